@@ -1,0 +1,1 @@
+//! Internal to Jarvis: all that differs by agent.

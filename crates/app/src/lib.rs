@@ -1,0 +1,1 @@
+//! Internal to Jarvis: the command table and the hook's flow.

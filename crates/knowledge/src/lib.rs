@@ -1,0 +1,1 @@
+//! Internal to Jarvis: the base, its scopes, rules and routing.

@@ -1,0 +1,24 @@
+//! The types that Jarvis's crates share. Internal: no stable interface.
+//!
+//! This crate does no I/O and knows no file format.
+
+mod action;
+mod agent;
+mod digest;
+mod effect;
+mod ledger;
+mod manifest;
+mod problem;
+pub mod text;
+mod tool_call;
+mod verdict;
+
+pub use action::{Action, Actor, Deed};
+pub use agent::{Agent, Part};
+pub use digest::Digest;
+pub use effect::{Access, AccessKind, Effects, Run};
+pub use ledger::{Entry, Happening};
+pub use manifest::{Audience, Cancellation, Concurrency, Cost, Manifest, Risk};
+pub use problem::{Problem, Severity};
+pub use tool_call::ToolCall;
+pub use verdict::{Objection, Verdict};

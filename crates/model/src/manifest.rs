@@ -1,0 +1,64 @@
+//! What the command table says about each command.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+/// The facts about one command that the gate and the front ends act on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Manifest {
+    /// The words after `jarvis`, such as `project add`.
+    pub name: &'static str,
+    pub audience: Audience,
+    pub risk: Risk,
+    pub cost: Cost,
+    pub concurrency: Concurrency,
+    pub cancellation: Cancellation,
+}
+
+/// Who may run a command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Audience {
+    Agents,
+    PersonOnly,
+}
+
+/// The most that a command can change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Risk {
+    Shows,
+    ChangesBase,
+    ChangesAgentSettings,
+    Approves,
+    RunsCommands,
+}
+
+/// What running a command spends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Cost {
+    Instant,
+    /// It waits for other programs.
+    Slow,
+    Network,
+}
+
+/// Whether a command can run beside others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Concurrency {
+    Shared,
+    /// It holds the base's lock.
+    Exclusive,
+}
+
+/// What an interrupt does to a command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Cancellation {
+    /// It dies at once, and every file is either old or new.
+    Immediate,
+    /// It ends what it started and reports how far it came.
+    Graceful,
+}

@@ -1,0 +1,1 @@
+//! Internal to Jarvis: tool call to effects to verdict.

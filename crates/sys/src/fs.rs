@@ -1,0 +1,135 @@
+//! Reading, replacing, appending to and locking files.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::Path;
+
+/// Returns a file's text, without its byte-order mark.
+///
+/// Anything but a regular file of at most `limit` bytes is refused, so that a pipe cannot hang a hook.
+pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
+    let metadata = std::fs::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    if metadata.len() > limit {
+        let message = format!("it is larger than the limit of {} KB", limit / 1024);
+        return Err(io::Error::new(ErrorKind::FileTooLarge, message));
+    }
+    let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
+    File::open(path)?.take(limit).read_to_end(&mut bytes)?;
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (_, _, true) => Err(io::Error::new(ErrorKind::InvalidData, "it is not UTF-8 text")),
+    }
+}
+
+/// Turns "not found" into `None`.
+pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// Replaces a file by renaming a finished sibling over it, creating its folder if need be.
+///
+/// A symlink stays a symlink, and an existing file keeps its permissions.
+pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
+    write_through_sibling(path, content.as_ref(), File::sync_all)
+}
+
+/// Replaces a file like [`replace`], without waiting for the disk. For data that can be made again.
+pub fn replace_derived(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
+    write_through_sibling(path, content.as_ref(), |_| Ok(()))
+}
+
+fn write_through_sibling(path: &Path, content: &[u8], flush: fn(&File) -> io::Result<()>) -> io::Result<()> {
+    let write = || {
+        let target = crate::path::real(&std::path::absolute(path)?);
+        let folder = target.parent().ok_or(ErrorKind::InvalidInput)?;
+        std::fs::create_dir_all(folder)?;
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        let mut sibling = builder.prefix(".jarvis-").tempfile_in(folder)?;
+        if let Some(old) = optional(std::fs::metadata(&target))? {
+            sibling.as_file().set_permissions(old.permissions())?;
+        }
+        sibling.write_all(content)?;
+        flush(sibling.as_file())?;
+        sibling.persist(&target)?;
+        Ok(())
+    };
+    write().map_err(|error: io::Error| {
+        io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
+    })
+}
+
+/// Creates a folder, and any missing parents, that only its owner can enter.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder
+        .recursive(true)
+        .create(path)
+        .map_err(|error| io::Error::new(error.kind(), format!("cannot create {}: {error}", path.display())))
+}
+
+/// Opens a file of Jarvis's state for reading and appending, and holds its lock until it is dropped.
+pub fn open_locked(path: &Path) -> io::Result<fs_err::File> {
+    let open = || fs_err::OpenOptions::new().read(true).append(true).create(true).open(path);
+    let file = match (open(), path.parent()) {
+        (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound => {
+            create_private_folder(folder)?;
+            open()?
+        }
+        (file, _) => file?,
+    };
+    file.file().lock()?;
+    Ok(file)
+}
+
+/// Removes `folder` and then its parents while they are empty, stopping below `limit`.
+pub fn remove_empty_folders(folder: &Path, limit: &Path) {
+    for folder in folder.ancestors().take_while(|folder| *folder != limit && folder.starts_with(limit)) {
+        if std::fs::remove_dir(folder).is_err() {
+            break;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_reads_alike_with_any_byte_order_mark() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("a");
+        for bytes in [&b"h\xc3\xa9"[..], b"\xef\xbb\xbfh\xc3\xa9", b"\xff\xfeh\0\xe9\0"] {
+            replace(&file, bytes).unwrap();
+            assert_eq!(read_text(&file, 100).unwrap(), "hé");
+        }
+        replace(&file, b"h\xe9").unwrap();
+        assert_eq!(read_text(&file, 100).unwrap_err().kind(), ErrorKind::InvalidData);
+        assert_eq!(read_text(&file, 1).unwrap_err().kind(), ErrorKind::FileTooLarge);
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn replacing_keeps_a_symlink_and_the_mode() {
+        use std::os::unix::fs::{PermissionsExt, symlink};
+        let folder = tempfile::tempdir().unwrap();
+        let (target, link) = (folder.path().join("target"), folder.path().join("link"));
+        symlink("target", &link).unwrap();
+        replace(&link, "old").unwrap();
+        std::fs::set_permissions(&target, PermissionsExt::from_mode(0o600)).unwrap();
+        replace(&link, "new").unwrap();
+        assert!(link.is_symlink());
+        assert_eq!(read_text(&target, 100).unwrap(), "new");
+        assert_eq!(target.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    }
+}

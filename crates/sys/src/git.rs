@@ -1,0 +1,125 @@
+//! The git command, and what can be read from a checkout without starting it.
+
+mod checkout;
+mod objects;
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Output;
+
+pub use checkout::Checkout;
+
+/// Variables that would point git at another repository, as they do inside a git hook.
+const REDIRECTING_VARIABLES: [&str; 8] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_NAMESPACE",
+    "GIT_PREFIX",
+];
+
+/// The git command, run in one folder.
+#[derive(Clone, Debug)]
+pub struct Git {
+    folder: PathBuf,
+    variables: Vec<(&'static str, OsString)>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    #[error("cannot start git, which Jarvis needs on the PATH: {0}")]
+    Start(std::io::Error),
+    #[error("`git {subcommand}` failed in {}: {message}", folder.display())]
+    Failed { subcommand: String, folder: PathBuf, message: String },
+}
+
+impl Git {
+    pub fn new(folder: &Path) -> Self {
+        Self { folder: folder.into(), variables: Vec::new() }
+    }
+
+    /// Returns the same command with one more environment variable.
+    #[must_use]
+    pub fn with(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name, value.as_ref().into()));
+        self
+    }
+
+    /// Returns what a successful command printed, without its last line end.
+    pub fn text(&self, arguments: &[&str]) -> Result<String, GitError> {
+        let bytes = self.bytes(arguments, b"")?;
+        Ok(String::from_utf8_lossy(&bytes).trim_end_matches('\n').into())
+    }
+
+    /// Returns the items that a successful command printed with `-z`.
+    pub fn list(&self, arguments: &[&str]) -> Result<Vec<String>, GitError> {
+        Ok(self.text(arguments)?.split_terminator('\0').map(String::from).collect())
+    }
+
+    /// Returns what a command printed, or `None` if it answered no through its exit code.
+    pub fn query(&self, arguments: &[&str]) -> Result<Option<String>, GitError> {
+        match self.text(arguments) {
+            Ok(text) => Ok(Some(text)),
+            Err(GitError::Failed { .. }) => Ok(None),
+            Err(error @ GitError::Start(_)) => Err(error),
+        }
+    }
+
+    /// Returns the exact output of a successful command that was given `input`.
+    pub fn bytes(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, GitError> {
+        let mut command = crate::process::command("git");
+        for name in REDIRECTING_VARIABLES {
+            command.env_remove(name);
+        }
+        command.env("GIT_LITERAL_PATHSPECS", "1").env("GIT_OPTIONAL_LOCKS", "0");
+        command.envs(self.variables.iter().map(|(name, value)| (name, value)));
+        // A repository's own settings must not start a program when Jarvis only looks at it.
+        command.args(["-c", "core.fsmonitor=false", "-C"]).arg(&self.folder).args(arguments);
+        let Output { status, stdout, stderr } =
+            crate::process::output_with_input(&mut command, input).map_err(GitError::Start)?;
+        if status.success() {
+            return Ok(stdout);
+        }
+        Err(GitError::Failed {
+            subcommand: arguments.first().copied().unwrap_or_default().into(),
+            folder: self.folder.clone(),
+            message: String::from_utf8_lossy(if stderr.is_empty() { &stdout } else { &stderr }).trim().into(),
+        })
+    }
+
+    /// Returns the commit that `revision` names, if any.
+    pub fn commit(&self, revision: &str) -> Result<Option<String>, GitError> {
+        self.query(&[
+            "rev-parse",
+            "--quiet",
+            "--verify",
+            "--end-of-options",
+            &format!("{revision}^{{commit}}"),
+        ])
+    }
+
+    /// Returns the paths, from the repository's root, that differ from `HEAD` or are new and not ignored.
+    pub fn uncommitted(&self) -> Result<Vec<String>, GitError> {
+        let entries = self.list(&["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames"])?;
+        Ok(entries.iter().filter_map(|entry| entry.get(3..)).map(String::from).collect())
+    }
+
+    /// Returns the content of each `REVISION:PATH`, or `None` where there is no such file.
+    pub fn files(&self, names: &[String]) -> Result<Vec<Option<Vec<u8>>>, GitError> {
+        let input: String = names.iter().map(|name| format!("{}\n", name.replace('\n', " "))).collect();
+        let output = self.bytes(&["cat-file", "--batch=%(objectsize)"], input.as_bytes())?;
+        let mut rest = output.as_slice();
+        let mut next = || {
+            let (header, after) = rest.split_at(rest.iter().position(|&byte| byte == b'\n')? + 1);
+            rest = after;
+            let size: usize = std::str::from_utf8(header).ok()?.trim_end().parse().ok()?;
+            let content = rest.get(..size)?.to_vec();
+            rest = rest.get(size + 1..)?;
+            Some(content)
+        };
+        Ok(names.iter().map(|_| next()).collect())
+    }
+}

@@ -1,0 +1,107 @@
+//! Finding a checkout from its files alone, since a hook may not start git.
+
+use std::path::{Path, PathBuf};
+
+use crate::fs::read_text;
+use crate::path::real;
+
+const MAX_CONFIG_BYTES: u64 = 16 << 20;
+
+/// One working tree of a git repository.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Checkout {
+    /// The top of this working tree.
+    pub root: PathBuf,
+    /// The git folder that all of the repository's worktrees share.
+    pub common: PathBuf,
+}
+
+impl Checkout {
+    /// Returns the innermost checkout that holds `path`.
+    pub fn holding(path: &Path) -> Option<Self> {
+        path.ancestors().find_map(Self::at)
+    }
+
+    /// Returns the checkout whose top is exactly `root`.
+    pub fn at(root: &Path) -> Option<Self> {
+        let dot_git = root.join(".git");
+        if dot_git.metadata().ok()?.is_dir() {
+            return Some(Self { root: root.into(), common: dot_git });
+        }
+        let pointer = read_text(&dot_git, MAX_CONFIG_BYTES).ok()?;
+        let own = root.join(pointer.strip_prefix("gitdir:")?.trim());
+        let common = match read_text(&own.join("commondir"), MAX_CONFIG_BYTES) {
+            Ok(relative) => own.join(relative.trim()),
+            Err(_) => own,
+        };
+        Some(Self { root: root.into(), common: real(&common) })
+    }
+
+    /// Returns the folder that stands for the repository in all its worktrees.
+    ///
+    /// That is the main working tree, or the git folder of a bare repository or a submodule.
+    pub fn main(&self) -> &Path {
+        match self.common.parent() {
+            Some(parent) if self.common.ends_with(".git") => parent,
+            _ => &self.common,
+        }
+    }
+
+    /// Returns the remotes that name a server, as `host/owner/name`, with `origin` first.
+    pub fn remotes(&self) -> Vec<String> {
+        let config = read_text(&self.common.join("config"), MAX_CONFIG_BYTES).unwrap_or_default();
+        let mut remotes = Vec::new();
+        let mut section = "";
+        for line in config.lines().map(str::trim) {
+            if line.starts_with('[') {
+                section = line;
+            } else if let Some((key, url)) = line.split_once('=')
+                && section.starts_with("[remote ")
+                && key.trim().eq_ignore_ascii_case("url")
+                && let Some(remote) = Self::remote_identity(url.trim().trim_matches('"'))
+            {
+                remotes.push((!section.starts_with("[remote \"origin\"]"), remote));
+            }
+        }
+        remotes.sort_by_key(|(not_origin, _)| *not_origin);
+        remotes.into_iter().map(|(_, remote)| remote).collect()
+    }
+
+    /// Returns a URL without what differs between two clones: scheme, user, token, port and `.git`.
+    ///
+    /// A path on this machine identifies nothing on another, and gives `None`.
+    pub fn remote_identity(url: &str) -> Option<String> {
+        let (authority, path) = match url.split_once("://") {
+            Some((_, rest)) => rest.split_once('/')?,
+            None => url.split_once(':').filter(|(host, _)| host.len() > 1 && !host.contains('/'))?,
+        };
+        let host = authority.rsplit('@').next()?.split(':').next().filter(|host| !host.is_empty())?;
+        let path = path.split(['?', '#']).next()?.trim_matches('/');
+        Some(format!("{host}/{}", path.strip_suffix(".git").unwrap_or(path)).to_lowercase())
+    }
+
+    /// Returns those of `ids` that are objects of this repository.
+    pub fn objects_among<'a>(&self, ids: &[&'a str]) -> Vec<&'a str> {
+        super::objects::present(&self.common.join("objects"), ids)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_a_remote_has_one_identity() {
+        for url in [
+            "https://example.com/Acme/shop.git",
+            "https://user:token@example.com/acme/shop/",
+            "git@example.com:acme/shop.git",
+            "ssh://git@example.com:2222/acme/shop",
+        ] {
+            assert_eq!(Checkout::remote_identity(url).as_deref(), Some("example.com/acme/shop"), "{url}");
+        }
+        for path in ["/srv/shop.git", "../shop", "file:///srv/shop", r"C:\work\shop", "./a:b"] {
+            assert_eq!(Checkout::remote_identity(path), None, "{path}");
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Starting other programs.
+
+use std::collections::VecDeque;
+use std::ffi::OsStr;
+use std::io::{self, Read, Write};
+use std::process::{ChildStdin, ChildStdout, Command, ExitStatus, Output, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::time::{Duration, Instant};
+
+use process_wrap::std::{ChildWrapper, CommandWrap};
+
+const POLL: Duration = Duration::from_millis(5);
+/// How long to wait for output from a process that left its tree and still holds the pipe.
+const DRAIN: Duration = Duration::from_millis(500);
+
+/// Returns a command with no standard input. Every process that Jarvis starts is made here.
+#[expect(clippy::disallowed_methods, reason = "this is the one door")]
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.stdin(Stdio::null());
+    command
+}
+
+/// Returns a command that runs `line` in the system's shell.
+pub fn shell(line: &str) -> Command {
+    let mut shell = command(if cfg!(windows) { "cmd" } else { "sh" });
+    #[cfg(windows)]
+    std::os::windows::process::CommandExt::raw_arg(shell.args(["/S", "/C"]), format!("\"{line}\""));
+    #[cfg(not(windows))]
+    shell.args(["-c", line]);
+    shell
+}
+
+/// Runs a command to its end with `input` as its standard input.
+pub fn output_with_input(command: &mut Command, input: &[u8]) -> io::Result<Output> {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let stdin = child.stdin.take();
+    std::thread::scope(|scope| {
+        // A child that stops reading says why through its exit code.
+        scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
+        child.wait_with_output()
+    })
+}
+
+/// A process and its descendants. Dropping it ends them all.
+pub struct Tree(Box<dyn ChildWrapper>);
+
+/// How a [`Tree`] ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Exited(ExitStatus),
+    TimedOut,
+    Cancelled,
+}
+
+impl Tree {
+    pub fn spawn(command: Command) -> io::Result<Self> {
+        let mut wrapped = CommandWrap::from(command);
+        #[cfg(unix)]
+        wrapped.wrap(process_wrap::std::ProcessGroup::leader());
+        #[cfg(windows)]
+        wrapped.wrap(process_wrap::std::JobObject);
+        Ok(Self(wrapped.spawn()?))
+    }
+
+    pub fn take_stdin(&mut self) -> Option<ChildStdin> {
+        self.0.stdin().take()
+    }
+
+    pub fn take_stdout(&mut self) -> Option<ChildStdout> {
+        self.0.stdout().take()
+    }
+
+    /// Waits for the first process to end, then ends whatever is left of the tree.
+    pub fn finish(mut self, timeout: Duration, cancelled: &AtomicBool) -> io::Result<Ending> {
+        let started = Instant::now();
+        loop {
+            if let Some(status) = self.0.try_wait()? {
+                return Ok(Ending::Exited(status));
+            } else if cancelled.load(Ordering::Relaxed) {
+                return Ok(Ending::Cancelled);
+            } else if started.elapsed() >= timeout {
+                return Ok(Ending::TimedOut);
+            }
+            std::thread::sleep(POLL);
+        }
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        // Both fail only when nothing is left to end.
+        let _ = self.0.start_kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// Runs a command for at most `timeout`, and returns how it ended and the last `keep` bytes it printed.
+pub fn run_bounded(
+    mut command: Command,
+    timeout: Duration,
+    keep: usize,
+    cancelled: &AtomicBool,
+) -> io::Result<(Ending, String)> {
+    let (mut reader, writer) = io::pipe()?;
+    command.stdout(writer.try_clone()?).stderr(writer);
+    let tree = Tree::spawn(command)?;
+    let tail = Arc::new(Mutex::new(VecDeque::new()));
+    let (drained, wait_for_drain) = mpsc::channel();
+    let shared = Arc::clone(&tail);
+    std::thread::spawn(move || {
+        let mut chunk = [0; 8192];
+        while let Ok(length @ 1..) = reader.read(&mut chunk) {
+            let mut tail = shared.lock().unwrap_or_else(PoisonError::into_inner);
+            tail.extend(&chunk[..length]);
+            let excess = tail.len().saturating_sub(keep);
+            tail.drain(..excess);
+        }
+        drained.send(())
+    });
+    let ending = tree.finish(timeout, cancelled)?;
+    let _ = wait_for_drain.recv_timeout(DRAIN);
+    let mut tail = tail.lock().unwrap_or_else(PoisonError::into_inner);
+    Ok((ending, String::from_utf8_lossy(tail.make_contiguous()).into_owned()))
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    const LONG: Duration = Duration::from_secs(600);
+
+    #[test]
+    fn both_streams_are_kept_up_to_the_limit() {
+        let line = shell("echo dropped; echo out; echo err >&2; exit 3");
+        let (ending, text) = run_bounded(line, LONG, 8, &AtomicBool::new(false)).unwrap();
+        assert!(matches!(ending, Ending::Exited(status) if status.code() == Some(3)));
+        assert_eq!(text, "out\nerr\n");
+    }
+
+    #[test]
+    fn a_background_child_does_not_hold_the_run() {
+        let (ending, text) =
+            run_bounded(shell("sleep 900 & echo up"), LONG, 99, &AtomicBool::new(false)).unwrap();
+        assert!(matches!(ending, Ending::Exited(status) if status.success()));
+        assert_eq!(text, "up\n");
+    }
+
+    #[test]
+    fn a_run_ends_at_its_time_limit_or_when_cancelled() {
+        let run =
+            |timeout, cancelled| run_bounded(shell("sleep 900"), timeout, 9, &AtomicBool::new(cancelled));
+        assert_eq!(run(Duration::ZERO, false).unwrap().0, Ending::TimedOut);
+        assert_eq!(run(LONG, true).unwrap().0, Ending::Cancelled);
+    }
+}

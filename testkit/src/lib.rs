@@ -1,0 +1,1 @@
+//! Fixtures for Jarvis's tests. Not shipped.

@@ -1,1 +1,19 @@
-//! Internal to Jarvis: all that differs by agent.
+//! All that differs by agent: hook formats and settings. Internal: no stable interface.
+//!
+//! This crate knows nothing of rules or policy, reads no environment variable and prints nothing.
+
+mod claude;
+mod codex;
+mod command;
+mod connect;
+mod dialect;
+mod edit;
+mod error;
+mod gemini;
+pub mod hook;
+mod machine;
+
+pub use command::HookCommand;
+pub use connect::{Connections, Fault, FileEdit, Inspection, Level, Plan};
+pub use error::ConnectError;
+pub use machine::Machine;

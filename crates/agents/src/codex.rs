@@ -1,0 +1,96 @@
+//! Codex.
+
+mod app_server;
+pub mod trust;
+
+use std::path::PathBuf;
+
+use jarvis_model::{Agent, ToolCall};
+use serde_json::{Value, json};
+
+use crate::connect::{Fault, Site, read};
+use crate::dialect::{Dialect, TIMEOUT_SECONDS};
+use crate::edit::json::Syntax;
+use crate::edit::toml::Toml;
+use crate::hook::{Event, Fields, PayloadError};
+
+const CONFIG: &str = "config.toml";
+/// Codex warns on every start about a longer limit for this event.
+const SESSION_END_SECONDS: u64 = 3;
+
+pub static DIALECT: Dialect = Dialect {
+    folder: ".codex",
+    user_file: "hooks.json",
+    project_file: "hooks.json",
+    syntax: Syntax::Strict,
+    events: &[
+        "SessionStart",
+        "UserPromptSubmit",
+        "PreToolUse",
+        "PermissionRequest",
+        "PostToolUse",
+        "SubagentStart",
+        "SubagentStop",
+        "PreCompact",
+        "PostCompact",
+        "Stop",
+        "SessionEnd",
+    ],
+    before_tool: "PreToolUse",
+    handler,
+    read_event,
+};
+
+fn handler(event: &str, line: String) -> Value {
+    let timeout = if event == "SessionEnd" { SESSION_END_SECONDS } else { TIMEOUT_SECONDS };
+    let mut handler = json!({"type": "command", "command": line, "timeout": timeout});
+    if event == DIALECT.before_tool {
+        handler["onFailure"] = "block".into();
+    }
+    handler
+}
+
+fn read_event(name: &str, payload: &Fields) -> Result<Event, PayloadError> {
+    Ok(match name {
+        "SessionStart" => Event::SessionStart { fresh: payload.text("source").as_deref() != Some("resume") },
+        // Only the main thread gets a `SessionStart` after its compaction.
+        "PostCompact" if payload.filled("agent_id").is_some() => Event::Compacted,
+        "SubagentStart" => Event::SubagentStart,
+        "UserPromptSubmit" => Event::Prompt { text: payload.text("prompt").unwrap_or_default() },
+        "PreToolUse" => payload.before_tool(read_call)?,
+        "PostToolUse" => payload.after_tool(read_call, patch_failed(payload))?,
+        "Stop" => Event::TurnEnd { subagent: false },
+        "SubagentStop" => Event::TurnEnd { subagent: true },
+        "SessionEnd" => Event::SessionEnd,
+        _ => Event::Other,
+    })
+}
+
+fn read_call(tool: &str, input: &Fields) -> Result<Option<ToolCall>, PayloadError> {
+    Ok(Some(match tool {
+        // The payload's `cwd` is already the command's own working folder.
+        "Bash" => ToolCall::Shell { command: input.required("command")?, folder: None },
+        "apply_patch" => ToolCall::Patch { text: input.required("command")? },
+        "view_image" => ToolCall::Read { paths: vec![input.required("path")?] },
+        _ => return Ok(None),
+    }))
+}
+
+/// A patch's result opens with its exit code. A shell command's is its bare output, which proves nothing.
+fn patch_failed(payload: &Fields) -> bool {
+    let code = payload.raw("tool_response").and_then(|json| json.strip_prefix("\"Exit code: "));
+    payload.text("tool_name").as_deref() == Some("apply_patch")
+        && code.is_some_and(|code| !code.starts_with('0'))
+}
+
+/// Returns the setting that switches hooks off at a site, with the file that holds it.
+pub fn switched_off(site: &Site) -> Option<(PathBuf, Fault)> {
+    let in_project = site.root.iter().map(|root| root.join(DIALECT.folder));
+    let (file, on) = in_project.chain([site.machine.folder(Agent::Codex)]).find_map(|folder| {
+        let file = folder.join(CONFIG);
+        let config = Toml::parse(&file, read(&file).ok()??).ok()?;
+        let on = config.get(&["features", "hooks"])?.as_bool()?;
+        Some((file, on))
+    })?;
+    (!on).then(|| (file.clone(), Fault::switched_off(&file, "features.hooks = false")))
+}

@@ -1,0 +1,36 @@
+//! The facts that each agent's module supplies.
+
+use jarvis_model::Agent;
+use serde_json::Value;
+
+use crate::edit::json::Syntax;
+use crate::hook::{Event, Fields, PayloadError};
+use crate::{claude, codex, gemini};
+
+/// Seconds that an agent waits for the hook. A healthy one takes milliseconds, a loaded machine far more.
+pub const TIMEOUT_SECONDS: u64 = 30;
+
+/// How one agent names and shapes its hooks.
+pub struct Dialect {
+    /// The agent's folder, in the home folder and in a project.
+    pub folder: &'static str,
+    pub user_file: &'static str,
+    pub project_file: &'static str,
+    pub syntax: Syntax,
+    /// Every event that Jarvis registers, including those that it only listens to so far.
+    pub events: &'static [&'static str],
+    pub before_tool: &'static str,
+    /// Returns the settings entry that runs a command line on an event.
+    pub handler: fn(event: &str, line: String) -> Value,
+    pub read_event: fn(name: &str, payload: &Fields) -> Result<Event, PayloadError>,
+}
+
+impl Dialect {
+    pub fn of(agent: Agent) -> &'static Self {
+        match agent {
+            Agent::Claude => &claude::DIALECT,
+            Agent::Codex => &codex::DIALECT,
+            Agent::Gemini => &gemini::DIALECT,
+        }
+    }
+}

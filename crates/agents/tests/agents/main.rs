@@ -1,0 +1,10 @@
+//! Tests of the crate's interface, in one binary.
+#![cfg(test)]
+
+mod connect;
+mod fixture;
+mod hook;
+mod project;
+mod round_trip;
+#[cfg(unix)]
+mod trust;

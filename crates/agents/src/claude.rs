@@ -83,9 +83,9 @@ fn read_call(tool: &str, input: &Fields) -> Result<Option<ToolCall>, PayloadErro
 
 /// Returns the setting that switches hooks off at a site, with the file that holds it.
 pub fn switched_off(site: &Site) -> Option<(PathBuf, Fault)> {
-    let in_project = site.root.iter().flat_map(|root| {
-        [DIALECT.project_file, DIALECT.user_file].map(|name| root.join(DIALECT.folder).join(name))
-    });
+    let local = site.root.is_some().then(|| site.file.clone());
+    let shared = site.root.as_ref().map(|root| root.join(DIALECT.folder).join(DIALECT.user_file));
+    let in_project = local.into_iter().chain(shared);
     // The narrowest file that has the setting decides.
     let (file, off) =
         in_project.chain([site.machine.folder(Agent::Claude).join(DIALECT.user_file)]).find_map(|file| {

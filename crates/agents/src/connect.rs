@@ -60,7 +60,7 @@ impl Connections<'_> {
             Some(_) => site.origin(),
             None => Origin { trusted: site.origin().trusted, ..Origin::observed(&site.file, old.as_deref()) },
         };
-        origin.project = site.root.clone().map(|root| (agent, root));
+        origin.project = site.owner.clone().map(|root| (agent, root));
         let after = before.connected(&site, hook, &mut origin.empty)?;
         plan.write(origin, old, after.text().into());
         match agent {

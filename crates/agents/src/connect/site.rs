@@ -17,7 +17,7 @@ pub struct Site<'a> {
     pub agent: Agent,
     /// The checkout that was named, at the project level.
     pub root: Option<PathBuf>,
-    /// The checkout that holds `file`. Codex reads a linked worktree's hooks from the main one.
+    /// The checkout that holds `file`. Claude Code and Codex look in the main one from every worktree.
     pub owner: Option<PathBuf>,
     /// The file that holds the hooks.
     pub file: PathBuf,
@@ -30,7 +30,7 @@ impl<'a> Site<'a> {
             Level::User => None,
             Level::Project(root) => Some(real(root)),
         };
-        let checkout = root.as_deref().filter(|_| agent == Agent::Codex).and_then(Checkout::at);
+        let checkout = root.as_deref().filter(|_| agent != Agent::Gemini).and_then(Checkout::at);
         let main = checkout.as_ref().and_then(Checkout::main).map(real);
         let owner = main.or(root.clone());
         let file = match &owner {
@@ -57,7 +57,10 @@ impl<'a> Site<'a> {
 
     /// Returns the folder that a linked worktree needs before Codex looks for hooks at all.
     pub fn marker_folder(&self) -> Option<PathBuf> {
-        self.root.as_ref().filter(|_| self.root != self.owner).map(|root| root.join(self.dialect().folder))
+        self.root
+            .as_ref()
+            .filter(|_| self.agent == Agent::Codex && self.root != self.owner)
+            .map(|root| root.join(self.dialect().folder))
     }
 
     /// Returns the cure for all that connecting again repairs.

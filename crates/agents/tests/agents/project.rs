@@ -23,7 +23,11 @@ fn plans_made_together_all_apply_out_of_gits_sight_and_undo_exactly() {
             }
         }
         assert!(all().all(|(agent, level)| home.connections().inspect(agent, level, &home.hook).connected));
-        assert_eq!(home.connections().connected_projects().len(), 5, "Codex has one file for both worktrees");
+        assert_eq!(
+            home.connections().connected_projects().len(),
+            4,
+            "only Gemini CLI has a file in each worktree"
+        );
         for (agent, level) in all() {
             for checkout in ["shop", "linked"] {
                 assert_eq!(home.git(checkout, &["--no-optional-locks", "status", "--porcelain"]), "");

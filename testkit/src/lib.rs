@@ -1,1 +1,3 @@
 //! Fixtures for Jarvis's tests. Not shipped.
+
+pub mod model;

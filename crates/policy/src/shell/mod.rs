@@ -1,0 +1,143 @@
+//! Following a shell line, without running any of it.
+//!
+//! `outline`, `words` and `parse` turn text into the tree of `syntax`. The other modules walk that tree as
+//! methods of [`Shell`], keeping every [`State`] that the real shell might be in.
+
+mod braces;
+mod builtins;
+mod escapes;
+mod expand;
+mod flow;
+mod outline;
+mod parameters;
+mod parse;
+mod printing;
+mod run;
+mod state;
+mod syntax;
+mod words;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use jarvis_sys::path::fold;
+
+use self::state::{Outcome, State, Stream};
+use crate::call::Place;
+use crate::limits;
+use crate::recorder::Recorder;
+
+/// The walk takes a few steps down for each level of nesting in the text.
+const STEPS_PER_LEVEL: usize = 3;
+
+struct Shell<'a> {
+    place: &'a Place<'a>,
+    recorder: &'a mut Recorder,
+    input: Rc<Stream>,
+    /// The file that `input` was redirected from.
+    input_file: Option<PathBuf>,
+    /// The input of the line as a whole, to tell it from a pipe.
+    terminal: Rc<Stream>,
+    output: Stream,
+    /// What the line itself has put into files so far.
+    written: BTreeMap<PathBuf, Rc<Stream>>,
+    made_folders: Vec<PathBuf>,
+    frames: Vec<builtins::Frame>,
+    depth: usize,
+    steps: usize,
+    bytes_left: usize,
+    is_stopped: bool,
+}
+
+/// Records the effects of running `command` in `folder`.
+pub fn follow(command: &str, folder: PathBuf, place: &Place, recorder: &mut Recorder) {
+    if command.len() > limits::CALL_BYTES {
+        return recorder.unclear(limits::exceeded(limits::CALL_BYTES >> 20, "MB"));
+    }
+    let terminal = Rc::new(Stream::unknown());
+    let mut shell = Shell {
+        place,
+        recorder,
+        input: Rc::clone(&terminal),
+        input_file: None,
+        terminal,
+        output: Stream::default(),
+        written: BTreeMap::new(),
+        made_folders: Vec::new(),
+        frames: Vec::new(),
+        depth: 0,
+        steps: 0,
+        bytes_left: limits::EXPANDED_BYTES + 8 * command.len(),
+        is_stopped: false,
+    };
+    shell.script(command, State { folder: Some(folder), ..State::default() });
+}
+
+impl Shell<'_> {
+    fn script(&mut self, text: &str, state: State) -> Outcome {
+        if !self.spend(text.len()) {
+            return Outcome::default();
+        }
+        match parse::parse(text, self.depth / STEPS_PER_LEVEL) {
+            Ok(command) => self.command(&command, &[state]),
+            Err(reason) => {
+                self.recorder.unclear(reason);
+                Outcome::either(vec![state])
+            }
+        }
+    }
+
+    /// Takes one step down, unless that is past a limit. [`Self::leave`] takes it back.
+    fn enter(&mut self) -> bool {
+        self.steps += 1;
+        if self.steps > limits::STEPS {
+            self.stop(limits::STEPS, "commands");
+        } else if self.depth >= limits::NESTING * STEPS_PER_LEVEL {
+            self.stop(limits::NESTING, "levels of nesting");
+        }
+        self.depth += usize::from(!self.is_stopped);
+        !self.is_stopped
+    }
+
+    fn leave(&mut self) {
+        self.depth -= 1;
+    }
+
+    /// Counts text about to be handled, and returns whether to go on.
+    fn spend(&mut self, bytes: usize) -> bool {
+        // Even an empty piece takes time.
+        match self.bytes_left.checked_sub(bytes + 16) {
+            Some(left) => self.bytes_left = left,
+            None => self.stop(limits::EXPANDED_BYTES >> 20, "MB of expanded text"),
+        }
+        !self.is_stopped
+    }
+
+    fn stop(&mut self, limit: usize, what: &str) {
+        self.is_stopped = true;
+        self.recorder.unclear(limits::exceeded(limit, what));
+    }
+
+    fn print(&mut self, stream: &Stream) {
+        if self.spend(stream.text.len()) {
+            self.output.text.push_str(&stream.text);
+            self.output.has_gaps |= stream.has_gaps;
+        }
+    }
+
+    fn remember(&mut self, file: &Path, contents: Rc<Stream>) {
+        self.written.insert(fold(file), contents);
+    }
+
+    /// Returns what is known to be in a file, without reading it.
+    fn contents(&mut self, file: &Path) -> Rc<Stream> {
+        if file == Path::new("/dev/stdin") {
+            return std::mem::replace(&mut self.input, Rc::clone(&self.terminal));
+        }
+        if file == Path::new("/dev/null") {
+            return Rc::clone(&self.terminal);
+        }
+        self.written.get(&fold(file)).map_or_else(|| Rc::new(Stream::unknown()), Rc::clone)
+    }
+}

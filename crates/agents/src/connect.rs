@@ -107,7 +107,11 @@ impl Connections<'_> {
     /// plan of another agent. The same change is then worked out again on top of their new content.
     pub fn apply(&self, mut plan: Plan) -> Result<Vec<String>, ConnectError> {
         let records = Records::new(&self.records);
-        let _lock = records.lock()?;
+        // Disconnecting is the way out of any trouble, so it works even where the records cannot be written.
+        let _lock = match plan.hook {
+            Some(_) => Some(records.lock()?),
+            None => self.records.is_dir().then(|| records.lock().ok()).flatten(),
+        };
         if plan.stale_file()?.is_some_and(|path| path != plan.settings_file) {
             plan = match &plan.hook {
                 Some(hook) => self.plan_connect(plan.agent, &plan.level, hook)?,

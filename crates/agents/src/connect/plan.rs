@@ -106,7 +106,12 @@ impl Plan {
 
     /// Makes the edits. Records are saved first and dropped last, so an interrupted run can still be undone.
     pub(super) fn carry_out(&self, records: &Records) -> Result<(), ConnectError> {
-        self.kept.iter().try_for_each(|origin| records.save(origin))?;
+        let mut changed =
+            self.kept.iter().filter(|origin| records.origin(&origin.path).as_ref() != Some(origin));
+        let saved = changed.try_for_each(|origin| records.save(origin));
+        if self.hook.is_some() {
+            saved?;
+        }
         for FileEdit { path, after, .. } in &self.edits {
             let done = match after {
                 Some(text) => fs::replace(path, text),
@@ -117,7 +122,8 @@ impl Plan {
         for (path, limit) in &self.limits {
             fs::remove_empty_folders(path.parent().unwrap_or(limit), limit);
         }
-        self.dropped.iter().try_for_each(|path| records.delete(path))
+        self.dropped.iter().for_each(|path| records.delete(path));
+        Ok(())
     }
 
     fn delete(&mut self, path: &Path, before: String, limit: &Path) {

@@ -73,9 +73,9 @@ impl<'a> Records<'a> {
         json.and_then(|json| fs::replace(&file, json)).map_err(failure_at(&file))
     }
 
-    pub fn delete(&self, path: &Path) -> Result<(), ConnectError> {
-        let file = self.file_for(path);
-        fs::optional(std::fs::remove_file(&file)).map(drop).map_err(failure_at(&file))
+    /// Removes a record if it can. One that stays is replaced by the next connection.
+    pub fn delete(&self, path: &Path) {
+        let _ = std::fs::remove_file(self.file_for(path));
     }
 
     /// Keeps other Jarvis processes from changing a connection until the result is dropped.

@@ -181,3 +181,13 @@ fn a_switch_that_silences_hooks_is_a_fault() {
         assert_eq!(home.faults(agent, &User), ["disabled_hooks"]);
     }
 }
+
+#[test]
+fn disconnecting_needs_no_place_for_records() {
+    let home = Home::new();
+    home.connect(Claude, &User);
+    home.lose_records();
+    jarvis_sys::fs::replace(&home.connections().records, "not a folder").unwrap();
+    home.disconnect(Claude, &User);
+    assert!(!home.path(SETTINGS).exists());
+}

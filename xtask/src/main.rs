@@ -1,1 +1,60 @@
-fn main() {}
+//! Jarvis's developer commands. Not shipped.
+#![allow(clippy::print_stdout, clippy::print_stderr, reason = "this is a command-line program")]
+
+mod e2e;
+
+use std::path::{Path, PathBuf};
+use std::process::{ExitCode, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use serde_json::Value;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about = "Jarvis's developer commands")]
+enum Task {
+    /// Run Jarvis against real parts, installing those that are absent.
+    E2e(e2e::Options),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
+        Task::E2e(options) => e2e::run(&options),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+/// Builds the `jarvis` binary with a Cargo profile and returns its path.
+fn build_jarvis(profile: &str) -> Result<PathBuf> {
+    let arguments = [
+        "build",
+        "--quiet",
+        "--bin",
+        "jarvis",
+        "--message-format=json-render-diagnostics",
+        "--profile",
+        profile,
+    ];
+    let messages = cargo(&arguments)?;
+    let built = messages.iter().rev().find_map(|message| message["executable"].as_str());
+    built.map(PathBuf::from).context("cargo built no binary")
+}
+
+/// Returns the folder for installed parts, inside Cargo's target folder.
+fn tools_folder() -> Result<PathBuf> {
+    let metadata = cargo(&["metadata", "--no-deps", "--format-version=1"])?;
+    let target = metadata.first().and_then(|metadata| metadata["target_directory"].as_str());
+    Ok(Path::new(target.context("cargo named no target folder")?).join("tools"))
+}
+
+/// Runs Cargo in the workspace and returns the lines of JSON that it printed.
+fn cargo(arguments: &[&str]) -> Result<Vec<Value>> {
+    let mut command = jarvis_sys::process::command(env!("CARGO"));
+    command.args(arguments).current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
+    let output = command.stderr(Stdio::inherit()).output().context("cannot start cargo")?;
+    ensure!(output.status.success(), "`cargo {}` failed", arguments[0]);
+    Ok(serde_json::Deserializer::from_slice(&output.stdout).into_iter().collect::<Result<_, _>>()?)
+}

@@ -1,0 +1,75 @@
+//! `cargo xtask e2e`: suites of scenarios against real parts.
+
+mod agents;
+
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::{Result, ensure};
+
+/// More agents than this at once gain little and need a lot of memory.
+const MAX_WORKERS: usize = 4;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The suite to run. The default is all of them.
+    suite: Option<Suite>,
+    /// Run only the part that CI runs.
+    #[arg(long)]
+    quick: bool,
+    /// Run only the scenarios whose name holds this text.
+    #[arg(long, value_name = "TEXT")]
+    only: Option<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Suite {
+    /// Claude Code, Codex and Gemini CLI, driven by a scripted model.
+    Agents,
+}
+
+/// One scenario, ready to run.
+struct Case {
+    name: String,
+    quick: bool,
+    run: Box<dyn Fn() -> Result<()> + Sync>,
+}
+
+pub fn run(options: &Options) -> Result<ExitCode> {
+    let all = <Suite as clap::ValueEnum>::value_variants();
+    let mut cases = Vec::new();
+    for suite in options.suite.as_ref().map_or(all, std::slice::from_ref) {
+        cases.extend(match suite {
+            Suite::Agents => agents::cases()?,
+        });
+    }
+    cases.retain(|case| {
+        (case.quick || !options.quick) && case.name.contains(options.only.as_deref().unwrap_or(""))
+    });
+    ensure!(!cases.is_empty(), "no scenario matches");
+
+    let (next, failed) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let work = || {
+        while let Some(case) = cases.get(next.fetch_add(1, Ordering::Relaxed)) {
+            match (case.run)() {
+                Ok(()) => println!("ok      {}", case.name),
+                Err(error) => {
+                    failed.fetch_add(1, Ordering::Relaxed);
+                    println!(
+                        "FAILED  {}\n        {}",
+                        case.name,
+                        format!("{error:#}").replace('\n', "\n        ")
+                    );
+                }
+            }
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS) {
+            scope.spawn(work);
+        }
+    });
+    let failed = failed.into_inner();
+    println!("{} passed, {failed} failed", cases.len() - failed);
+    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

@@ -1,0 +1,180 @@
+//! How each agent is pointed at the scripted model, started, and asked to use its tools.
+
+use std::path::Path;
+
+use jarvis_model::Agent::{self, Claude, Codex, Gemini};
+use serde_json::json;
+use testkit::model::{Content, SIDE_REPLY, Turn};
+
+/// A word that only the sub-agent's instructions hold.
+pub const SUBAGENT_MARK: &str = "instructions-of-the-reviewer";
+pub const OVERFLOW_COMMAND: &str = "echo the-context-is-full";
+pub const OLD_TEXT: &str = "old text";
+pub const NEW_TEXT: &str = "new text";
+
+/// What the model does next. Paths start at the checkout.
+#[derive(Clone, Copy)]
+pub enum Step {
+    Shell(&'static str),
+    Read(&'static str),
+    /// Turns [`OLD_TEXT`] into [`NEW_TEXT`].
+    Edit(&'static str),
+    /// Creates a file that holds [`NEW_TEXT`].
+    Create(&'static str),
+    /// Starts the sub-agent and waits for it.
+    Delegate,
+    /// Ends the sub-agent's work.
+    Report,
+    /// Reports a full context, and then gives [`SIDE_REPLY`] as the summary.
+    Overflow,
+    /// Ends the turn.
+    Finish,
+}
+
+pub fn variables(agent: Agent, url: &str) -> Vec<(&'static str, &str)> {
+    match agent {
+        Claude => vec![
+            ("ANTHROPIC_BASE_URL", url),
+            ("ANTHROPIC_API_KEY", "dummy"),
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+        ],
+        Codex => vec![("SCRIPTED_API_KEY", "dummy")],
+        Gemini => vec![("GOOGLE_GEMINI_BASE_URL", url), ("GEMINI_API_KEY", "dummy")],
+    }
+}
+
+/// Returns the user-level file that holds hooks.
+pub fn hooks_file(agent: Agent) -> &'static str {
+    match agent {
+        Claude => ".claude/settings.json",
+        Codex => ".codex/hooks.json",
+        Gemini => ".gemini/settings.json",
+    }
+}
+
+/// Returns the files, under the home folder, of a user who already has a hook and a sub-agent.
+pub fn files(agent: Agent, url: &str) -> Vec<(&'static str, String)> {
+    let hooks = json!({"SessionStart": [{"hooks": [{"type": "command", "command": "exit 0"}]}]});
+    let reviewer =
+        format!("---\nname: reviewer\ndescription: Reviews code\n---\nFollow the {SUBAGENT_MARK}.\n");
+    match agent {
+        Claude => vec![
+            (hooks_file(agent), format!("{:#}\n", json!({"hooks": hooks}))),
+            (".claude/agents/reviewer.md", reviewer),
+        ],
+        Codex => {
+            let config = format!(
+                "model_provider = 'scripted'\napproval_policy = 'never'\n\
+                 analytics.enabled = false\nfeatures.plugins = false\n\n\
+                 [model_providers.scripted]\nname = 'scripted'\nbase_url = '{url}/v1'\n\
+                 env_key = 'SCRIPTED_API_KEY'\nwire_api = 'responses'\n"
+            );
+            let reviewer = format!(
+                "name = 'reviewer'\ndescription = 'Reviews code'\ndeveloper_instructions = '{SUBAGENT_MARK}'\n"
+            );
+            vec![
+                (hooks_file(agent), json!({"hooks": hooks}).to_string()),
+                (".codex/config.toml", config),
+                (".codex/agents/reviewer.toml", reviewer),
+            ]
+        }
+        Gemini => {
+            let settings = json!({
+                "hooks": hooks,
+                "security": {"auth": {"selectedType": "gemini-api-key"}},
+                "privacy": {"usageStatisticsEnabled": false},
+            });
+            vec![(hooks_file(agent), format!("{settings:#}")), (".gemini/agents/reviewer.md", reviewer)]
+        }
+    }
+}
+
+/// Returns the arguments of a headless run that asks for no approval and takes no shortcut to trusting hooks.
+pub fn arguments<'a>(agent: Agent, resume: Option<&'a str>, prompt: &'a str) -> Vec<&'a str> {
+    let (start, resume_word): (&[&str], _) = match agent {
+        // Skipping permissions altogether is refused to root.
+        Claude => (
+            &["-p", "--output-format=stream-json", "--verbose", "--allowedTools=Bash,Read,Edit,Write,Agent"],
+            "--resume",
+        ),
+        // Codex's own sandbox cannot start in every container.
+        Codex => (&["exec", "--json", "--sandbox=danger-full-access"], "resume"),
+        Gemini => (&["--model=gemini-3.1-pro-preview", "--output-format=stream-json", "--yolo"], "--resume"),
+    };
+    let resume = resume.into_iter().flat_map(|session| [resume_word, session]);
+    start.iter().copied().chain(resume).chain((agent == Gemini).then_some("-p")).chain([prompt]).collect()
+}
+
+/// Returns the model's replies for some steps.
+pub fn turns(agent: Agent, checkout: &Path, steps: &[Step]) -> Vec<Turn> {
+    let path = |name: &str| checkout.join(name).display().to_string();
+    let patch = |body: String| {
+        code(&format!("apply_patch({})", json!(format!("*** Begin Patch\n{body}\n*** End Patch\n"))))
+    };
+    let one = |step: &Step| match (*step, agent) {
+        (Step::Shell(line), _) => vec![shell(agent, line)],
+        (Step::Read(name), Claude) => vec![Turn::call("Read", json!({"file_path": path(name)}))],
+        (Step::Read(name), Codex) => vec![shell(agent, &format!("cat '{}'", path(name)))],
+        (Step::Read(name), Gemini) => vec![Turn::call("read_file", json!({"file_path": path(name)}))],
+        (Step::Edit(name), Codex) => {
+            vec![patch(format!("*** Update File: {}\n@@\n-{OLD_TEXT}\n+{NEW_TEXT}", path(name)))]
+        }
+        (Step::Edit(name), Claude | Gemini) => {
+            let mut input = json!({"file_path": path(name), "old_string": OLD_TEXT, "new_string": NEW_TEXT});
+            if agent == Gemini {
+                input["instruction"] = "Update the text.".into();
+            }
+            vec![Turn::call(if agent == Claude { "Edit" } else { "replace" }, input)]
+        }
+        (Step::Create(name), Codex) => vec![patch(format!("*** Add File: {}\n+{NEW_TEXT}", path(name)))],
+        (Step::Create(name), Claude | Gemini) => {
+            let input = json!({"file_path": path(name), "content": format!("{NEW_TEXT}\n")});
+            vec![Turn::call(if agent == Claude { "Write" } else { "write_file" }, input)]
+        }
+        (Step::Delegate, _) => delegate(agent),
+        (Step::Report, Gemini) => vec![Turn::call("complete_task", json!({"result": "Done."}))],
+        (Step::Report, Claude | Codex) | (Step::Finish, _) => vec![Turn::say("Done.")],
+        (Step::Overflow, _) => {
+            let full = Turn { input_tokens: 990_000, ..shell(agent, OVERFLOW_COMMAND) };
+            // Gemini CLI asks for its summary without tools, which makes it a side request.
+            [full]
+                .into_iter()
+                .chain((agent != Gemini).then(|| Turn::say(&format!("<summary>{SIDE_REPLY}</summary>"))))
+                .collect()
+        }
+    };
+    steps.iter().flat_map(one).collect()
+}
+
+fn shell(agent: Agent, line: &str) -> Turn {
+    match agent {
+        Claude => Turn::call("Bash", json!({"command": line})),
+        Codex => code(&format!("exec_command({})", json!({"cmd": line}))),
+        Gemini => Turn::call("run_shell_command", json!({"command": line})),
+    }
+}
+
+/// Codex's default models call their tools from JavaScript.
+fn code(call: &str) -> Turn {
+    Turn::call("exec", format!("text(await tools.{call})").into())
+}
+
+fn delegate(agent: Agent) -> Vec<Turn> {
+    let collaborate = |name: &str, input| {
+        Content::Call { namespace: Some("collaboration".into()), name: name.into(), input }.into()
+    };
+    match agent {
+        Claude => {
+            let input = json!({"description": "Review", "prompt": "Review.", "subagent_type": "reviewer", "run_in_background": false});
+            vec![Turn::call("Agent", input)]
+        }
+        Codex => vec![
+            collaborate(
+                "spawn_agent",
+                json!({"task_name": "review", "message": "Review.", "fork_turns": "none", "agent_type": "reviewer"}),
+            ),
+            collaborate("wait_agent", json!({"timeout_ms": 120_000})),
+        ],
+        Gemini => vec![Turn::call("invoke_agent", json!({"agent_name": "reviewer", "prompt": "Review."}))],
+    }
+}

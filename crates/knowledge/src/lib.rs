@@ -1,1 +1,39 @@
-//! Internal to Jarvis: the base, its scopes, rules and routing.
+//! The base: its scopes, rules and routing, and every change to it. Internal: no stable interface.
+//!
+//! This crate knows nothing of agents, policy or the ledger. Reading never fails on a bad file:
+//! it returns what loaded, and a problem for each thing that did not.
+
+mod base;
+mod catalogue;
+mod chain;
+mod change;
+mod document;
+mod edit;
+mod error;
+mod library;
+mod lint;
+mod modules;
+mod scope;
+mod selection;
+mod settings;
+mod sync;
+mod toml_fields;
+
+pub use base::{Base, Presence};
+pub use chain::{Chain, Link, Topic};
+pub use change::{Change, Saved};
+pub use document::{Document, Field, Origin, Rule};
+pub use edit::{NewProject, NewRule, SETUP_SKILL, Setup};
+pub use error::KnowledgeError;
+pub use library::Library;
+pub use lint::lint;
+pub use modules::{Module, ModuleFile, ModuleFileOutcome, ModuleState};
+pub use scope::{CORE, Kind, Location, Scope, Scopes, Source};
+pub use selection::{Item, Selection, Why};
+pub use settings::{Answers, Settings};
+pub use sync::Synced;
+
+/// The newest version of the base's and of a repository scope's files that this build reads.
+const FORMAT: i64 = 1;
+/// The largest rule file, card or settings file.
+pub const MAX_FILE_BYTES: u64 = 1 << 20;

@@ -30,7 +30,7 @@ pub enum Deed {
         tool: String,
         effects: Effects,
     },
-    Command(&'static Manifest),
+    Command(Manifest),
     /// A rule's check. `needs_grant` holds its digest when a repository, not the owner, wrote it.
     Check {
         effects: Effects,

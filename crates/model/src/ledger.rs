@@ -35,4 +35,15 @@ pub enum Happening {
         #[serde(flatten)]
         verdict: Verdict,
     },
+    /// Jarvis ran a check, which is the evidence for these rules.
+    Check { rules: Vec<String>, status: CheckStatus },
+}
+
+/// What the evidence says about a rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckStatus {
+    Met,
+    NotMet,
+    NotRun,
 }

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::Run;
+
 /// The facts about one command that the gate and the front ends act on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Manifest {
@@ -61,4 +63,16 @@ pub enum Cancellation {
     Immediate,
     /// It ends what it started and reports how far it came.
     Graceful,
+}
+
+impl Run {
+    /// Returns the words of a run of `jarvis` that are not options, which start with its command's name.
+    pub fn jarvis_words(&self) -> impl Iterator<Item = &str> {
+        let arguments = if self.program == "jarvis" { self.arguments.as_slice() } else { &[] };
+        // Of the options that may come before a command's name, only this one takes a value.
+        let is_value = move |at: usize| at > 0 && arguments[at - 1] == "--home";
+        let words =
+            arguments.iter().enumerate().filter(move |(at, word)| !word.starts_with('-') && !is_value(*at));
+        words.map(|(_, word)| word.as_str())
+    }
 }

@@ -1,4 +1,4 @@
-//! Reading, replacing, appending to and locking files.
+//! Reading, replacing and locking files.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
@@ -78,9 +78,9 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
         .map_err(|error| io::Error::new(error.kind(), format!("cannot create {}: {error}", path.display())))
 }
 
-/// Opens a file of Jarvis's state for reading and appending, and holds its lock until it is dropped.
+/// Opens a file of Jarvis's state for reading and writing, and holds its lock until it is dropped.
 pub fn open_locked(path: &Path) -> io::Result<fs_err::File> {
-    let open = || fs_err::OpenOptions::new().read(true).append(true).create(true).open(path);
+    let open = || fs_err::OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path);
     let file = match (open(), path.parent()) {
         (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound => {
             create_private_folder(folder)?;

@@ -37,18 +37,13 @@ impl Checkout {
         Some(Self { root: root.into(), common: real(&common) })
     }
 
-    /// Returns the folder that stands for the repository in all its worktrees.
-    ///
-    /// That is the main working tree, or the git folder of a bare repository or a submodule.
-    pub fn main(&self) -> &Path {
-        match self.common.parent() {
-            Some(parent) if self.common.ends_with(".git") => parent,
-            _ => &self.common,
-        }
+    /// Returns the repository's main working tree. A bare repository and a submodule name none.
+    pub fn main(&self) -> Option<&Path> {
+        self.common.parent().filter(|_| self.common.ends_with(".git"))
     }
 
-    /// Returns the remotes that name a server, as `host/owner/name`, with `origin` first.
-    pub fn remotes(&self) -> Vec<String> {
+    /// Returns the remotes' URLs, with `origin` first. They may hold tokens: never show or store one.
+    pub fn remote_urls(&self) -> Vec<String> {
         let config = read_text(&self.common.join("config"), MAX_CONFIG_BYTES).unwrap_or_default();
         let mut remotes = Vec::new();
         let mut section = "";
@@ -58,13 +53,12 @@ impl Checkout {
             } else if let Some((key, url)) = line.split_once('=')
                 && section.starts_with("[remote ")
                 && key.trim().eq_ignore_ascii_case("url")
-                && let Some(remote) = Self::remote_identity(url.trim().trim_matches('"'))
             {
-                remotes.push((!section.starts_with("[remote \"origin\"]"), remote));
+                remotes.push((!section.starts_with("[remote \"origin\"]"), url.trim().trim_matches('"')));
             }
         }
         remotes.sort_by_key(|(not_origin, _)| *not_origin);
-        remotes.into_iter().map(|(_, remote)| remote).collect()
+        remotes.into_iter().map(|(_, url)| url.into()).collect()
     }
 
     /// Returns a URL without what differs between two clones: scheme, user, token, port and `.git`.

@@ -1,0 +1,136 @@
+//! A rule file: its routes, its rules, and the plain guidance around them.
+
+mod front_matter;
+mod markdown;
+mod routes;
+mod rule;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+
+use jarvis_model::Problem;
+use markdown::{Line, LineKind};
+pub(crate) use routes::{PathRoute, Routes, Trigger};
+pub use rule::{Field, Rule};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+/// One parsed rule file.
+#[derive(Debug)]
+pub struct Document {
+    pub file: PathBuf,
+    /// The scope that holds it, or `module:NAME`.
+    pub scope: String,
+    /// Its path below its rules folder.
+    pub name: String,
+    pub origin: Origin,
+    pub(crate) routes: Routes,
+    pub rules: Vec<Rule>,
+    /// All text outside any rule.
+    pub guidance: String,
+    pub guidance_line: usize,
+    pub problems: Vec<Problem>,
+}
+
+/// Who wrote a document.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Owner,
+    Module,
+    /// Anyone who can commit to the project's repository.
+    Repository,
+}
+
+impl Document {
+    /// Returns the name that an include, or `jarvis rule show`, knows this document by.
+    pub fn address(&self) -> String {
+        format!("{}:{}", self.scope, self.name)
+    }
+
+    pub fn paths(&self) -> Vec<String> {
+        self.routes.paths.iter().map(|route| route.text.clone()).collect()
+    }
+
+    pub fn topics(&self) -> Vec<String> {
+        self.routes.topics.iter().map(|topic| topic.name.clone()).collect()
+    }
+
+    /// Returns whether `name` is this document's, with or without `.md` and in any letter case.
+    pub fn is_named(&self, name: &str) -> bool {
+        let (own, name) = (self.name.to_lowercase(), name.to_lowercase());
+        own == name || own.rsplit_once('.').is_some_and(|(stem, _)| stem == name)
+    }
+
+    /// Parses a rule file. One whose routes cannot be read holds nothing, rather than applying everywhere.
+    pub(crate) fn parse(file: &Path, text: &str) -> Self {
+        let mut document = Self::empty(file);
+        // An old Mac's line end is one byte too, so offsets into the file still hold.
+        let text = if text.contains('\n') { text.into() } else { text.replace('\r', "\n") };
+        match front_matter::split(file, &text) {
+            Ok((matter, body_start)) => {
+                document.routes = Routes::read(file, &matter, &mut document.problems);
+                if !document.problems.iter().any(Problem::is_error) {
+                    let lines = markdown::lines(file, &text, body_start, &mut document.problems);
+                    document.read_body(&lines);
+                }
+            }
+            Err(problem) => document.problems.push(problem),
+        }
+        document
+    }
+
+    pub(crate) fn empty(file: &Path) -> Self {
+        Self {
+            file: file.into(),
+            scope: String::new(),
+            name: String::new(),
+            origin: Origin::Owner,
+            routes: Routes::default(),
+            rules: Vec::new(),
+            guidance: String::new(),
+            guidance_line: 1,
+            problems: Vec::new(),
+        }
+    }
+
+    fn read_body(&mut self, lines: &[Line]) {
+        let mut outside: Vec<&Line> = Vec::new();
+        let mut rest = lines;
+        while let Some(line) = rest.first() {
+            if let Some(length) = rule::extent(rest) {
+                self.rules.push(Rule::read(&self.file, &rest[..length], &mut self.problems));
+                rest = &rest[length..];
+                continue;
+            }
+            self.problems.extend(rule::lacks_only_an_id(&self.file, rest));
+            outside.push(line);
+            rest = &rest[1..];
+        }
+        let kept = without_bare_headings(&outside);
+        self.guidance_line = kept.first().map_or(1, |line| line.number);
+        self.guidance = markdown::join(kept);
+    }
+}
+
+/// Drops the headings and dividers that only arranged rules, and would say nothing by themselves.
+fn without_bare_headings<'a>(lines: &[&'a Line<'a>]) -> Vec<&'a Line<'a>> {
+    let mut kept = Vec::new();
+    // Headings of this level or deeper have no text below them. Nothing follows the end of the file.
+    let mut bare_from = 1;
+    for &line in lines.iter().rev() {
+        match line.kind {
+            LineKind::Heading(level) if level >= bare_from => continue,
+            LineKind::Heading(level) => bare_from = level,
+            LineKind::Divider if bare_from != usize::MAX => continue,
+            LineKind::Divider | LineKind::Blank => {}
+            LineKind::Text | LineKind::Code => bare_from = usize::MAX,
+        }
+        kept.push(line);
+    }
+    kept.into_iter()
+        .rev()
+        .skip_while(|line| matches!(line.kind, LineKind::Blank | LineKind::Divider))
+        .collect()
+}

@@ -1,0 +1,99 @@
+//! The user's settings, and the answers that a base is set up from.
+
+use std::path::Path;
+use std::time::Duration;
+
+use jarvis_model::Problem;
+
+use crate::base::read_optional;
+use crate::toml_fields::Reader;
+use crate::{Base, KnowledgeError};
+
+/// The content of `config/jarvis.toml`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settings {
+    pub name: Option<String>,
+    pub answer_style: Option<String>,
+    pub hold_first_write: bool,
+    pub send_back_for_checks: bool,
+    pub check_timeout: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            name: None,
+            answer_style: None,
+            hold_first_write: true,
+            send_back_for_checks: true,
+            check_timeout: Duration::from_secs(600),
+        }
+    }
+}
+
+impl Settings {
+    /// Returns the settings, with the default for whatever is absent or faulty, and the faults.
+    pub fn load(base: &Base) -> (Self, Vec<Problem>) {
+        let file = base.settings_file();
+        read_optional(&file)
+            .and_then(|text| Self::parse(&file, &text.unwrap_or_default()))
+            .unwrap_or_else(|problem| (Self::default(), vec![problem]))
+    }
+
+    fn parse(file: &Path, text: &str) -> Result<(Self, Vec<Problem>), Problem> {
+        let (reader, table) = Reader::open(file, text)?;
+        let keys = [
+            "format",
+            "name",
+            "answer_style",
+            "hold_first_write",
+            "send_back_for_checks",
+            "check_timeout_seconds",
+        ];
+        let [format, name, style, hold, send_back, timeout] = reader.fields(&table, keys);
+        reader.require_known_format(format)?;
+        let default = Self::default();
+        let timeout = reader.number(timeout).map(|seconds| Duration::from_secs(seconds.unsigned_abs()));
+        let settings = Self {
+            name: reader.text(name),
+            answer_style: reader.text(style),
+            hold_first_write: reader.flag(hold).unwrap_or(default.hold_first_write),
+            send_back_for_checks: reader.flag(send_back).unwrap_or(default.send_back_for_checks),
+            check_timeout: timeout.unwrap_or(default.check_timeout),
+        };
+        Ok((settings, reader.finish()))
+    }
+}
+
+/// The answers to the questions of `jarvis init`. `None` leaves a matter as it is, or at its default.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Answers {
+    pub name: Option<String>,
+    pub answer_style: Option<String>,
+    pub modules: Option<Vec<String>>,
+}
+
+impl Answers {
+    /// Reads a TOML file of answers. A key that is not a question is an error, since its answer would be lost.
+    pub fn read(file: &Path) -> Result<Self, KnowledgeError> {
+        let example =
+            "write TOML, such as: name = \"Ada\", answer_style = \"concise\", modules = [\"engineering\"]";
+        let text = read_optional(file)?.ok_or_else(|| {
+            KnowledgeError::refused(format!("there is no file {}", file.display()), example)
+        })?;
+        let (reader, table) =
+            Reader::open(file, &text).map_err(|problem| Problem { cure: example.into(), ..problem })?;
+        let [name, style, modules] = reader.fields(&table, ["name", "answer_style", "modules"]);
+        let answers = Self {
+            name: reader.text(name),
+            answer_style: reader.text(style),
+            modules: modules.map(|_| reader.texts(modules)),
+        };
+        match reader.finish().into_iter().next() {
+            Some(problem) => {
+                Err(Problem { message: problem.message.replace(", and is ignored", ""), ..problem }.into())
+            }
+            None => Ok(answers),
+        }
+    }
+}

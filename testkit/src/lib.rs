@@ -1,3 +1,8 @@
 //! Fixtures for Jarvis's tests. Not shipped.
+#![allow(clippy::unwrap_used, reason = "a fixture that cannot be set up fails its test")]
 
+mod home;
+pub mod large_base;
 pub mod model;
+
+pub use home::{Home, Ran};

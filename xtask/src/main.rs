@@ -1,6 +1,7 @@
 //! Jarvis's developer commands. Not shipped.
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "this is a command-line program")]
 
+mod bench;
 mod e2e;
 
 use std::path::{Path, PathBuf};
@@ -15,11 +16,14 @@ use serde_json::Value;
 enum Task {
     /// Run Jarvis against real parts, installing those that are absent.
     E2e(e2e::Options),
+    /// Time a release build beside a peer and a floor.
+    Bench(bench::Options),
 }
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::E2e(options) => e2e::run(&options),
+        Task::Bench(options) => bench::run(&options),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

@@ -26,6 +26,8 @@ pub struct Payload {
     /// Equal for the two hooks that one call fires when Jarvis is connected twice, and for no other call.
     pub call: Option<Digest>,
     pub event: Event,
+    /// Whether the turn that now ends was already sent back by a hook.
+    pub continues_turn: bool,
     agent: Agent,
     event_name: String,
 }
@@ -103,6 +105,7 @@ impl Payload {
             folder: fields.filled("cwd").map(PathBuf::from),
             call: distinct.then(|| Digest::of([agent.name().as_bytes(), bytes.trim_ascii()])),
             event,
+            continues_turn: fields.get("stop_hook_active").unwrap_or(false),
             agent,
             event_name,
         })

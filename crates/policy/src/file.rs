@@ -35,7 +35,7 @@ impl PolicyFile {
             Err(error) => {
                 let offset = error.span().map_or(0, |span| span.start);
                 let cure = "write valid TOML, such as `private = [\"~/private\"]`";
-                reader.error("policy-syntax", offset, error.message().trim(), cure);
+                reader.error("invalid-toml", offset, error.message().trim(), cure);
             }
         }
         let mut problems = reader.problems;
@@ -72,7 +72,12 @@ impl Reader<'_> {
         let offset = item.span().start;
         let Some(path) = item.get_ref().as_str().filter(|path| !path.trim().is_empty()) else {
             let cure = format!("list paths in quotes, such as `{key} = [\"~/private\"]`");
-            self.error("policy-value", offset, &format!("`{key}` holds something that is not a path"), &cure);
+            self.error(
+                "invalid-value",
+                offset,
+                &format!("`{key}` holds something that is not a path"),
+                &cure,
+            );
             return None;
         };
         if with_tilde(path).contains('$') {

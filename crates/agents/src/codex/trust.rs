@@ -102,10 +102,10 @@ pub fn faults(site: &Site, settings: &Settings) -> Vec<Fault> {
     for entry in settings.ours() {
         let key = key(site, entry);
         let fault = match (stored_hash(&config, &key), hashes.as_ref().and_then(|hashes| hashes.get(&key))) {
-            _ if is_disabled(&config, &key) => ("disabled_hooks", "they are switched off"),
-            (None, _) => ("untrusted_hooks", "they are not trusted"),
+            _ if is_disabled(&config, &key) => ("disabled-hooks", "they are switched off"),
+            (None, _) => ("untrusted-hooks", "they are not trusted"),
             (Some(stored), Some(current)) if stored != current => {
-                ("untrusted_hooks", "they changed after they were trusted")
+                ("untrusted-hooks", "they changed after they were trusted")
             }
             (Some(_), _) => continue,
         };
@@ -118,7 +118,7 @@ pub fn faults(site: &Site, settings: &Settings) -> Vec<Fault> {
     }));
     if let Some(root) = site.owner.as_ref().filter(|root| project_trust(&config, root) != Some("trusted")) {
         let message = format!("Codex does not trust {}, so it loads no hooks from there", root.display());
-        faults.push(Fault { code: "untrusted_project", message, cure: site.reconnect() });
+        faults.push(Fault { code: "untrusted-project", message, cure: site.reconnect() });
     }
     faults
 }
@@ -133,7 +133,7 @@ fn load(site: &Site) -> Result<(PathBuf, Option<String>, Toml), ConnectError> {
 /// Returns the hash of each of Jarvis's hooks by its key.
 fn current_hashes(site: &Site, settings: &Settings) -> Result<BTreeMap<String, String>, Fault> {
     let listing = list_hooks(site.machine, settings.text()).map_err(|error| Fault {
-        code: "trust_unknown",
+        code: "trust-unknown",
         message: format!("Codex cannot be asked about hook trust, as {error}"),
         cure: format!(
             "make `codex` runnable and {}, or trust the hooks on Codex's /hooks screen",
@@ -143,7 +143,7 @@ fn current_hashes(site: &Site, settings: &Settings) -> Result<BTreeMap<String, S
     let hashes =
         settings.ours().map(|entry| Some((key(site, entry), listing.hashes.get(&position(entry))?.clone())));
     hashes.collect::<Option<_>>().ok_or_else(|| Fault {
-        code: "invalid_settings",
+        code: "invalid-settings",
         message: format!(
             "Codex does not load every hook in {} ({})",
             site.file.display(),

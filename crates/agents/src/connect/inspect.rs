@@ -30,6 +30,11 @@ pub struct Fault {
 }
 
 impl Connections<'_> {
+    /// Returns whether the settings hold Jarvis's hooks, working or not. Unlike inspecting, this starts no program.
+    pub fn is_connected(&self, agent: Agent, level: &Level) -> bool {
+        load(&Site::new(self, agent, level)).is_ok_and(|settings| settings.ours().next().is_some())
+    }
+
     /// Examines a connection against the binary and base of `expected`. Writes nothing.
     pub fn inspect(&self, agent: Agent, level: &Level, expected: &HookCommand) -> Inspection {
         let site = Site::new(self, agent, level);
@@ -73,7 +78,7 @@ impl Connections<'_> {
         });
         if agent == Agent::Gemini && !split_mark(settings.text()).0.is_empty() {
             inspection.faults.push(Fault {
-                code: "invalid_settings",
+                code: "invalid-settings",
                 message: format!(
                     "{}:1: Gemini CLI cannot read a file with a byte-order mark",
                     site.file.display()
@@ -84,7 +89,7 @@ impl Connections<'_> {
         if let Some(folder) = site.marker_folder().filter(|folder| !folder.exists()) {
             let message =
                 format!("Codex loads no project hooks in this worktree, which lacks {}", folder.display());
-            inspection.faults.push(Fault { code: "missing_events", message, cure: site.reconnect() });
+            inspection.faults.push(Fault { code: "missing-events", message, cure: site.reconnect() });
         }
         // Connecting again without `--only` would widen the connection.
         if hook.parts.len() < Part::ALL.len() {
@@ -104,12 +109,12 @@ impl Fault {
             ConnectError::Invalid { path, line, .. } => format!("correct line {line} of {}", path.display()),
             other => other.hint(),
         };
-        Self { code: "invalid_settings", message: error.to_string(), cure }
+        Self { code: "invalid-settings", message: error.to_string(), cure }
     }
 
     pub(crate) fn switched_off(file: &Path, setting: &str) -> Self {
         Self {
-            code: "disabled_hooks",
+            code: "disabled-hooks",
             message: format!("`{setting}` in {} switches Jarvis's hooks off", file.display()),
             cure: format!("remove that setting from {}", file.display()),
         }
@@ -126,10 +131,10 @@ fn target_faults(site: &Site, hook: &HookCommand, expected: &HookCommand) -> Vec
     let mut report = |code, message| faults.push(Fault { code, message, cure: site.reconnect() });
     let binary = hook.binary.display();
     match which::which_in(&hook.binary, site.machine.variable("PATH"), &site.machine.home) {
-        Err(_) => report("missing_binary", format!("the hooks run {binary}, which is gone or cannot be run")),
+        Err(_) => report("missing-binary", format!("the hooks run {binary}, which is gone or cannot be run")),
         Ok(found) if real(&found) != real(&expected.binary) => {
             report(
-                "other_binary",
+                "other-binary",
                 format!("the hooks run {binary}, not this binary, {}", expected.binary.display()),
             );
         }
@@ -141,7 +146,7 @@ fn target_faults(site: &Site, hook: &HookCommand, expected: &HookCommand) -> Vec
                 .as_ref()
                 .map_or("the default base".into(), |base| format!("the base {}", base.display()))
         };
-        report("other_base", format!("the hooks use {}, not {}", name(hook), name(expected)));
+        report("other-base", format!("the hooks use {}, not {}", name(hook), name(expected)));
     }
     faults
 }
@@ -159,7 +164,7 @@ fn entry_faults(site: &Site, settings: &Settings, hook: &HookCommand) -> Vec<Fau
         }
     }
     let found =
-        [("missing_events", "missing from", missing), ("edited_hooks", "edited or doubled in", edited)];
+        [("missing-events", "missing from", missing), ("edited-hooks", "edited or doubled in", edited)];
     let faults =
         found.into_iter().filter(|(_, _, events)| !events.is_empty()).map(|(code, state, events)| Fault {
             code,

@@ -59,7 +59,7 @@ pub fn faults(site: &Site) -> Vec<Fault> {
         Err(error) => vec![Fault::unreadable(&error)],
         Ok((_, _, folders)) if trust(site, &folders, root) == Some(true) => Vec::new(),
         Ok(_) => vec![Fault {
-            code: "untrusted_project",
+            code: "untrusted-project",
             message: format!("Gemini CLI does not trust {}, so it runs no hooks there", root.display()),
             cure: site.reconnect(),
         }],

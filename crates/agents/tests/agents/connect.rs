@@ -98,7 +98,7 @@ fn invalid_settings_are_refused_with_their_line() {
         home.write(SETTINGS, text);
         let error = home.plan(Claude, &User).unwrap_err().to_string();
         assert!(error.starts_with(&format!("{}:{line}: ", home.path(SETTINGS).display())), "{text}: {error}");
-        assert_eq!(home.faults(Claude, &User), ["invalid_settings"]);
+        assert_eq!(home.faults(Claude, &User), ["invalid-settings"]);
     }
 }
 
@@ -159,12 +159,12 @@ fn faults_are_named_and_connecting_again_cures_them() {
     home.hook = good;
     assert_eq!(
         home.faults(Claude, &User),
-        ["missing_binary", "other_base", "missing_events", "edited_hooks"]
+        ["missing-binary", "other-base", "missing-events", "edited-hooks"]
     );
     home.connect(Claude, &User);
     assert_eq!(home.faults(Claude, &User), [""; 0]);
     home.hook.binary = home.path("newer/jarvis");
-    assert_eq!(home.faults(Claude, &User), ["other_binary"]);
+    assert_eq!(home.faults(Claude, &User), ["other-binary"]);
 }
 
 #[test]
@@ -178,7 +178,7 @@ fn a_switch_that_silences_hooks_is_a_fault() {
         let home = Home::new();
         home.connect(agent, &User);
         home.change_json(user_file(agent), |settings| settings[key] = value);
-        assert_eq!(home.faults(agent, &User), ["disabled_hooks"]);
+        assert_eq!(home.faults(agent, &User), ["disabled-hooks"]);
     }
 }
 

@@ -83,7 +83,7 @@ fn a_project_can_silence_the_users_hooks_and_the_local_file_has_the_last_word() 
     home.write("shop/.claude/settings.json", r#"{"disableAllHooks": true}"#);
     assert_eq!(home.faults(Claude, &level), [""; 0]);
     home.connect(Claude, &Level::User);
-    assert_eq!(home.faults(Claude, &level), ["disabled_hooks"]);
+    assert_eq!(home.faults(Claude, &level), ["disabled-hooks"]);
     home.write("shop/.claude/settings.local.json", r#"{"disableAllHooks": false}"#);
     assert_eq!(home.faults(Claude, &level), [""; 0]);
 }
@@ -104,5 +104,5 @@ fn the_users_own_word_on_a_folder_is_left_alone() {
 
     home.connect(Gemini, &level);
     home.write(FOLDERS, "{}");
-    assert_eq!(home.faults(Gemini, &level), ["untrusted_project"]);
+    assert_eq!(home.faults(Gemini, &level), ["untrusted-project"]);
 }

@@ -63,7 +63,7 @@ proptest! {
         let mut home = Home::new();
         home.write(user_file(agent), &text);
         home.connect(agent, &User);
-        prop_assert!(!home.faults(agent, &User).iter().any(|code| ["missing_events", "edited_hooks"].contains(code)));
+        prop_assert!(!home.faults(agent, &User).iter().any(|code| ["missing-events", "edited-hooks"].contains(code)));
         home.hook.base = Some(home.path("another base"));
         home.connect(agent, &User);
         home.disconnect(agent, &User);

@@ -94,11 +94,11 @@ fn lapsed_and_disabled_hooks_are_faults_that_connecting_cures() {
     home.connect(Codex, &User);
     install_codex(&mut home, 2);
     home.write(CONFIG, &(home.read(CONFIG) + "enabled = false\r\n"));
-    assert_eq!(home.faults(Codex, &User), ["disabled_hooks", "untrusted_hooks"]);
+    assert_eq!(home.faults(Codex, &User), ["disabled-hooks", "untrusted-hooks"]);
     home.connect(Codex, &User);
     assert_eq!(home.faults(Codex, &User), [""; 0]);
     home.write(CONFIG, &(home.read(CONFIG) + "[features]\nhooks = false\n"));
-    assert_eq!(home.faults(Codex, &User), ["disabled_hooks"]);
+    assert_eq!(home.faults(Codex, &User), ["disabled-hooks"]);
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn without_a_working_codex_the_hooks_are_written_with_a_note() {
     let mut home = home_with_codex();
     install(&mut home, "#!/bin/sh\nexit 1\n");
     assert!(home.connect(Codex, &User)[0].contains("run `jarvis connect codex`"));
-    assert_eq!(home.faults(Codex, &User), ["trust_unknown", "untrusted_hooks"]);
+    assert_eq!(home.faults(Codex, &User), ["trust-unknown", "untrusted-hooks"]);
     assert_eq!(home.read(CONFIG), OWN_CONFIG);
 }
 

@@ -14,9 +14,9 @@ fn faults_are_reported_with_their_lines() {
         ("Private = '~/a'", true, ""),
         ("private = []\nprivat = ['a']", true, "2 unknown-key"),
         ("private = ['$DATA/a']", true, "1 policy-variable"),
-        ("\nprivate = [~/a]", false, "2 policy-syntax"),
-        ("private = [\n'a',\n3,\n'']", false, "3 policy-value, 4 policy-value"),
-        ("[private]\na = 1", false, "1 policy-value"),
+        ("\nprivate = [~/a]", false, "2 invalid-toml"),
+        ("private = [\n'a',\n3,\n'']", false, "3 invalid-value, 4 invalid-value"),
+        ("[private]\na = 1", false, "1 invalid-value"),
     ];
     for (text, is_usable, expected) in cases {
         let (file, problems) = PolicyFile::parse(text, Path::new("policy.toml"));

@@ -1,0 +1,178 @@
+//! What every command and hook call starts from.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::time::SystemTime;
+
+use jarvis_agents::Machine;
+use jarvis_gate::{Gate, Permit};
+use jarvis_knowledge::{Base, Change, Location, Presence, Saved, Scope, Scopes, Settings};
+use jarvis_model::{Effects, ToolCall};
+use jarvis_store::Store;
+use jarvis_sys::cache::{Cache, Stamp};
+use jarvis_sys::path::{abbreviate, expand, real};
+use jiff::Timestamp;
+
+use crate::rulebook::Rulebook;
+use crate::{AppError, MANIFESTS};
+
+const HOME_VARIABLE: &str = "JARVIS_HOME";
+
+/// The process's surroundings, read once by the binary.
+#[derive(Debug)]
+pub struct World {
+    pub home: PathBuf,
+    pub folder: PathBuf,
+    pub variables: BTreeMap<String, String>,
+    /// The running `jarvis`.
+    pub binary: PathBuf,
+    pub clock: fn() -> SystemTime,
+    /// Set when the user interrupts a command that ends gracefully.
+    pub cancelled: &'static AtomicBool,
+}
+
+/// One base, in one world.
+pub struct App<'a> {
+    pub(crate) world: &'a World,
+    pub(crate) base: Base,
+    pub(crate) store: Store,
+}
+
+impl World {
+    /// Returns a path that the user gave as an absolute one.
+    pub(crate) fn resolve(&self, path: &Path) -> PathBuf {
+        path.to_str().map_or_else(|| self.folder.join(path), |text| expand(text, &self.folder, &self.home))
+    }
+
+    pub(crate) fn default_base(&self) -> PathBuf {
+        self.home.join(".jarvis")
+    }
+
+    pub(crate) fn jarvis_on_path(&self) -> Option<PathBuf> {
+        let name = format!("jarvis{}", std::env::consts::EXE_SUFFIX);
+        let folders =
+            std::env::split_paths(self.variables.get("PATH")?).filter(|folder| folder.is_absolute());
+        folders.map(|folder| folder.join(&name)).find(|file| file.is_file())
+    }
+
+    /// Returns the base that a plain `jarvis` would use here.
+    fn usual_base(&self) -> PathBuf {
+        let named = self.variables.get(HOME_VARIABLE).filter(|folder| !folder.is_empty());
+        named.map_or_else(|| self.default_base(), |folder| self.resolve(Path::new(folder)))
+    }
+}
+
+impl<'a> App<'a> {
+    /// Uses the base in `folder`, or else the usual one.
+    pub fn new(world: &'a World, folder: Option<&Path>) -> Self {
+        let base = Base::new(
+            &folder.map_or_else(|| world.usual_base(), |folder| world.resolve(folder)),
+            &world.home,
+        );
+        Self { world, store: Store::new(&base.state()), base }
+    }
+
+    pub(crate) fn now(&self) -> Timestamp {
+        (self.world.clock)().try_into().unwrap_or_default()
+    }
+
+    pub(crate) fn has_base(&self) -> bool {
+        self.base.presence() == Presence::Base
+    }
+
+    /// Returns whether a plain `jarvis` would find this base.
+    pub(crate) fn is_usual_base(&self) -> bool {
+        real(&self.world.usual_base()) == self.base.root()
+    }
+
+    /// Returns what an agent must type to reach this binary and this base.
+    pub(crate) fn invocation(&self) -> String {
+        let quoted = |path: &Path| shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned();
+        let program =
+            if self.world.jarvis_on_path().is_some() { "jarvis".into() } else { quoted(&self.world.binary) };
+        if self.is_usual_base() { program } else { format!("{program} --home {}", quoted(self.base.root())) }
+    }
+
+    pub(crate) fn short(&self, path: &Path) -> String {
+        abbreviate(path, &self.world.home)
+    }
+
+    pub(crate) fn machine(&self) -> Machine {
+        Machine { home: self.world.home.clone(), variables: self.world.variables.clone() }
+    }
+
+    /// Returns a cache in the base's state. A folder that is no base gets none.
+    pub(crate) fn cache(&self, name: &str) -> Option<Cache> {
+        let build = format!("{:?}", Stamp::of(&self.world.binary)?);
+        self.has_base().then(|| Cache {
+            file: self.base.state().join("cache").join(name),
+            build,
+            now: (self.world.clock)(),
+        })
+    }
+
+    pub(crate) fn load_scopes(&self) -> Scopes {
+        Scopes::load(&self.base, self.cache("cards").as_ref())
+    }
+
+    /// Returns the settings, after making sure that there is a base that this build can read.
+    pub(crate) fn settings(&self) -> Result<Settings, AppError> {
+        if !self.has_base() {
+            return Err(AppError::failed(
+                format!("there is no base in {}", self.base.root().display()),
+                format!("run `jarvis init`, or set {HOME_VARIABLE} if yours is elsewhere"),
+            ));
+        }
+        let (settings, problems) = Settings::load(&self.base);
+        match problems.into_iter().find(|problem| problem.code == "newer-format") {
+            Some(problem) => Err(AppError::failed(problem.to_string(), problem.cure)),
+            None => Ok(settings),
+        }
+    }
+
+    /// Returns the scopes of a base that exists and can be read.
+    pub(crate) fn scopes(&self) -> Result<Scopes, AppError> {
+        self.settings().map(|_| self.load_scopes())
+    }
+
+    /// Returns the scope named, or else the project of the working folder.
+    pub(crate) fn chosen<'s>(
+        &self,
+        here: &Location<'s>,
+        scopes: &'s Scopes,
+        id: Option<&str>,
+    ) -> Result<&'s Scope, AppError> {
+        match (id, here.project()) {
+            (Some(id), _) => Ok(scopes.require(id)?),
+            (None, Some(_)) => Ok(here.scope),
+            (None, None) => Err(AppError::failed(
+                format!("{} is in no project", self.world.folder.display()),
+                "name a project (`core` is every project's parent), or add this folder with `jarvis project add`",
+            )),
+        }
+    }
+
+    pub(crate) fn effects(&self, call: &ToolCall, folder: &Path) -> Effects {
+        jarvis_policy::effects(
+            call,
+            &jarvis_policy::Place { folder, home: &self.world.home, variables: &self.world.variables },
+        )
+    }
+
+    pub(crate) fn gate<'g>(&'g self, rulebook: &'g Rulebook) -> Gate<'g> {
+        Gate {
+            policy: &rulebook.policy,
+            broken_policy: rulebook.blocking.as_ref(),
+            commands: MANIFESTS,
+            store: &self.store,
+            records: self.base.presence() != Presence::Foreign,
+            now: self.now(),
+        }
+    }
+
+    /// Writes and commits a change, which uses up the permit for it.
+    pub(crate) fn save(&self, _permit: Permit, change: Change) -> Result<Saved, AppError> {
+        Ok(self.base.apply(change)?)
+    }
+}

@@ -1,0 +1,256 @@
+//! `jarvis connect` and `jarvis disconnect`.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use jarvis_agents::{Connections, FileEdit, HookCommand, Level, Machine, Plan};
+use jarvis_gate::Permit;
+use jarvis_model::{Agent, Audience, Cost, Manifest, Part, Risk, redact};
+use jarvis_sys::git::Checkout;
+use jarvis_sys::path::real;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::table::shows;
+use crate::{App, AppError, Command, Dialogue, Proposal, View};
+
+/// Add Jarvis's hooks to your agents' settings.
+#[derive(Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Connect {
+    /// The agents to connect [default: those installed]
+    #[arg(value_name = "AGENT", value_parser = agent_parser(), ignore_case = true)]
+    pub agents: Vec<Agent>,
+    /// Connect for this repository only, out of git's sight
+    #[arg(long)]
+    pub project: bool,
+    /// Connect only these parts
+    #[arg(long, value_name = "PART", value_delimiter = ',', value_parser = part_parser(), ignore_case = true)]
+    pub only: Vec<Part>,
+    /// Only show the change
+    #[arg(long)]
+    pub plan: bool,
+}
+
+/// Take out of your agents' settings exactly what `connect` put in.
+#[derive(Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Disconnect {
+    /// The agents to disconnect [default: all]
+    #[arg(value_name = "AGENT", value_parser = agent_parser(), ignore_case = true)]
+    pub agents: Vec<Agent>,
+    /// Undo `connect --project` for this repository
+    #[arg(long)]
+    pub project: bool,
+    /// Only show the change
+    #[arg(long)]
+    pub plan: bool,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Connected {
+    /// Whether this is the result of connecting or of disconnecting.
+    pub connected: bool,
+    /// The agents whose settings need the change.
+    pub changed: Vec<Agent>,
+    /// The agents that were already as asked.
+    pub unchanged: Vec<Agent>,
+    pub plan: Proposal,
+    pub applied: bool,
+    pub notes: Vec<String>,
+}
+
+impl View for Connected {}
+
+const fn edits_settings(name: &'static str) -> Manifest {
+    Manifest {
+        audience: Audience::PersonOnly,
+        risk: Risk::ChangesAgentSettings,
+        cost: Cost::Slow,
+        ..shows(name)
+    }
+}
+
+impl Command for Connect {
+    const MANIFEST: Manifest = edits_settings("connect");
+    type View = Connected;
+
+    fn only_shows(&self) -> bool {
+        self.plan
+    }
+
+    fn run(self, app: &App, dialogue: &dyn Dialogue, permit: Permit) -> Result<Connected, AppError> {
+        app.base.require_usable_folder()?;
+        let machine = app.machine();
+        let agents = if self.agents.is_empty() { machine.installed() } else { self.agents };
+        if agents.is_empty() {
+            return Err(AppError::failed(
+                "found none of Claude Code, Codex and Gemini CLI",
+                "install one, or name it anyway, as in `jarvis connect claude`",
+            ));
+        }
+        let parts = if self.only.is_empty() { Part::ALL.to_vec() } else { self.only };
+        let plans = Plans::to_connect(app, &machine, &agents, &level(app, self.project)?, &parts)?;
+        let mut view = plans.settle(app, &machine, dialogue, (!self.plan).then_some(permit))?;
+        view.notes.extend(
+            (!app.has_base()).then(|| "There is no base yet, and so no rules: run `jarvis init`.".into()),
+        );
+        Ok(Connected { connected: true, ..view })
+    }
+}
+
+impl Command for Disconnect {
+    const MANIFEST: Manifest = edits_settings("disconnect");
+    type View = Connected;
+
+    fn only_shows(&self) -> bool {
+        self.plan
+    }
+
+    fn run(self, app: &App, dialogue: &dyn Dialogue, permit: Permit) -> Result<Connected, AppError> {
+        let (machine, level) = (app.machine(), level(app, self.project)?);
+        let connections = app.connections(&machine);
+        let agents = if self.agents.is_empty() { Agent::ALL.to_vec() } else { self.agents };
+        let plans = Plans::of(&agents, |agent| Ok(connections.plan_disconnect(agent, &level)?))?;
+        let mut view = plans.settle(app, &machine, dialogue, (!self.plan).then_some(permit))?;
+        let mut elsewhere: Vec<PathBuf> = Vec::new();
+        for (agent, root) in connections.connected_projects().into_iter().filter(|_| !self.project) {
+            if agents.contains(&agent) && root.exists() && !elsewhere.contains(&root) {
+                view.notes.push(format!(
+                    "{} is still connected: run `jarvis disconnect --project` there.",
+                    app.short(&root)
+                ));
+                elsewhere.push(root);
+            }
+        }
+        Ok(view)
+    }
+}
+
+impl App<'_> {
+    pub(super) fn connections<'m>(&self, machine: &'m Machine) -> Connections<'m> {
+        Connections { machine, records: self.base.state().join("connections") }
+    }
+
+    pub(super) fn hook_command(&self, parts: &[Part]) -> HookCommand {
+        let is_default = real(&self.world.default_base()) == self.base.root();
+        // A package manager's link outlasts an upgrade, and the versioned file behind it does not.
+        let linked = self.world.jarvis_on_path().filter(|link| real(link) == real(&self.world.binary));
+        HookCommand {
+            binary: linked.unwrap_or_else(|| self.world.binary.clone()),
+            base: (!is_default).then(|| self.base.root().into()),
+            parts: parts.into(),
+        }
+    }
+}
+
+/// One plan for each agent. All are made before any is applied, so one bad file leaves every file untouched.
+pub(super) struct Plans(Vec<(Agent, Plan)>);
+
+impl Plans {
+    pub fn to_connect(
+        app: &App,
+        machine: &Machine,
+        agents: &[Agent],
+        level: &Level,
+        parts: &[Part],
+    ) -> Result<Self, AppError> {
+        let hook = app.hook_command(parts);
+        Self::of(agents, |agent| Ok(app.connections(machine).plan_connect(agent, level, &hook)?))
+    }
+
+    fn of(agents: &[Agent], plan: impl Fn(Agent) -> Result<Plan, AppError>) -> Result<Self, AppError> {
+        let chosen = Agent::ALL.into_iter().filter(|agent| agents.contains(agent));
+        Ok(Self(chosen.map(|agent| Ok((agent, plan(agent)?))).collect::<Result<_, AppError>>()?))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().all(|(_, plan)| changes_nothing(plan))
+    }
+
+    pub fn proposal(&self, app: &App) -> Proposal {
+        let mut proposal = Proposal::default();
+        for (agent, plan) in &self.0 {
+            for edit in &plan.edits {
+                let verb = match (&edit.before, &edit.after) {
+                    (None, _) => "Create",
+                    (_, None) => "Remove",
+                    _ => "Change",
+                };
+                proposal.steps.push(format!("{verb} {} for {}.", app.short(&edit.path), agent.title()));
+                proposal.diffs.push(diff(app, edit));
+            }
+            proposal.steps.extend_from_slice(&plan.steps);
+        }
+        proposal
+    }
+
+    pub fn apply(self, app: &App, machine: &Machine, _permit: &Permit) -> Result<Vec<String>, AppError> {
+        let mut notes = Vec::new();
+        for (_, plan) in self.0 {
+            notes.extend(app.connections(machine).apply(plan)?);
+        }
+        Ok(notes)
+    }
+
+    /// Shows the plans and, given a permit and a yes, applies them.
+    fn settle(
+        self,
+        app: &App,
+        machine: &Machine,
+        dialogue: &dyn Dialogue,
+        permit: Option<Permit>,
+    ) -> Result<Connected, AppError> {
+        let agents = |changed: bool| {
+            self.0
+                .iter()
+                .filter(|(_, plan)| changes_nothing(plan) != changed)
+                .map(|(agent, _)| *agent)
+                .collect()
+        };
+        let (changed, unchanged, plan) = (agents(true), agents(false), self.proposal(app));
+        let applied = permit.is_some() && !plan.is_empty();
+        if applied {
+            dialogue.confirm(&plan)?;
+        }
+        let notes = permit.map(|permit| self.apply(app, machine, &permit)).transpose()?.unwrap_or_default();
+        Ok(Connected { connected: false, changed, unchanged, plan, applied, notes })
+    }
+}
+
+fn changes_nothing(plan: &Plan) -> bool {
+    plan.edits.is_empty() && plan.steps.is_empty()
+}
+
+/// Settings often hold keys, and the diff may end up in a transcript.
+fn diff(app: &App, edit: &FileEdit) -> String {
+    let name = app.short(&edit.path);
+    let (before, after) =
+        (edit.before.as_deref().unwrap_or_default(), edit.after.as_deref().unwrap_or_default());
+    let patch = diffy::DiffOptions::new().set_context_len(2).create_patch(before, after).to_string();
+    let hunks = patch.lines().skip(2).map(|line| redact(line) + "\n");
+    format!("--- {name}\n+++ {name}\n{}", hunks.collect::<String>())
+}
+
+fn level(app: &App, project: bool) -> Result<Level, AppError> {
+    if !project {
+        return Ok(Level::User);
+    }
+    let checkout = Checkout::holding(&real(&app.world.folder)).ok_or_else(|| {
+        AppError::failed(
+            format!("{} is in no git repository", app.world.folder.display()),
+            "run this inside the repository, or leave out --project",
+        )
+    })?;
+    Ok(Level::Project(checkout.root))
+}
+
+fn agent_parser() -> impl TypedValueParser<Value = Agent> {
+    PossibleValuesParser::new(Agent::ALL.map(Agent::name))
+        .try_map(|name| Agent::from_name(&name).ok_or("no such agent"))
+}
+
+fn part_parser() -> impl TypedValueParser<Value = Part> {
+    PossibleValuesParser::new(Part::ALL.map(Part::name))
+        .try_map(|name| Part::from_name(&name).ok_or("no such part"))
+}

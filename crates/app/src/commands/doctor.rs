@@ -1,0 +1,211 @@
+//! `jarvis doctor`.
+
+use jarvis_agents::Level;
+use jarvis_gate::Permit;
+use jarvis_knowledge::{Module, ModuleState, Scope};
+use jarvis_model::text::counted;
+use jarvis_model::{Agent, Cost, Manifest, Part};
+use jarvis_sys::git::{Checkout, Git};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::table::shows;
+use crate::{App, AppError, Command, Dialogue, View};
+
+const MAX_LISTED: usize = 5;
+
+/// Check the base and each connection, and name the cure for what is wrong.
+#[derive(Debug, clap::Args, Serialize, Deserialize, JsonSchema)]
+pub struct Doctor {}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Diagnosis {
+    pub ok: bool,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Finding {
+    /// `base`, or an agent's name.
+    pub subject: String,
+    pub health: Health,
+    /// A stable name for this kind of finding.
+    pub code: String,
+    pub message: String,
+    pub cure: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Health {
+    Ok,
+    Warning,
+    Error,
+}
+
+impl View for Diagnosis {
+    fn is_finding(&self) -> bool {
+        !self.ok
+    }
+}
+
+impl Command for Doctor {
+    const MANIFEST: Manifest = Manifest { cost: Cost::Slow, ..shows("doctor") };
+    type View = Diagnosis;
+
+    fn run(self, app: &App, _: &dyn Dialogue, _: Permit) -> Result<Diagnosis, AppError> {
+        let mut findings = examine_base(app);
+        findings.extend(examine_agents(app, &Agent::ALL));
+        Ok(Diagnosis { ok: findings.iter().all(|finding| finding.health != Health::Error), findings })
+    }
+}
+
+fn finding(subject: &str, health: Health, code: &str, message: String, cure: impl Into<String>) -> Finding {
+    let cure = Some(cure.into()).filter(|cure| !cure.is_empty());
+    Finding { subject: subject.into(), health, code: code.into(), message, cure }
+}
+
+pub(super) fn examine_base(app: &App) -> Vec<Finding> {
+    let scopes = match app.scopes() {
+        Ok(scopes) => scopes,
+        Err(error) => {
+            return vec![finding(
+                "base",
+                Health::Error,
+                "no-base",
+                error.to_string(),
+                error.hint().unwrap_or_default(),
+            )];
+        }
+    };
+    let place = app.short(app.base.root());
+    let summary = format!("{place} holds {}", counted(scopes.all().len() - 1, "project"));
+    let mut findings = vec![finding("base", Health::Ok, "base", summary, "")];
+    let mut report = |health, code: &str, message: String, cure: &str| {
+        findings.push(finding("base", health, code, message, cure))
+    };
+
+    let git = Git::new(app.base.root());
+    match git.commit("MERGE_HEAD") {
+        _ if !app.base.root().join(".git").exists() => {
+            report(
+                Health::Warning,
+                "no-history",
+                format!("{place} is not a git repository"),
+                "run `jarvis init`",
+            );
+        }
+        Ok(Some(_)) => report(
+            Health::Error,
+            "merging",
+            "a merge is unfinished".into(),
+            &format!("run `git status` in {place}"),
+        ),
+        Ok(None) => {}
+        Err(error) => report(Health::Error, "no-git", error.to_string(), "install git"),
+    }
+    #[cfg(unix)]
+    if app
+        .base
+        .state()
+        .metadata()
+        .is_ok_and(|state| std::os::unix::fs::MetadataExt::mode(&state) & 0o077 != 0)
+    {
+        report(
+            Health::Warning,
+            "open-state",
+            "other users can read the ledger".into(),
+            &format!("run `chmod 700 {place}/state`"),
+        );
+    }
+    if let Err(error) = app.store.check() {
+        report(Health::Error, "database", error.to_string(), "move that file away to start a new ledger");
+    }
+    let (errors, warnings): (Vec<_>, Vec<_>) =
+        super::lint::problems(app, &scopes).into_iter().partition(|problem| problem.is_error());
+    for problem in errors.iter().take(MAX_LISTED) {
+        report(Health::Error, &problem.code, problem.to_string(), &problem.cure);
+    }
+    if errors.len() > MAX_LISTED || !warnings.is_empty() {
+        let counts =
+            format!("{} and {} in all", counted(errors.len(), "error"), counted(warnings.len(), "warning"));
+        report(Health::Warning, "lint", counts, "`jarvis lint` lists them");
+    }
+    let is_absent = |scope: &&Scope| {
+        !scope.is_archived()
+            && !scope.sources().is_empty()
+            && !scopes.source_folders(scope).iter().any(|folder| folder.is_dir())
+    };
+    let absent: Vec<_> = scopes.all().iter().filter(is_absent).map(Scope::id).collect();
+    if !absent.is_empty() {
+        let message = format!(
+            "no folder is known on this machine for {}",
+            jarvis_model::text::clip(&absent.join(", "), 300)
+        );
+        report(
+            Health::Warning,
+            "no-source",
+            message,
+            "run `jarvis project add --id ID` in its checkout, or archive it",
+        );
+    }
+    for module in Module::ALL.iter().filter(|module| module.state(&app.base) == ModuleState::Outdated) {
+        report(
+            Health::Warning,
+            "old-module",
+            format!("the {} module has an update", module.name),
+            "run `jarvis module update`",
+        );
+    }
+    if !app.base.is_catalogue_current() {
+        let message = "the catalogue, which agents without Jarvis read, is behind the files".into();
+        report(Health::Warning, "old-catalogue", message, "run `jarvis sync --offline`");
+    }
+    findings
+}
+
+pub(super) fn examine_agents(app: &App, agents: &[Agent]) -> Vec<Finding> {
+    let machine = app.machine();
+    let (connections, installed, expected) =
+        (app.connections(&machine), machine.installed(), app.hook_command(&Part::ALL));
+    let here = Checkout::holding(&jarvis_sys::path::real(&app.world.folder)).map(|checkout| checkout.root);
+    let recorded = connections.connected_projects();
+    let mut findings = Vec::new();
+    for &agent in agents {
+        let mut roots: Vec<_> = recorded
+            .iter()
+            .filter(|(owner, root)| *owner == agent && root.exists())
+            .map(|(_, root)| root)
+            .collect();
+        roots.extend(here.iter().filter(|here| !recorded.contains(&(agent, (*here).clone()))));
+        let levels =
+            std::iter::once(Level::User).chain(roots.into_iter().map(|root| Level::Project(root.clone())));
+        let before = findings.len();
+        for inspection in levels.map(|level| connections.inspect(agent, &level, &expected)) {
+            if inspection.connected && inspection.faults.is_empty() {
+                let parts: Vec<_> = inspection.parts.iter().map(|part| part.name()).collect();
+                let message = format!("connected in {} ({})", app.short(&inspection.file), parts.join(", "));
+                findings.push(finding(agent.name(), Health::Ok, "connected", message, ""));
+            }
+            for fault in inspection.faults {
+                if !findings[before..].iter().any(|known: &Finding| known.message == fault.message) {
+                    findings.push(finding(
+                        agent.name(),
+                        Health::Error,
+                        fault.code,
+                        fault.message,
+                        fault.cure,
+                    ));
+                }
+            }
+        }
+        if findings.len() == before && installed.contains(&agent) {
+            let (message, cure) = (
+                format!("{} is not connected", agent.title()),
+                format!("run `jarvis connect {}`", agent.name()),
+            );
+            findings.push(finding(agent.name(), Health::Warning, "not-connected", message, cure));
+        }
+    }
+    findings
+}

@@ -1,0 +1,78 @@
+//! Bare `jarvis`.
+
+use std::path::PathBuf;
+
+use jarvis_agents::Level;
+use jarvis_gate::Permit;
+use jarvis_knowledge::Library;
+use jarvis_model::text::tokens;
+use jarvis_model::{Agent, Manifest};
+use jarvis_sys::git::Checkout;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::table::shows;
+use crate::{App, AppError, Command, Dialogue, View};
+
+/// Show what loads here. This is also what `jarvis` alone does.
+#[derive(Debug, clap::Args, Serialize, Deserialize, JsonSchema)]
+pub struct Status {}
+
+#[derive(Debug, Default, Serialize, JsonSchema)]
+pub struct StatusView {
+    /// Null until `jarvis init` has made one.
+    pub base: Option<PathBuf>,
+    pub project: Option<String>,
+    pub chain: Vec<String>,
+    /// How many rules an agent that starts here is sent.
+    pub rules_at_start: usize,
+    /// How many more the chain holds, for certain paths and topics.
+    pub rules_on_demand: usize,
+    pub startup_bytes: usize,
+    pub startup_tokens: usize,
+    pub connected: Vec<Agent>,
+    /// How many errors this chain's files have.
+    pub errors: usize,
+}
+
+impl View for StatusView {}
+
+impl Command for Status {
+    const MANIFEST: Manifest = shows("status");
+    type View = StatusView;
+
+    fn run(self, app: &App, _: &dyn Dialogue, _: Permit) -> Result<StatusView, AppError> {
+        let machine = app.machine();
+        let checkout = Checkout::holding(&app.world.folder).map(|checkout| Level::Project(checkout.root));
+        let is_connected = |agent: &Agent| {
+            let mut levels = [&Level::User].into_iter().chain(&checkout);
+            levels.any(|level| app.connections(&machine).is_connected(*agent, level))
+        };
+        let connected = Agent::ALL.into_iter().filter(is_connected).collect();
+        if !app.has_base() {
+            return Ok(StatusView { connected, ..StatusView::default() });
+        }
+        let (settings, scopes) = (app.settings()?, app.load_scopes());
+        let (library, here) = (Library::new(&scopes), scopes.locate(&app.world.folder));
+        let chain = library.chain(&here);
+        let selection = chain.select(&here, &[]);
+        let rules_at_start = selection.items.iter().filter(|item| item.rule().is_some()).count();
+        let startup_bytes = crate::hook::startup_text(app, &library, &here, &settings).len();
+        Ok(StatusView {
+            base: Some(app.base.root().into()),
+            project: here.project().map(String::from),
+            chain: chain.ids(),
+            rules_at_start,
+            rules_on_demand: chain.rules().count() - rules_at_start - selection.overridden.len(),
+            startup_bytes,
+            startup_tokens: tokens(startup_bytes),
+            connected,
+            errors: chain
+                .problems
+                .iter()
+                .chain(scopes.problems())
+                .filter(|problem| problem.is_error())
+                .count(),
+        })
+    }
+}

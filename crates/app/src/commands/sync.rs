@@ -1,0 +1,58 @@
+//! `jarvis sync`.
+
+use jarvis_gate::Permit;
+use jarvis_knowledge::Synced;
+use jarvis_model::{Cost, Manifest};
+use jarvis_sys::git::Checkout;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::table::changes_base;
+use crate::{App, AppError, Command, Dialogue, Proposal, View};
+
+/// Pull and push the base, to share it with another machine.
+#[derive(Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct SyncBase {
+    /// Sync with this git repository from now on
+    #[arg(long, value_name = "URL")]
+    pub remote: Option<String>,
+    /// Only bring the generated catalogue up to date with your edits
+    #[arg(long, conflicts_with = "remote")]
+    pub offline: bool,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct SyncView {
+    pub offline: bool,
+    #[serde(flatten)]
+    pub synced: Synced,
+}
+
+impl View for SyncView {}
+
+impl Command for SyncBase {
+    const MANIFEST: Manifest = Manifest { cost: Cost::Network, ..changes_base("sync") };
+    type View = SyncView;
+
+    fn run(self, app: &App, dialogue: &dyn Dialogue, _: Permit) -> Result<SyncView, AppError> {
+        app.settings()?;
+        if self.offline {
+            app.base.refresh_catalogue()?;
+            return Ok(SyncView { offline: true, synced: Synced::default() });
+        }
+        // Git would take a relative path from the base, and the user means it from here.
+        let url =
+            self.remote.map(|url| match Checkout::remote_identity(&url).is_none() && !url.contains("://") {
+                true => app.world.resolve(url.as_ref()).to_string_lossy().into_owned(),
+                false => url,
+            });
+        if let Some(url) = &url {
+            let step =
+                format!("Send the whole base, personal scopes included, to {}.", jarvis_model::redact(url));
+            dialogue.show(&Proposal { steps: vec![step], diffs: Vec::new() });
+        }
+        dialogue.progress("Syncing the base");
+        Ok(SyncView { offline: false, synced: app.base.sync(url.as_deref())? })
+    }
+}

@@ -1,0 +1,85 @@
+//! `jarvis project trust`.
+
+use jarvis_gate::{Permit, UNTRUSTED_COMMAND};
+use jarvis_knowledge::{Document, Library, Origin};
+use jarvis_model::{Audience, Digest, Manifest, Risk};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::table::shows;
+use crate::{App, AppError, Command, Dialogue, Proposal, View};
+
+/// Read and approve the commands that a project's repository brings with its rules.
+///
+/// The approval is for each command's exact text, and lapses when that changes.
+#[derive(Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ProjectTrust {
+    /// The project, with those above and below it [default: the one that you are in]
+    pub id: Option<String>,
+    /// Withdraw the approval
+    #[arg(long)]
+    pub revoke: bool,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Trusted {
+    pub project: String,
+    /// The repository's commands that may now run.
+    pub commands: Vec<String>,
+    pub granted: usize,
+    pub revoked: usize,
+}
+
+impl View for Trusted {}
+
+/// Returns the digest that must be granted before a document's command runs, unless the owner wrote it.
+pub(super) fn needed_grant(document: &Document, command: &str) -> Option<Digest> {
+    (document.origin == Origin::Repository).then(|| Digest::of([&document.scope, command]))
+}
+
+impl Command for ProjectTrust {
+    const MANIFEST: Manifest =
+        Manifest { audience: Audience::PersonOnly, risk: Risk::Approves, ..shows("project trust") };
+    type View = Trusted;
+
+    fn run(self, app: &App, dialogue: &dyn Dialogue, _: Permit) -> Result<Trusted, AppError> {
+        let scopes = app.scopes()?;
+        let (library, here) = (Library::new(&scopes), scopes.locate(&app.world.folder));
+        let project = app.chosen(&here, &scopes, self.id.as_deref())?;
+        let mut view = Trusted { project: project.id().into(), commands: Vec::new(), granted: 0, revoked: 0 };
+        let mut proposal = Proposal::default();
+        let mut grants = Vec::new();
+        for scope in scopes.family(project) {
+            if self.revoke {
+                view.revoked += app.store.revoke(UNTRUSTED_COMMAND, scope.id(), app.now())?;
+                continue;
+            }
+            let mut digests = Vec::new();
+            for document in library.documents(scope, &here) {
+                for (rule, command) in
+                    document.rules.iter().filter_map(|rule| Some((rule, rule.check.as_ref()?)))
+                {
+                    let Some(digest) = needed_grant(&document, command) else { continue };
+                    view.commands.push(command.clone());
+                    if !digests.contains(&digest) && !app.store.is_granted(UNTRUSTED_COMMAND, &digest)? {
+                        let place = format!("{}:{}", app.short(&document.file), rule.line);
+                        proposal
+                            .steps
+                            .push(format!("Let `jarvis verify` run, for {} ({place}): {command}", rule.id));
+                        digests.push(digest);
+                    }
+                }
+            }
+            grants.push((scope.id(), digests));
+        }
+        if !proposal.is_empty() {
+            dialogue.confirm(&proposal)?;
+            for (scope, digests) in grants {
+                app.store.grant(UNTRUSTED_COMMAND, scope, &digests, app.now())?;
+                view.granted += digests.len();
+            }
+        }
+        Ok(view)
+    }
+}

@@ -1,0 +1,265 @@
+//! `jarvis verify`.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use jarvis_gate::Permit;
+use jarvis_knowledge::{Item, Library, Location};
+use jarvis_model::{
+    Action, Actor, Cancellation, CheckStatus, Cost, Deed, Digest, Manifest, Problem, Risk, ToolCall, redact,
+};
+use jarvis_sys::git::{Checkout, Git};
+use jarvis_sys::process::{Ending, run_bounded, shell};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::trust::needed_grant;
+use crate::rulebook::Rulebook;
+use crate::table::shows;
+use crate::{App, AppError, Command, Dialogue, View};
+
+const MAX_EVIDENCE_BYTES: usize = 4_000;
+/// Set for a check, so that one that calls `jarvis verify` does not start itself for ever.
+const INSIDE_CHECK: &str = "JARVIS_INSIDE_CHECK";
+
+/// Run the check of every rule that applies to the changed files.
+#[derive(Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Verify {
+    /// Count what changed since this branch or commit too [default: only what is not committed]
+    #[arg(long, value_name = "REF")]
+    pub since: Option<String>,
+    /// Add the rules for a kind of work
+    #[arg(long = "topic", value_name = "NAME", value_delimiter = ',')]
+    pub topics: Vec<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Verified {
+    /// Whether every check that applies ran and passed.
+    pub ok: bool,
+    /// The changed files, from the repository's top.
+    pub changed: Vec<String>,
+    pub rules: Vec<VerifiedRule>,
+    /// Errors in rule files, whose checks may therefore be missing here.
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct VerifiedRule {
+    pub id: String,
+    pub title: String,
+    pub status: CheckStatus,
+    pub check: Option<String>,
+    pub folder: PathBuf,
+    pub exit_code: Option<i32>,
+    /// How the check ended and the last of what it printed, or why it did not run.
+    pub evidence: String,
+}
+
+impl View for Verified {
+    fn is_finding(&self) -> bool {
+        !self.ok
+    }
+}
+
+impl Command for Verify {
+    const MANIFEST: Manifest = Manifest {
+        risk: Risk::RunsCommands,
+        cost: Cost::Slow,
+        cancellation: Cancellation::Graceful,
+        ..shows("verify")
+    };
+    type View = Verified;
+
+    fn run(self, app: &App, dialogue: &dyn Dialogue, _: Permit) -> Result<Verified, AppError> {
+        if app.world.variables.contains_key(INSIDE_CHECK) {
+            return Err(AppError::failed(
+                "a check cannot run `jarvis verify`",
+                "make the check the command that proves its rule",
+            ));
+        }
+        let (settings, scopes) = (app.settings()?, app.load_scopes());
+        let (library, here) = (Library::new(&scopes), scopes.locate(&app.world.folder));
+        let top = Checkout::holding(&here.path).map(|checkout| checkout.root).ok_or_else(|| {
+            AppError::failed(
+                format!("{} is in no git repository", here.path.display()),
+                "run this where git can tell what changed",
+            )
+        })?;
+        let changed = changed_files(&top, self.since.as_deref())?;
+        let topics: Vec<_> = self.topics.iter().map(|topic| topic.trim().to_lowercase()).collect();
+        let (mut items, mut problems) =
+            (Vec::<Item>::new(), BTreeSet::from_iter(scopes.problems().iter().cloned()));
+        let mut seen = std::collections::HashSet::new();
+        // A changed symlink belongs to the place where it stands, wherever it leads.
+        let places = changed.iter().map(|path| scopes.locate_real(top.join(path)));
+        for place in places.filter(|place| scopes.is_visible_from(place.scope, here.scope)) {
+            let chain = library.chain(&place);
+            problems.extend(chain.problems.iter().filter(|problem| problem.is_error()).cloned());
+            let rules = chain.select(&place, &topics).items.into_iter().filter(|item| item.rule().is_some());
+            items.extend(
+                rules.filter(|item| {
+                    seen.insert((item.identity(), check_of(item).map(|_| item.folder.clone())))
+                }),
+            );
+        }
+        let runner = Runner {
+            app,
+            dialogue,
+            rulebook: Rulebook::load(app, &scopes, &here),
+            here,
+            timeout: settings.check_timeout,
+        };
+        let rules = runner.verify(&items);
+        let problems: Vec<_> = problems.into_iter().filter(Problem::is_error).collect();
+        let ok = rules.iter().all(|rule| rule.status == CheckStatus::Met || !rule.has_check());
+        Ok(Verified { ok, changed, rules, problems })
+    }
+}
+
+impl VerifiedRule {
+    pub fn has_check(&self) -> bool {
+        self.check.is_some()
+    }
+}
+
+fn changed_files(top: &Path, since: Option<&str>) -> Result<Vec<String>, AppError> {
+    let git = Git::new(top);
+    let mut changed = BTreeSet::from_iter(git.uncommitted()?);
+    if let Some(since) = since {
+        let commit = git.commit(since)?.ok_or_else(|| {
+            AppError::failed(
+                format!("`{since}` names no commit in {}", top.display()),
+                "name a branch, tag or commit, as in --since main",
+            )
+        })?;
+        // What a branch gained after this work left it is not this work's change.
+        let fork = git.query(&["merge-base", &commit, "HEAD"])?.unwrap_or(commit);
+        changed.extend(git.list(&[
+            "diff",
+            "--name-only",
+            "-z",
+            "--no-renames",
+            "--no-ext-diff",
+            &fork,
+            "HEAD",
+            "--",
+        ])?);
+    }
+    Ok(changed.into_iter().collect())
+}
+
+struct Runner<'a> {
+    app: &'a App<'a>,
+    dialogue: &'a dyn Dialogue,
+    rulebook: Rulebook,
+    here: Location<'a>,
+    timeout: Duration,
+}
+
+#[derive(Clone)]
+struct Outcome {
+    status: CheckStatus,
+    exit_code: Option<i32>,
+    evidence: String,
+}
+
+impl Outcome {
+    fn not_run(why: impl Into<String>) -> Self {
+        Self { status: CheckStatus::NotRun, exit_code: None, evidence: why.into() }
+    }
+}
+
+/// A command, where it runs, and the grant that it needs. Rules that share one share its run.
+type Check<'a> = (&'a str, &'a Path, Option<Digest>);
+
+impl Runner<'_> {
+    fn verify<'i>(&self, items: &'i [Item]) -> Vec<VerifiedRule> {
+        let mut sharing: HashMap<Check, Vec<String>> = HashMap::new();
+        for (item, check) in items.iter().filter_map(|item| Some((item, check_of(item)?))) {
+            sharing.entry(check).or_default().push(item.name());
+        }
+        let mut outcomes: HashMap<Check, Outcome> = HashMap::new();
+        let verify = |item: &'i Item| {
+            let rule = item.rule()?;
+            let Outcome { status, exit_code, evidence } = match check_of(item) {
+                Some(check) => {
+                    outcomes.entry(check).or_insert_with_key(|check| self.run(check, &sharing[check])).clone()
+                }
+                None => Outcome::not_run("it has no check"),
+            };
+            let (id, title, check) = (rule.id.clone(), rule.title.clone(), rule.check.clone());
+            Some(VerifiedRule { id, title, status, check, folder: item.folder.clone(), exit_code, evidence })
+        };
+        items.iter().filter_map(verify).collect()
+    }
+
+    fn run(&self, (command, folder, needs_grant): &Check, rules: &[String]) -> Outcome {
+        if self.app.world.cancelled.load(Ordering::Relaxed) {
+            return Outcome::not_run("verification was interrupted");
+        }
+        let effects = self.app.effects(&ToolCall::Shell { command: (*command).into(), folder: None }, folder);
+        let action = Action {
+            actor: Actor::CommandLine,
+            deed: Deed::Check { effects, needs_grant: needs_grant.clone() },
+            folder: folder.into(),
+            project: self.here.project().map(String::from),
+            summary: (*command).into(),
+        };
+        let gate = self.app.gate(&self.rulebook);
+        let permit = match gate.decide(action) {
+            Ok(permit) => permit,
+            Err(refusal) => {
+                return Outcome::not_run(format!(
+                    "{}; {}",
+                    refusal.objection.reason, refusal.objection.safe_path
+                ));
+            }
+        };
+        self.dialogue.progress(&format!("Checking {}: {}", rules.join(", "), redact(command)));
+        let outcome = self.execute(&permit, command, folder);
+        if outcome.status != CheckStatus::NotRun {
+            crate::hook::note_verified(self.app, command, folder, gate.now);
+        }
+        gate.conclude_check(permit, rules.into(), outcome.status);
+        outcome
+    }
+
+    fn execute(&self, _: &Permit, command: &str, folder: &Path) -> Outcome {
+        let mut process = shell(command);
+        process.current_dir(folder).env(INSIDE_CHECK, "1");
+        let (ending, output) =
+            match run_bounded(process, self.timeout, MAX_EVIDENCE_BYTES, self.app.world.cancelled) {
+                Ok(finished) => finished,
+                Err(error) => {
+                    return Outcome::not_run(format!("it could not start in {}: {error}", folder.display()));
+                }
+            };
+        let exit_code = if let Ending::Exited(status) = ending { status.code() } else { None };
+        let (status, how) = match (ending, exit_code) {
+            (Ending::Exited(_), Some(0)) => (CheckStatus::Met, "exit 0".into()),
+            // These are the shell's own codes for a program that is missing or cannot be started.
+            (Ending::Exited(_), Some(code @ (126 | 127))) => {
+                (CheckStatus::NotRun, format!("its program could not start (exit {code})"))
+            }
+            (Ending::Exited(_), Some(code)) => (CheckStatus::NotMet, format!("exit {code}")),
+            (Ending::Exited(status), None) => (CheckStatus::NotMet, status.to_string()),
+            (Ending::TimedOut, _) => (
+                CheckStatus::NotRun,
+                format!("it did not finish in {} s (`check_timeout_seconds`)", self.timeout.as_secs()),
+            ),
+            (Ending::Cancelled, _) => (CheckStatus::NotRun, "it was interrupted".into()),
+        };
+        let cut =
+            if output.len() >= MAX_EVIDENCE_BYTES { "(only the end of the output is kept)\n" } else { "" };
+        Outcome { status, exit_code, evidence: format!("{how}\n{cut}{}", redact(&output)).trim_end().into() }
+    }
+}
+
+fn check_of(item: &Item) -> Option<Check<'_>> {
+    let command = item.rule()?.check.as_deref()?;
+    Some((command, &item.folder, needed_grant(&item.document, command)))
+}

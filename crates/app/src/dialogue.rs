@@ -1,0 +1,34 @@
+//! How a command talks to the person who runs it.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::AppError;
+
+/// A front end's way to ask and to show progress.
+pub trait Dialogue {
+    /// Returns the answer to a question, or `default` if the person takes defaults.
+    fn ask(&self, question: &str, default: &str) -> Result<String, AppError>;
+
+    /// Shows what is about to happen.
+    fn show(&self, proposal: &Proposal);
+
+    /// Shows what is about to happen, and fails unless the person agrees.
+    fn confirm(&self, proposal: &Proposal) -> Result<(), AppError>;
+
+    fn progress(&self, message: &str);
+}
+
+/// What a command is about to do.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct Proposal {
+    pub steps: Vec<String>,
+    /// Unified diffs of the user's files, with secrets masked.
+    pub diffs: Vec<String>,
+}
+
+impl Proposal {
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty() && self.diffs.is_empty()
+    }
+}

@@ -1,0 +1,54 @@
+//! Why a command did not do its work.
+
+use jarvis_agents::ConnectError;
+use jarvis_gate::Refusal;
+use jarvis_knowledge::KnowledgeError;
+use jarvis_store::StoreError;
+use jarvis_sys::git::GitError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum AppError {
+    #[error("{message}")]
+    Failed { message: String, hint: String },
+    /// The command was called wrongly.
+    #[error("{message}")]
+    Misuse { message: String, hint: String },
+    #[error("nothing was changed")]
+    Declined,
+    #[error(transparent)]
+    Knowledge(#[from] KnowledgeError),
+    #[error(transparent)]
+    Connect(#[from] ConnectError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Git(#[from] GitError),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+impl AppError {
+    pub fn failed(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Failed { message: message.into(), hint: hint.into() }
+    }
+
+    pub fn misuse(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Misuse { message: message.into(), hint: hint.into() }
+    }
+
+    /// Returns what to do next.
+    pub fn hint(&self) -> Option<String> {
+        match self {
+            Self::Failed { hint, .. } | Self::Misuse { hint, .. } => Some(hint.clone()),
+            Self::Knowledge(error) => error.hint(),
+            Self::Connect(error) => Some(error.hint()),
+            Self::Declined | Self::Store(_) | Self::Git(_) | Self::Io(_) => None,
+        }
+    }
+}
+
+impl From<Box<Refusal>> for AppError {
+    fn from(refusal: Box<Refusal>) -> Self {
+        Self::failed(refusal.objection.reason, refusal.objection.safe_path)
+    }
+}

@@ -1,0 +1,229 @@
+//! Choosing what one context has not yet been sent, and how it reaches the model.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::rc::Rc;
+
+use jarvis_agents::hook::{CONTEXT_BUDGET, Decision, Event, Reply};
+use jarvis_knowledge::{Chain, Document, Item, Library, Location, Scope, Settings, Why};
+use jarvis_model::{Digest, Problem};
+
+use super::Call;
+use super::memory::{Context, Memory};
+use crate::App;
+use crate::message::{Detail, Message};
+use crate::rulebook::Rulebook;
+
+/// A call that only reads across more projects than this is a survey, not work on any of them.
+const MAX_PROJECTS_READ: usize = 3;
+const HELD: &str = "Jarvis held this write back once, because you had not seen the rules for this place. Nothing was \
+                    changed. Read them, then make the write again, altered if they call for it.";
+
+/// Text that is ready to be sent.
+pub(super) struct Delivery {
+    message: Message,
+    jarvis: String,
+    /// Whether the call writes where the agent has not seen the rules.
+    unprepared_write: bool,
+    holds_writes: bool,
+    introduces: bool,
+}
+
+/// Returns what a context that starts at `here` is sent.
+pub(crate) fn startup_text<'a>(
+    app: &App,
+    library: &Library<'a>,
+    here: &Location<'a>,
+    settings: &Settings,
+) -> String {
+    let (chain, jarvis) = (library.chain(here), app.invocation());
+    let mut message = Message::default();
+    message.introduce(&chain, settings, &jarvis);
+    for item in &chain.select(here, &[]).items {
+        message.add(item, Detail::Brief);
+    }
+    message.render(CONTEXT_BUDGET, &jarvis)
+}
+
+/// Returns what this call brings that its context lacks, and marks it as sent.
+pub(super) fn prepare(
+    call: &Call,
+    settings: &Settings,
+    rulebook: &Rulebook,
+    memory: &mut Memory,
+    problems: &mut Vec<Problem>,
+) -> Option<Delivery> {
+    let may_hold = settings.hold_first_write && matches!(call.payload.event, Event::BeforeTool { .. });
+    if !call.payload.carries_context() && !may_hold {
+        return None;
+    }
+    let scopes = call.library.scopes;
+    let origin = memory.origin.as_deref().map(|origin| scopes.locate_real(Path::new(origin).into()));
+    let origin = origin.unwrap_or_else(|| call.here.clone());
+    let home = if scopes.is_visible_from(call.here.scope, origin.scope) { &call.here } else { &origin };
+    let context = memory.context(call);
+    let mut parcel = Parcel {
+        call,
+        rulebook,
+        context,
+        problems,
+        message: Message::default(),
+        marks: HashSet::new(),
+        seen: HashSet::new(),
+        chains: HashSet::new(),
+    };
+
+    let places = places(call, origin.scope);
+    // A write comes first, so that it is known whether it is prepared before anything counts as sent.
+    let unprepared_write =
+        places.iter().any(|(place, writes)| *writes && !parcel.unsent(place, true).is_empty());
+    if !call.payload.carries_context() && !unprepared_write {
+        return None;
+    }
+    let jarvis = call.app.invocation();
+    let introduces = !parcel.context.introduced;
+    if introduces {
+        parcel.message.introduce(&call.library.chain(home), settings, &jarvis);
+        parcel.pack(home, true, Detail::Brief);
+    }
+    for place in places.iter().map(|(place, _)| *place).chain([home]) {
+        parcel.bring_in_topics(place);
+    }
+    for (place, writes) in places.iter().copied().chain([(home, false)]) {
+        parcel.pack(place, writes, Detail::Full);
+    }
+    let Parcel { context, message, marks, .. } = parcel;
+    context.introduced = true;
+    context.sent.extend(marks);
+    let greets = introduces
+        && (home.project().is_some() || settings.name.is_some() || settings.answer_style.is_some());
+    (message.has_items() || greets).then_some(Delivery {
+        message,
+        jarvis,
+        unprepared_write,
+        holds_writes: may_hold,
+        introduces,
+    })
+}
+
+/// Returns the places whose rules a call needs, each with whether the call changes it. Those come first.
+fn places<'c, 'a>(call: &'c Call<'a>, viewer: &Scope) -> Vec<(&'c Location<'a>, bool)> {
+    let scopes = call.library.scopes;
+    let mut places: Vec<_> = call
+        .touched
+        .iter()
+        .zip(&call.effects.accesses)
+        .map(|(place, access)| (place, access.kind.changes()))
+        .collect();
+    places.retain(|(place, _)| scopes.is_visible_from(place.scope, viewer));
+    let read: HashSet<_> =
+        places.iter().filter(|(_, writes)| !writes).map(|(place, _)| place.scope.id()).collect();
+    if read.len() > MAX_PROJECTS_READ {
+        places.retain(|(place, writes)| *writes || place.scope.id() == call.here.scope.id());
+    }
+    places.sort_by_key(|(_, writes)| !writes);
+    places
+}
+
+/// A message being filled.
+struct Parcel<'p, 'a> {
+    call: &'p Call<'a>,
+    rulebook: &'p Rulebook,
+    context: &'p mut Context,
+    problems: &'p mut Vec<Problem>,
+    message: Message,
+    marks: HashSet<String>,
+    /// The items that have been packed or found sent, so that each is digested once.
+    seen: HashSet<(*const Document, Option<usize>)>,
+    /// The chains whose problems have been noted.
+    chains: HashSet<*const Chain<'a>>,
+}
+
+impl<'a> Parcel<'_, 'a> {
+    fn bring_in_topics(&mut self, place: &Location<'a>) {
+        let prompt = match &self.call.payload.event {
+            Event::Prompt { text } => text.to_lowercase(),
+            _ if self.call.effects.runs.is_empty() => return,
+            _ => String::new(),
+        };
+        for topic in self.call.library.chain(place).topics() {
+            let comes_in =
+                topic.is_in_prompt(&prompt) || self.call.effects.runs.iter().any(|run| topic.is_run(run));
+            if comes_in && !self.context.topics.iter().any(|name| name == topic.name()) {
+                self.context.topics.push(topic.name().into());
+            }
+        }
+    }
+
+    /// Returns the items for a place that the context lacks, each with its mark.
+    fn unsent(&mut self, place: &Location<'a>, works_there: bool) -> Vec<(Item, String)> {
+        let chain = self.call.library.chain(place);
+        let selection = chain.select(place, &self.context.topics);
+        // A scratch file or a system file is no reason to bring core's general rules back in.
+        let is_stray = place.project().is_none() && self.call.here.project().is_some();
+        let mut unsent = Vec::new();
+        for item in selection.items {
+            // An agent that has an override is not confused with its target for merely looking elsewhere.
+            let is_replaced =
+                !works_there && item.rule().is_some_and(|rule| self.context.replaced.contains(&rule.id));
+            if is_replaced
+                || (is_stray && item.why == Why::WholeScope)
+                || self.seen.contains(&item.identity())
+            {
+                continue;
+            }
+            let mark = Digest::of([item.name(), item.text()]).short().to_owned();
+            if self.context.sent.contains(&mark) || self.rulebook.policy.is_private(&item.document.file) {
+                self.seen.insert(item.identity());
+            } else {
+                unsent.push((item, mark));
+            }
+        }
+        unsent
+    }
+
+    fn pack(&mut self, place: &Location<'a>, works_there: bool, detail: Detail) {
+        let chain = self.call.library.chain(place);
+        if self.chains.insert(Rc::as_ptr(&chain)) {
+            self.problems.extend_from_slice(&chain.problems);
+        }
+        for (item, mark) in self.unsent(place, works_there) {
+            self.seen.insert(item.identity());
+            // Two worktrees of one repository hold the same rule in two files.
+            if !self.marks.insert(mark) {
+                continue;
+            }
+            let path = place.path.strip_prefix(&self.call.here.path).unwrap_or(&place.path).to_string_lossy();
+            let mut arguments = vec![if path.is_empty() { "." } else { &path }];
+            arguments.extend(self.context.topics.iter().flat_map(|topic| ["--topic", topic]));
+            self.message.set_subject(shlex::try_join(arguments).unwrap_or_default());
+            self.message.add(&item, detail);
+            self.context.replaced.extend(item.overrides);
+        }
+    }
+}
+
+impl Delivery {
+    /// Puts the text where this event can carry it. `remembered` says whether its marks could be stored.
+    pub fn send(mut self, call: &Call, warning: Option<&str>, remembered: bool, reply: &mut Reply) {
+        // With nothing remembered every call would repeat itself, and a held write would never pass.
+        if !remembered && !call.starts_a_context() && !self.unprepared_write {
+            return;
+        }
+        let holds = remembered && self.holds_writes && self.unprepared_write;
+        if holds {
+            self.message.lead_with(HELD);
+        } else if !self.introduces {
+            self.message.lead_with("Jarvis: these rules apply to what you are now working on.");
+        }
+        if let Some(warning) = warning {
+            self.message.open(warning.into());
+        }
+        let text = self.message.render(CONTEXT_BUDGET, &self.jarvis);
+        if holds {
+            reply.decision = Some(Decision::Block(text));
+        } else {
+            reply.context = Some(text);
+        }
+    }
+}

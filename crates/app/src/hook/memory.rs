@@ -1,0 +1,125 @@
+//! What is remembered of one session from one hook call to the next.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jarvis_agents::hook::Event;
+use jarvis_model::Digest;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::Call;
+
+/// The two hooks of one event start together, or one right after the other.
+const TWIN_WINDOW: SignedDuration = SignedDuration::from_secs(30);
+const MAX_RECENT_EVENTS: usize = 16;
+/// The key of a sub-agent whose calls carry no ID.
+const UNNAMED_SUBAGENT: &str = "(sub-agent)";
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Memory {
+    /// Where the session began, which decides whether it may see a personal scope.
+    pub origin: Option<String>,
+    /// The main agent's context is under the empty key, and each sub-agent's under its ID.
+    contexts: BTreeMap<String, Context>,
+    unnamed_subagents: usize,
+    recent: Vec<Handled>,
+    pub warned: BTreeSet<String>,
+    pub turn: Turn,
+}
+
+/// What one model's context holds.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Context {
+    pub introduced: bool,
+    /// The digests of the items that were sent or named, so that an edited rule is sent again.
+    pub sent: BTreeSet<String>,
+    /// The rules for which an override was sent.
+    pub replaced: BTreeSet<String>,
+    pub topics: Vec<String>,
+}
+
+/// What has happened since the last turn ended.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Turn {
+    pub changed: BTreeMap<String, Timestamp>,
+    /// The digests of the commands that ran after the first change.
+    pub ran: BTreeMap<String, Timestamp>,
+    pub sent_back: bool,
+}
+
+/// An event that must be acted on once, though two connections may report it.
+#[derive(Debug, Serialize, Deserialize)]
+struct Handled {
+    payload: String,
+    in_project: bool,
+    time: Timestamp,
+}
+
+impl Memory {
+    /// Returns the context that a call belongs to.
+    pub fn context(&mut self, call: &Call) -> &mut Context {
+        self.contexts.entry(self.key(call)).or_default()
+    }
+
+    /// Follows the session's contexts as they begin and end. Returns false if a twin hook has done so already.
+    pub fn follow(&mut self, call: &Call, bytes: &[u8]) -> bool {
+        let (event, brackets) = (&call.payload.event, call.payload.brackets_subagent());
+        let is_repeatable = matches!(event, Event::BeforeTool { .. } | Event::AfterTool { .. }) && !brackets;
+        if !is_repeatable && self.is_twin(call, bytes) {
+            return false;
+        }
+        let began_elsewhere = self.origin.as_ref().is_none_or(|origin| !call.here.path.starts_with(origin));
+        if self.origin.is_none() || (began_elsewhere && matches!(event, Event::SessionStart { .. })) {
+            self.origin = Some(call.here.path.to_string_lossy().into());
+        }
+        match event {
+            Event::SessionStart { fresh: true } | Event::Compacted => {
+                // The work goes on after a compaction, and so do its topics.
+                let context = self.context(call);
+                *context = Context { topics: std::mem::take(&mut context.topics), ..Context::default() };
+                self.warned.clear();
+            }
+            Event::BeforeTool { .. } if brackets => {
+                self.unnamed_subagents += 1;
+                self.contexts.remove(UNNAMED_SUBAGENT);
+            }
+            Event::AfterTool { .. } if brackets => {
+                self.unnamed_subagents = self.unnamed_subagents.saturating_sub(1)
+            }
+            Event::Prompt { .. } | Event::TurnEnd { subagent: false } => self.unnamed_subagents = 0,
+            Event::SessionStart { fresh: false }
+            | Event::SubagentStart
+            | Event::BeforeTool { .. }
+            | Event::AfterTool { .. }
+            | Event::TurnEnd { subagent: true }
+            | Event::SessionEnd
+            | Event::Other => {}
+        }
+        true
+    }
+
+    fn key(&self, call: &Call) -> String {
+        let unnamed = (self.unnamed_subagents > 0).then_some(UNNAMED_SUBAGENT);
+        call.payload.subagent.as_deref().or(unnamed).unwrap_or_default().into()
+    }
+
+    fn is_twin(&mut self, call: &Call, bytes: &[u8]) -> bool {
+        let (payload, in_project, time) =
+            (Digest::of([bytes]).short().to_owned(), call.connection.in_project, call.app.now());
+        self.recent.retain(|handled| time.duration_since(handled.time) < TWIN_WINDOW);
+        if let Some(at) = self
+            .recent
+            .iter()
+            .position(|handled| handled.payload == payload && handled.in_project != in_project)
+        {
+            self.recent.remove(at);
+            return true;
+        }
+        self.recent.drain(..self.recent.len().saturating_sub(MAX_RECENT_EVENTS));
+        self.recent.push(Handled { payload, in_project, time });
+        false
+    }
+}

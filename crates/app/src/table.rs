@@ -1,0 +1,145 @@
+//! The command table. Each command is declared once, and every front end is derived from that.
+
+use std::path::Path;
+
+use jarvis_gate::Permit;
+use jarvis_model::{Action, Actor, Audience, Cancellation, Concurrency, Cost, Deed, Manifest, Risk};
+use schemars::{JsonSchema, Schema, schema_for};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::rulebook::Rulebook;
+use crate::{App, AppError, Dialogue};
+
+/// One command. The implementing type is its input: its fields and their comments give flags, help and schema.
+pub trait Command: clap::Args + Serialize + DeserializeOwned + JsonSchema {
+    const MANIFEST: Manifest;
+    type View: View;
+
+    fn run(self, app: &App, dialogue: &dyn Dialogue, permit: Permit) -> Result<Self::View, AppError>;
+
+    /// Returns the base that this input itself names.
+    fn base(&self) -> Option<&Path> {
+        None
+    }
+
+    /// Returns whether this input changes nothing, so that it needs neither lock nor record.
+    fn only_shows(&self) -> bool {
+        Self::MANIFEST.risk == Risk::Shows
+    }
+}
+
+/// A command's result. As JSON it is one object.
+pub trait View: Serialize + JsonSchema {
+    /// Returns whether the result is a finding, which a script must be able to tell from success.
+    fn is_finding(&self) -> bool {
+        false
+    }
+}
+
+/// Calls a macro with the type of every command, in the order of the help text.
+#[macro_export]
+macro_rules! with_commands {
+    ($then:ident) => {
+        $then![
+            Status,
+            Init,
+            ModuleList,
+            ModuleAdd,
+            ModuleRemove,
+            ModuleUpdate,
+            Connect,
+            Disconnect,
+            Doctor,
+            SyncBase,
+            ProjectAdd,
+            ProjectList,
+            ProjectShow,
+            ProjectMove,
+            ProjectArchive,
+            ProjectTrust,
+            RuleAdd,
+            RuleList,
+            RuleShow,
+            RuleOverride,
+            RuleRemove,
+            Context,
+            Lint,
+            Verify,
+            Log
+        ]
+    };
+}
+
+/// All that is declared about one command.
+#[derive(Debug, Serialize)]
+pub struct Declaration {
+    #[serde(flatten)]
+    pub manifest: Manifest,
+    pub input: Schema,
+    pub output: Schema,
+}
+
+macro_rules! manifests {
+    ($($command:ident),*) => { &[$(<crate::commands::$command as Command>::MANIFEST),*] };
+}
+
+macro_rules! declare {
+    ($($command:ident),*) => { vec![$(declaration::<crate::commands::$command>()),*] };
+}
+
+pub const MANIFESTS: &[Manifest] = with_commands!(manifests);
+
+pub fn declarations() -> Vec<Declaration> {
+    with_commands!(declare)
+}
+
+fn declaration<C: Command>() -> Declaration {
+    Declaration { manifest: C::MANIFEST, input: schema_for!(C), output: schema_for!(C::View) }
+}
+
+/// Runs a command the only way there is: under its lock, and through the gate.
+pub fn execute<C: Command>(command: C, app: &App, dialogue: &dyn Dialogue) -> Result<C::View, AppError> {
+    let changes_something = !command.only_shows() && app.has_base();
+    let exclusive = changes_something && C::MANIFEST.concurrency == Concurrency::Exclusive;
+    let _lock = exclusive.then(|| app.base.lock()).transpose()?;
+    let project =
+        changes_something.then(|| app.load_scopes().locate(&app.world.folder).project().map(String::from));
+    let action = Action {
+        actor: Actor::CommandLine,
+        deed: Deed::Command(C::MANIFEST),
+        folder: app.world.folder.clone(),
+        project: project.flatten(),
+        summary: summary(&command),
+    };
+    let rulebook = Rulebook::empty(app);
+    let permit = jarvis_gate::Gate { records: changes_something, ..app.gate(&rulebook) }.decide(action)?;
+    command.run(app, dialogue, permit)
+}
+
+/// Returns a command's name with the inputs that were given.
+fn summary<C: Command>(command: &C) -> String {
+    let input = serde_json::to_value(command).unwrap_or_default();
+    let is_given = |value: &serde_json::Value| {
+        !value.is_null() && value.as_bool() != Some(false) && !value.as_array().is_some_and(Vec::is_empty)
+    };
+    let given = input.as_object().into_iter().flatten().filter(|(_, value)| is_given(value));
+    given.fold(format!("jarvis {}", C::MANIFEST.name), |line, (name, value)| format!("{line} {name}={value}"))
+}
+
+/// Returns the manifest of a quick command that only shows.
+pub(crate) const fn shows(name: &'static str) -> Manifest {
+    Manifest {
+        name,
+        audience: Audience::Agents,
+        risk: Risk::Shows,
+        cost: Cost::Instant,
+        concurrency: Concurrency::Shared,
+        cancellation: Cancellation::Immediate,
+    }
+}
+
+/// Returns the manifest of a quick command that commits to the base.
+pub(crate) const fn changes_base(name: &'static str) -> Manifest {
+    Manifest { risk: Risk::ChangesBase, concurrency: Concurrency::Exclusive, ..shows(name) }
+}

@@ -1,0 +1,200 @@
+//! The command line, built from the command table.
+
+use std::ffi::OsString;
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::atomic::Ordering;
+
+use clap::error::ErrorKind;
+use clap::{Arg, ArgAction, ArgMatches, value_parser};
+use jarvis_app::commands::*;
+use jarvis_app::{App, AppError, Command, View, execute, with_commands};
+use jarvis_model::{Agent, Cancellation, Part};
+
+use crate::page::Page;
+use crate::render::Render;
+use crate::terminal::Terminal;
+
+const ABOUT: &str =
+    "Jarvis gives coding agents the rules for the work at hand, and stops what they must not do.";
+const HELP_GROUPS: [(&str, &[&str]); 4] = [
+    ("Set up", &["init", "module", "connect", "disconnect", "doctor", "sync"]),
+    ("Rules", &["project", "rule", "context", "lint", "verify"]),
+    ("The gate", &["log"]),
+    ("Plumbing", &["hook", "completions"]),
+];
+/// The first words that several commands share.
+const FAMILIES: [(&str, &str); 3] = [
+    ("module", "List, add, remove and update the packs of rules that ship with Jarvis"),
+    ("project", "Register and arrange projects and groups"),
+    ("rule", "Write, list, show, override and remove rules"),
+];
+const GLOBAL: &str = "Global options";
+
+/// One command's place on the command line.
+struct Route {
+    name: &'static str,
+    arguments: fn(clap::Command) -> clap::Command,
+    run: fn(&ArgMatches, &Terminal) -> Result<ExitCode, AppError>,
+}
+
+macro_rules! routes {
+    ($($command:ident),*) => {
+        &[$(Route {
+            name: $command::MANIFEST.name,
+            arguments: <$command as clap::Args>::augment_args,
+            run: run_command::<$command>,
+        }),*]
+    };
+}
+
+const ROUTES: &[Route] = with_commands!(routes);
+
+pub fn run(arguments: &[OsString]) -> ExitCode {
+    let matches = match definition().try_get_matches_from(arguments) {
+        Ok(matches) => matches,
+        Err(error) => return usage(&error, arguments.iter().any(|argument| argument == "--json")),
+    };
+    let (mut words, mut leaf) = (Vec::new(), &matches);
+    while let Some((word, inner)) = leaf.subcommand() {
+        words.push(word);
+        leaf = inner;
+    }
+    let terminal = Terminal { json: leaf.get_flag("json"), yes: leaf.get_flag("yes") };
+    let name = if words.is_empty() { Status::MANIFEST.name.into() } else { words.join(" ") };
+    let outcome = match (ROUTES.iter().find(|route| route.name == name), leaf.try_get_one("shell")) {
+        (Some(route), _) => (route.run)(leaf, &terminal),
+        (None, Ok(Some(&shell))) => completions(shell, &terminal),
+        (None, _) => Err(AppError::misuse(
+            "the hook is run by an agent, as `jarvis hook AGENT [OPTIONS]`, with a JSON payload on standard input",
+            "`jarvis connect` sets that up",
+        )),
+    };
+    outcome.unwrap_or_else(|error| terminal.fail(&error))
+}
+
+fn run_command<C: Command<View: Render>>(
+    matches: &ArgMatches,
+    terminal: &Terminal,
+) -> Result<ExitCode, AppError> {
+    let command =
+        C::from_arg_matches(matches).map_err(|error| AppError::misuse(error.to_string(), "see --help"))?;
+    let world = crate::world(crate::working_folder()?)?;
+    if C::MANIFEST.cancellation == Cancellation::Graceful {
+        ctrlc::set_handler(|| crate::CANCELLED.store(true, Ordering::Relaxed))
+            .map_err(std::io::Error::other)?;
+    }
+    let app = App::new(&world, command.base().or(matches.get_one::<PathBuf>("home").map(PathBuf::as_path)));
+    let view = execute(command, &app, terminal)?;
+    if terminal.json {
+        terminal.print_json(&view)?;
+    } else {
+        let mut page = Page::new(&world.home);
+        view.render(&mut page);
+        terminal.print(&page)?;
+    }
+    Ok(if view.is_finding() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn completions(shell: clap_complete::Shell, terminal: &Terminal) -> Result<ExitCode, AppError> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut definition(), "jarvis", &mut script);
+    terminal.print_bytes(&script).map(|()| ExitCode::SUCCESS)
+}
+
+fn usage(error: &clap::Error, json: bool) -> ExitCode {
+    if json && !matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) {
+        let text = error.render().to_string();
+        let message = jarvis_model::text::one_line(
+            text.trim_start_matches("error: ").split("\n\n").next().unwrap_or(&text),
+        );
+        return Terminal { json, yes: false }.fail(&AppError::misuse(message, "see --help"));
+    }
+    let _ = error.print();
+    ExitCode::from(if error.use_stderr() { 2 } else { 0 })
+}
+
+fn definition() -> clap::Command {
+    let flag = |name: &'static str, help: &'static str| {
+        Arg::new(name).long(name).help(help).action(ArgAction::SetTrue)
+    };
+    let globals = [
+        flag("json", "Print one JSON object, for errors too"),
+        flag("yes", "Take defaults and agree, instead of being asked").short('y'),
+        Arg::new("home")
+            .long("home")
+            .value_name("DIR")
+            .value_parser(value_parser!(PathBuf))
+            .help("Use this base [default: JARVIS_HOME, or ~/.jarvis]"),
+    ];
+    let mut root =
+        clap::Command::new("jarvis").bin_name("jarvis").version(env!("CARGO_PKG_VERSION")).about(ABOUT);
+    root = root.args(globals.map(|argument| argument.global(true).help_heading(GLOBAL)));
+    for (name, about) in FAMILIES {
+        root = root.subcommand(
+            clap::Command::new(name).about(about).subcommand_required(true).arg_required_else_help(true),
+        );
+    }
+    for route in ROUTES {
+        root = match route.name.split_once(' ') {
+            Some((family, name)) => root.mut_subcommand(family, |family| {
+                family.subcommand((route.arguments)(clap::Command::new(name)))
+            }),
+            None => root.subcommand((route.arguments)(clap::Command::new(route.name))),
+        };
+    }
+    let hook = clap::Command::new("hook").about("Answer one of an agent's hook events").args([
+        Arg::new("agent").value_name("AGENT").required(true).value_parser(Agent::ALL.map(Agent::name)),
+        Arg::new("only")
+            .long("only")
+            .value_name("PART")
+            .value_delimiter(',')
+            .value_parser(Part::ALL.map(Part::name))
+            .help("Do only these parts"),
+        flag("project", "Mark this as a hook in a project's settings"),
+    ]);
+    let shell = Arg::new("shell")
+        .value_name("SHELL")
+        .required(true)
+        .value_parser(value_parser!(clap_complete::Shell));
+    root = root
+        .subcommand(hook)
+        .subcommand(clap::Command::new("completions").about("Print a shell's completion script").arg(shell));
+    let template = grouped_help(&root);
+    root.help_template(template)
+}
+
+fn grouped_help(root: &clap::Command) -> String {
+    let heading = root.get_styles().get_header();
+    let mut help = String::from(
+        "{about}\nAlone, `jarvis` shows what loads in the working folder.\n\n{usage-heading} {usage}\n",
+    );
+    for (title, names) in HELP_GROUPS {
+        let _ = writeln!(help, "\n{heading}{title}:{heading:#}");
+        for command in names.iter().filter_map(|name| root.find_subcommand(name)) {
+            let _ = writeln!(
+                help,
+                "  {:<12} {}",
+                command.get_name(),
+                command.get_about().cloned().unwrap_or_default()
+            );
+        }
+    }
+    help + &format!("\n{heading}Options:{heading:#}\n{{options}}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_definition_is_sound_and_every_command_has_a_group() {
+        definition().debug_assert();
+        let grouped: Vec<_> = HELP_GROUPS.iter().flat_map(|(_, names)| *names).collect();
+        let root = definition();
+        let ungrouped =
+            root.get_subcommands().map(clap::Command::get_name).filter(|name| !grouped.contains(&name));
+        assert_eq!(ungrouped.collect::<Vec<_>>(), ["status"]);
+    }
+}

@@ -1,0 +1,35 @@
+use jarvis_app::commands::StatusView;
+use jarvis_model::text::counted;
+
+use super::{Render, titles};
+use crate::page::{Page, Tone};
+
+impl Render for StatusView {
+    fn render(&self, page: &mut Page) {
+        if self.base.is_none() {
+            return page.line(
+                "Jarvis is not set up. Run `jarvis init --connect` in a repository, or see `jarvis --help`.",
+            );
+        }
+        match &self.project {
+            Some(project) => page.labelled(Tone::Strong, project, &format!("({})", self.chain.join(" > "))),
+            None => page.line("This folder is in no project. `jarvis project add` registers it."),
+        }
+        page.line(format!(
+            "An agent that starts here gets {} in about {} tokens, and {} more when its work needs them.",
+            counted(self.rules_at_start, "rule"),
+            self.startup_tokens,
+            self.rules_on_demand
+        ));
+        match self.connected.as_slice() {
+            [] => page.line("No agent is connected. Run `jarvis connect`."),
+            agents => page.line(format!("Connected: {}.", titles(agents))),
+        }
+        if self.errors > 0 {
+            page.styled(
+                Tone::Bad,
+                format!("{} in these files. Run `jarvis lint`.", counted(self.errors, "error")),
+            );
+        }
+    }
+}

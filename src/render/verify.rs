@@ -1,0 +1,51 @@
+use jarvis_app::commands::Verified;
+use jarvis_model::CheckStatus;
+use jarvis_model::text::counted;
+
+use super::Render;
+use crate::page::{Page, Tone};
+
+pub(super) fn label(status: CheckStatus) -> &'static str {
+    match status {
+        CheckStatus::Met => "met",
+        CheckStatus::NotMet => "not met",
+        CheckStatus::NotRun => "not run",
+    }
+}
+
+impl Render for Verified {
+    fn render(&self, page: &mut Page) {
+        page.warn_of(&self.problems);
+        if self.changed.is_empty() {
+            return page.line("No file has changed. `--since REF` counts commits too.");
+        }
+        for rule in &self.rules {
+            let (how, output) = rule.evidence.split_once('\n').unwrap_or((&rule.evidence, ""));
+            let (tone, shown) = match rule.status {
+                CheckStatus::Met => (Tone::Good, output.lines().next_back().unwrap_or_default()),
+                CheckStatus::NotMet => (Tone::Bad, output),
+                CheckStatus::NotRun => (Tone::Doubtful, output),
+            };
+            let command: String = rule
+                .check
+                .iter()
+                .map(|check| format!("`{check}` in {}: ", page.path(&rule.folder)))
+                .collect();
+            page.labelled(
+                tone,
+                &format!("{:<7}", label(rule.status)),
+                &format!("{}: {command}{how}", rule.id),
+            );
+            page.indented(shown);
+        }
+        let count = |status| {
+            format!("{} {}", self.rules.iter().filter(|rule| rule.status == status).count(), label(status))
+        };
+        let counts = [CheckStatus::Met, CheckStatus::NotMet, CheckStatus::NotRun].map(count).join(", ");
+        page.blank().line(format!(
+            "{} for {}: {counts}.",
+            counted(self.rules.len(), "rule"),
+            counted(self.changed.len(), "changed file")
+        ));
+    }
+}

@@ -1,0 +1,112 @@
+//! Printing to, and asking, whoever runs the command. Data goes to stdout, and the rest to stderr.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use jarvis_app::{AppError, Dialogue, Proposal};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::page::{Page, Tone};
+
+pub struct Terminal {
+    pub json: bool,
+    pub yes: bool,
+}
+
+impl Terminal {
+    pub fn print(&self, page: &Page) -> Result<(), AppError> {
+        let printed = self.print_bytes(page.text().as_bytes());
+        eprint(page.asides());
+        printed
+    }
+
+    pub fn print_json(&self, view: &impl Serialize) -> Result<(), AppError> {
+        let mut json = serde_json::to_vec_pretty(view).map_err(io::Error::from)?;
+        json.push(b'\n');
+        quiet_on_closed_pipe(io::stdout().write_all(&json))
+    }
+
+    pub fn print_bytes(&self, bytes: &[u8]) -> Result<(), AppError> {
+        quiet_on_closed_pipe(anstream::stdout().lock().write_all(bytes))
+    }
+
+    /// Says what failed, and then what to do next.
+    pub fn fail(&self, error: &AppError) -> ExitCode {
+        let (message, hint) = (error.to_string(), error.hint());
+        if self.json {
+            let _ = self.print_json(&json!({"error": {"message": message, "hint": hint}}));
+        } else {
+            let mut page = blank_page();
+            page.labelled(Tone::Bad, "error:", &message);
+            hint.iter().for_each(|hint| page.blank().labelled(Tone::Strong, "hint:", hint));
+            eprint(page.text());
+        }
+        ExitCode::from(if matches!(error, AppError::Misuse { .. }) { 2 } else { 1 })
+    }
+
+    fn read_answer(&self, prompt: &str) -> Result<String, AppError> {
+        if !io::stdin().is_terminal() {
+            return Err(AppError::misuse(
+                "this needs an answer, and there is no terminal to ask on",
+                "pass --yes to agree and take defaults",
+            ));
+        }
+        eprint(&crate::page::printable(prompt));
+        let mut answer = String::new();
+        match io::stdin().read_line(&mut answer)? {
+            0 => Err(AppError::Declined),
+            _ => Ok(answer.trim().into()),
+        }
+    }
+}
+
+impl Dialogue for Terminal {
+    fn ask(&self, question: &str, default: &str) -> Result<String, AppError> {
+        let offer = if default.is_empty() { String::new() } else { format!(" [{default}]") };
+        let answer = if self.yes { String::new() } else { self.read_answer(&format!("{question}{offer} "))? };
+        Ok(if answer.is_empty() { default.into() } else { answer })
+    }
+
+    fn show(&self, proposal: &Proposal) {
+        let mut page = blank_page();
+        page.proposal(proposal);
+        page.blank();
+        // Whoever is asked must see the plan even if stdout is redirected, and JSON must stay one object.
+        if self.json || !self.yes && !io::stdout().is_terminal() && io::stdin().is_terminal() {
+            eprint(page.text());
+        } else {
+            let _ = self.print(&page);
+        }
+    }
+
+    fn confirm(&self, proposal: &Proposal) -> Result<(), AppError> {
+        self.show(proposal);
+        if self.yes || matches!(self.read_answer("Go ahead? [y/N] ")?.to_lowercase().as_str(), "y" | "yes") {
+            return Ok(());
+        }
+        Err(AppError::Declined)
+    }
+
+    fn progress(&self, message: &str) {
+        let mut page = blank_page();
+        page.styled(Tone::Faint, message);
+        eprint(page.text());
+    }
+}
+
+fn blank_page() -> Page<'static> {
+    Page::new(Path::new(""))
+}
+
+fn eprint(text: &str) {
+    let _ = anstream::stderr().write_all(text.as_bytes());
+}
+
+fn quiet_on_closed_pipe(result: io::Result<()>) -> Result<(), AppError> {
+    match result {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,85 @@
+//! `jarvis connect`, `disconnect` and `doctor`. The agents crate tests the edits themselves.
+
+use serde_json::json;
+use testkit::Ran;
+
+use crate::fixtures::{each, home, shop};
+
+const SETTINGS: &str = ".claude/settings.json";
+const OWN_SETTINGS: &str = "{\r\n\t\"env\": {\"API_KEY\": \"hunter2\"},\r\n\t\"hooks\": {\"PreToolUse\": [ {\"hooks\": \
+                            [{\"type\": \"command\", \"command\": \"mine\"}]} ]}\r\n}";
+
+#[test]
+fn connecting_shows_the_change_needs_a_yes_and_undoes_exactly() {
+    let home = shop();
+    home.write("dotfiles/claude.json", OWN_SETTINGS);
+    home.link("dotfiles/claude.json", SETTINGS);
+    let shown = home.jarvis("", "connect").exited(2).stdout;
+    assert!(shown.contains("hook claude") && !shown.contains("hunter2"), "{shown}");
+    assert_eq!(home.read(SETTINGS), OWN_SETTINGS);
+
+    assert_eq!(home.json("", "connect --yes")["changed"], json!(["claude"]));
+    assert_eq!(home.json("", "connect")["unchanged"], json!(["claude"]));
+    assert_eq!(home.json("", "")["connected"], json!(["claude"]));
+    home.jarvis("", "disconnect --yes").succeeded();
+    assert_eq!(home.read(SETTINGS), OWN_SETTINGS);
+    assert!(home.path(SETTINGS).is_symlink());
+}
+
+#[test]
+fn invalid_settings_leave_every_agent_untouched() {
+    let home = shop();
+    home.write(SETTINGS, "{}");
+    home.write(".gemini/settings.json", "{\n\"a\": oops}");
+    assert!(home.jarvis("", "connect --yes").exited(1).stderr.contains(".gemini/settings.json:2"));
+    assert_eq!([home.read(SETTINGS), home.read(".gemini/settings.json")], ["{}", "{\n\"a\": oops}"]);
+}
+
+#[test]
+fn a_project_connection_is_out_of_gits_sight_and_carries_its_base() {
+    let home = home();
+    home.repository("app", &["a"]);
+    home.jarvis("app", "init '../my base' --yes").succeeded();
+    home.jarvis("app", "--home '../my base' connect claude --project --only rules --yes").succeeded();
+    assert_eq!(home.git("app", "status --porcelain"), "");
+
+    let settings: serde_json::Value =
+        serde_json::from_str(&home.read("app/.claude/settings.local.json")).unwrap();
+    let line = settings["hooks"]["SessionStart"][0]["hooks"][0]["command"].as_str().unwrap();
+    let payload = json!({"hook_event_name": "SessionStart", "source": "startup", "session_id": "s", "cwd": home.path("app")});
+    let sent = Ran::of(home.command("sh", "app").args(["-c", line]), &payload.to_string()).succeeded().stdout;
+    assert!(
+        sent.contains("the project app")
+            && sent.contains(&format!("jarvis --home '{}' rule show", home.path("my base").display())),
+        "{sent}"
+    );
+}
+
+#[test]
+fn doctor_names_the_cure_for_each_fault() {
+    let home = shop();
+    home.jarvis("", "sync --offline").succeeded();
+    home.jarvis("", "connect claude --yes").succeeded();
+    assert_eq!(each(&home.json("shop", "doctor")["findings"], "code"), ["base", "connected"]);
+
+    let connected = home.read(SETTINGS);
+    let faults = || {
+        let findings = home.jarvis("shop", "doctor --json").exited(1).json()["findings"].take();
+        let faults: Vec<_> = findings
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|finding| finding["health"] == "error")
+            .cloned()
+            .collect();
+        assert!(faults.iter().all(|fault| fault["cure"].is_string()));
+        each(&faults.into(), "code").join(" ")
+    };
+    home.write(SETTINGS, connected.replace("/bin/jarvis", "/moved/jarvis"));
+    assert_eq!(faults(), "missing-binary");
+    home.write(SETTINGS, connected.replacen("\"timeout\"", "\"async\": true, \"timeout\"", 1));
+    assert_eq!(faults(), "edited-hooks");
+    home.write(SETTINGS, connected);
+    home.write("shop/.claude/settings.json", "{\"disableAllHooks\": true}");
+    assert_eq!(faults(), "disabled-hooks");
+}

@@ -1,0 +1,16 @@
+//! Tests of the built binary, each in a temporary home with a cleared environment.
+#![cfg(unix)]
+#![allow(clippy::unwrap_used, reason = "a fixture that cannot be set up fails its test")]
+
+mod base;
+mod connect;
+mod context;
+mod delivery;
+mod fixtures;
+mod guard;
+mod init;
+mod lint;
+mod projects;
+mod repository;
+mod rules;
+mod verify;

@@ -1,0 +1,75 @@
+//! What this repository promises of itself: its layers, and a command reference that cannot drift.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use crate::fixtures::home;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+#[test]
+fn each_crate_depends_only_on_lower_layers() {
+    let map = std::fs::read_to_string(Path::new(ROOT).join("docs/architecture.md")).unwrap();
+    let layer = |name: &str| -> u8 {
+        let row = map
+            .lines()
+            .find(|line| line.split('|').nth(2).is_some_and(|cell| cell.trim() == format!("`{name}`")));
+        row.unwrap_or_else(|| panic!("docs/architecture.md has no row for {name}"))
+            .split('|')
+            .nth(1)
+            .unwrap()
+            .trim()
+            .parse()
+            .unwrap()
+    };
+    for folder in Path::new(ROOT).join("crates").read_dir().unwrap().map(Result::unwrap) {
+        let manifest: toml::Table =
+            std::fs::read_to_string(folder.path().join("Cargo.toml")).unwrap().parse().unwrap();
+        let name = folder.file_name().into_string().unwrap();
+        for used in
+            manifest["dependencies"].as_table().unwrap().keys().filter_map(|key| key.strip_prefix("jarvis-"))
+        {
+            assert!(layer(used) < layer(&name), "{name} depends on {used}");
+        }
+    }
+}
+
+#[test]
+fn the_command_reference_is_current() {
+    let home = home();
+    let mut page = String::from(
+        "# Commands\n\nThis page is generated from the command table, by `UPDATE_DOCS=1 cargo test`.\n\n\
+         Exit code 0 is success, 1 a finding or a failure, and 2 misuse. With `--json` the output is one object, and an\n\
+         error is `{\"error\": {\"message\", \"hint\"}}`. Enums in JSON may gain values. A command that would ask fails\n\
+         without a terminal, unless it is given `--yes`. The hook denies an agent the commands marked `person_only`.\n\n",
+    );
+    writeln!(page, "```text\n{}```", home.jarvis("", "--help").stdout).unwrap();
+    for declaration in jarvis_app::declarations() {
+        let (name, declared) = (declaration.manifest.name, serde_json::to_value(&declaration).unwrap());
+        let help = home.jarvis("", &format!("{name} -h")).stdout;
+        let help = help.split("\nGlobal options:").next().unwrap().replace(" (see more with '--help')", "");
+        let own: Vec<_> = help.lines().filter(|line| !line.contains("-h, --help")).collect();
+        let facts = ["audience", "risk", "cost", "concurrency", "cancellation"]
+            .map(|key| format!("{key} `{}`", declared[key].as_str().unwrap()));
+        let fields: Vec<_> = declared["output"]["properties"]
+            .as_object()
+            .unwrap()
+            .keys()
+            .map(|key| format!("`{key}`"))
+            .collect();
+        let help = own.join("\n");
+        let help = help.trim_end().trim_end_matches("Options:").trim_end();
+        writeln!(
+            page,
+            "\n## {name}\n\n```text\n{help}\n```\n\nDeclared: {}.\n\nJSON: {}.",
+            facts.join(", "),
+            fields.join(", ")
+        )
+        .unwrap();
+    }
+    let file = Path::new(ROOT).join("docs/commands.md");
+    if std::env::vars_os().any(|(name, _)| name == "UPDATE_DOCS") {
+        jarvis_sys::fs::replace(&file, &page).unwrap();
+    }
+    assert!(std::fs::read_to_string(file).unwrap() == page, "run `UPDATE_DOCS=1 cargo test`");
+}

@@ -1,0 +1,146 @@
+//! `jarvis verify`, trust in a repository's commands, and sending an agent back.
+
+use insta::assert_snapshot;
+use serde_json::json;
+use testkit::Home;
+
+use crate::fixtures::{Session, each, rule, shop};
+
+fn with_check(home: &Home, file: &str, id: &str, command: &str) {
+    home.write(file, rule(id, &format!("- Check: `{command}`")));
+}
+
+fn statuses(home: &Home, line: &str, code: i32) -> String {
+    let verified = home.jarvis("shop", &format!("{line} --json")).exited(code).json();
+    let checked: Vec<_> = verified["rules"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|rule| !rule["check"].is_null())
+        .cloned()
+        .collect();
+    let checked = checked.into();
+    each(&checked, "id")
+        .iter()
+        .zip(each(&checked, "status"))
+        .map(|(id, status)| format!("{id} {status}"))
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+#[test]
+fn each_rule_for_the_changed_files_is_met_not_met_or_not_run() {
+    let home = shop();
+    with_check(&home, ".jarvis/core/rules/core.md", "CORE-001", "echo API_KEY=hunter2; cat README.md");
+    with_check(&home, ".jarvis/projects/web/rules/a.md", "WEB-003", "echo broken >&2; exit 3");
+    with_check(&home, ".jarvis/projects/api/rules/api.md", "API-001", "touch ran");
+    home.write("shop/web/src/new.ts", "");
+    assert_snapshot!(home.transcript("shop/api", "verify"), @r"
+    exit 1
+    met     CORE-001: `echo API_KEY=hunter2; cat README.md` in ~/shop: exit 0
+        shop
+    not run SHOP-001: it has no check
+    not met WEB-003: `echo broken >&2; exit 3` in ~/shop/web: exit 3
+        broken
+    not run WEB-001: it has no check
+    not run WEB-002: it has no check
+
+    5 rules for 1 changed file: 1 met, 1 not met, 3 not run.
+    --- stderr
+    Checking CORE-001: echo API_KEY=[redacted]; cat README.md
+    Checking WEB-003: echo broken >&2; exit 3
+    ");
+    assert!(!home.path("shop/api/ran").exists());
+    let log = home.jarvis("", "log").stdout;
+    assert!(log.contains("not met      WEB-003") && !log.contains("hunter2"), "{log}");
+}
+
+#[test]
+fn since_counts_this_branchs_commits_and_deletions() {
+    let home = shop();
+    with_check(&home, ".jarvis/projects/api/rules/api.md", "API-001", "true");
+    with_check(&home, ".jarvis/projects/web/rules/a.md", "WEB-003", "false");
+    home.git("shop", "branch work");
+    home.write("shop/web/on-main.ts", "");
+    home.commit_all("shop");
+    home.git("shop", "switch --quiet work");
+    home.write("shop/api/other.rs", "");
+    home.git("shop", "rm --quiet api/main.rs");
+    home.commit_all("shop");
+    assert_eq!(statuses(&home, "verify", 0), "");
+    assert_eq!(statuses(&home, "verify --since main", 0), "API-001 met");
+    assert!(home.jarvis("shop", "verify --since=--output=x").exited(1).stderr.contains("names no commit"));
+}
+
+#[test]
+fn a_check_that_cannot_run_is_no_pass() {
+    let home = shop();
+    home.write(".jarvis/config/jarvis.toml", "check_timeout_seconds = 1");
+    home.write(".jarvis/core/policy.toml", "private = [\"~/private\"]");
+    home.write("private/notes", "");
+    home.write("shop/new", "");
+    for command in ["no-such-program", "sleep 900", "cat ~/private/notes"] {
+        with_check(&home, ".jarvis/core/rules/core.md", "CORE-001", command);
+        assert_eq!(statuses(&home, "verify", 1), "CORE-001 not_run", "{command}");
+    }
+}
+
+#[test]
+fn a_repositorys_command_runs_only_as_it_was_trusted() {
+    let home = shop();
+    with_check(&home, "shop/.jarvis/rules/team.md", "TEAM-001", "touch first");
+    assert_eq!(statuses(&home, "verify", 1), "TEAM-001 not_run");
+    assert!(home.jarvis("shop", "project trust").exited(2).stdout.contains("touch first"));
+    assert_eq!(statuses(&home, "verify", 1), "TEAM-001 not_run");
+    assert!(!home.path("shop/first").exists());
+
+    home.jarvis("shop", "project trust --yes").succeeded();
+    assert_eq!(statuses(&home, "verify", 0), "TEAM-001 met");
+    with_check(&home, "shop/.jarvis/rules/team.md", "TEAM-001", "touch second");
+    assert_eq!(statuses(&home, "verify", 1), "TEAM-001 not_run");
+
+    with_check(&home, "shop/.jarvis/rules/team.md", "TEAM-001", "touch first");
+    home.jarvis("shop", "project trust --revoke").succeeded();
+    assert_eq!(statuses(&home, "verify", 1), "TEAM-001 not_run");
+}
+
+#[test]
+fn an_agent_is_sent_back_once_for_the_checks_that_it_has_not_run() {
+    let home = shop();
+    with_check(
+        &home,
+        ".jarvis/projects/web/rules/a.md",
+        "WEB-003",
+        "grep -q shop src/app.ts && cat ui/button.tsx",
+    );
+    let session = Session::started(&home, "shop");
+    let edit = || {
+        home.write("shop/web/src/app.ts", "shop, edited");
+        session.file_tool("PostToolUse", "Write", "web/src/app.ts");
+    };
+    let is_sent_back = || session.event("Stop", json!({})).reason().contains("WEB-003: `grep");
+
+    session.file_tool("PostToolUse", "Read", "web/src/app.ts");
+    session.file_tool("PostToolUse", "Write", "api/main.rs");
+    assert!(!is_sent_back(), "nothing with a check has changed");
+    edit();
+    assert!(is_sent_back());
+    edit();
+    assert!(!is_sent_back(), "only once");
+
+    let check = "cd web && grep -q shop src/app.ts; cat ui/button.tsx | grep x";
+    edit();
+    session.shell("PostToolUse", check);
+    assert!(!is_sent_back(), "the agent ran it");
+    edit();
+    home.jarvis("shop", "verify").succeeded();
+    assert!(!is_sent_back(), "verify ran it");
+    session.shell("PostToolUse", check);
+    session.shell("PostToolUse", "sed -i s/a/b/ web/src/app.ts");
+    assert!(is_sent_back(), "it ran before the last change");
+
+    session.event("UserPromptSubmit", json!({"prompt": "go on"}));
+    home.write(".jarvis/config/jarvis.toml", "send_back_for_checks = false");
+    edit();
+    assert!(!is_sent_back());
+}

@@ -133,6 +133,13 @@ impl<'a> Page<'a> {
             let note = format!("{} is changed, and is yours to commit.", self.path(file));
             self.labelled(Tone::Strong, "note:", &note);
         }
+        for copy in &saved.copies {
+            self.labelled(
+                Tone::Strong,
+                "note:",
+                &format!("Its earlier text is kept in {}.", self.path(copy)),
+            );
+        }
     }
 }
 

@@ -47,5 +47,8 @@ impl Render for Verified {
             counted(self.rules.len(), "rule"),
             counted(self.changed.len(), "changed file")
         ));
+        if !self.problems.is_empty() {
+            page.styled(Tone::Bad, "This is no pass: a file that may hold further checks has an error.");
+        }
     }
 }

@@ -29,6 +29,7 @@ fn an_edit_that_cannot_be_told_from_the_users_is_left_to_them() {
     let saved = &home.json("shop", "rule remove NEW-001")["saved"];
     assert_eq!(saved["uncommitted"][0], home.path(".jarvis/core/rules/new.md").to_str().unwrap());
     assert_eq!(home.git(".jarvis", "status --porcelain"), "?? core/rules/new.md");
+    assert!(home.read(saved["copies"][0].as_str().unwrap()).contains("NEW-001"));
 }
 
 #[test]
@@ -49,7 +50,8 @@ fn changes_made_at_once_are_one_commit_each() {
 fn two_machines() -> (Home, Home) {
     let (first, second) = (shop(), home());
     first.git("", "init --quiet --bare remote.git");
-    first.jarvis("", "sync --remote remote.git").succeeded();
+    first.jarvis("", "sync --remote remote.git --yes").succeeded();
+    first.jarvis("", "sync --remote typo.git --yes").exited(1);
     second.git("", &format!("clone --quiet {} .jarvis", first.path("remote.git").display()));
     (first, second)
 }

@@ -127,6 +127,9 @@ fn a_personal_scope_reaches_only_a_session_that_began_in_it() {
     let drifted = session
         .payload("PreToolUse", json!({"tool_name": "Bash", "tool_input": {"command": "cat diary.md"}}));
     assert_eq!(session.deliver(&drifted.replace("home/shop", "home/health"), "").gist(), "silent");
+    let compacted = session.payload("SessionStart", json!({"source": "compact"}));
+    let again = session.deliver(&compacted.replace("home/shop", "home/health"), "");
+    assert_eq!(again.gist(), "sent core001 shop001 shop002");
     session.folder = "health";
     assert_eq!(session.start("startup").gist(), "sent core001 health001");
 }

@@ -113,3 +113,22 @@ fn an_unreadable_payload_blocks_only_a_tool_call() {
     assert_eq!(session.deliver("{\"hook_event_name\":\"Stop\",", "").reason(), "");
     assert_eq!(session.event("SomethingNew", json!({})).gist(), "silent");
 }
+
+#[test]
+fn a_relative_private_path_holds_in_a_worktree_and_under_a_broken_card() {
+    let home = shop();
+    home.write(".jarvis/projects/api/policy.toml", "private = \"keys\"");
+    home.git("shop", "worktree add --quiet ../branch");
+    let session = Session::started(&home, "branch");
+    assert_eq!(session.shell("PreToolUse", "cat api/keys/a").gist(), "blocked");
+    home.write(".jarvis/projects/api/scope.toml", "title = \"oops");
+    assert_eq!(session.shell("PreToolUse", "cat api/keys/a").gist(), "blocked");
+}
+
+#[test]
+fn an_option_that_sends_or_connects_is_a_persons_too() {
+    let home = shop();
+    let session = Session::started(&home, "shop");
+    let gists = ["jarvis sync --remote=x -y", "jarvis init -y --connect", "jarvis sync"];
+    assert_eq!(gists.map(|line| session.shell("PreToolUse", line).gist()), ["blocked", "blocked", "silent"]);
+}

@@ -46,7 +46,7 @@ fn answers_reach_the_agent_and_a_mistyped_one_is_refused() {
     --- stderr
     error: [HOME]/a.toml:3: `module` means nothing here
 
-    hint: remove it, or use one of: name, answer_style, modules
+    hint: write `modules`, if that is what you meant
     ");
     home.write("a.toml", home.read("a.toml").replace("module", "modules"));
     home.jarvis("", "init --answers a.toml").succeeded();
@@ -79,6 +79,8 @@ fn agents_settings_are_touched_only_with_connect() {
     assert_eq!(home.read(".claude/settings.json"), "{}");
     assert_eq!(home.json("", "init --yes --connect")["connected"], json!(["claude"]));
     assert!(home.read(".claude/settings.json").contains("hook claude"));
+    home.jarvis("", "connect --only guard --yes").succeeded();
+    assert_eq!(home.json("", "init --connect")["applied"], false);
 }
 
 #[test]

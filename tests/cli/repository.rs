@@ -57,11 +57,17 @@ fn the_command_reference_is_current() {
             .keys()
             .map(|key| format!("`{key}`"))
             .collect();
+        let reserved: String = declaration
+            .manifest
+            .person_only_options
+            .iter()
+            .map(|option| format!(" `{option}` is `person_only`."))
+            .collect();
         let help = own.join("\n");
         let help = help.trim_end().trim_end_matches("Options:").trim_end();
         writeln!(
             page,
-            "\n## {name}\n\n```text\n{help}\n```\n\nDeclared: {}.\n\nJSON: {}.",
+            "\n## {name}\n\n```text\n{help}\n```\n\nDeclared: {}.{reserved}\n\nJSON: {}.",
             facts.join(", "),
             fields.join(", ")
         )

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixtures::{add_health, context_ids, each, rule, shop};
+use crate::fixtures::{Session, add_health, context_ids, each, rule, shop};
 
 #[test]
 fn a_rule_reads_back_as_it_was_given() {
@@ -89,4 +89,24 @@ fn personal_rules_are_listed_and_shown_only_in_their_scope_or_by_name() {
     assert_eq!(listed("shop", "rule list --project health"), "CORE-001 HEALTH-001");
     home.jarvis("shop", "rule show HEALTH-001").exited(1);
     home.jarvis("health", "rule show HEALTH-001").succeeded();
+}
+
+#[test]
+fn a_slip_in_its_card_does_not_publish_a_personal_scope() {
+    let home = shop();
+    home.write(".jarvis/projects/health/rules/health.md", rule("HEALTH-001", ""));
+    for card in ["personal = True", "personnal = true", "personal = 1"] {
+        home.write(".jarvis/projects/health/scope.toml", card);
+        home.jarvis("shop", "rule show HEALTH-001").exited(1);
+    }
+}
+
+#[test]
+fn the_log_keeps_personal_work_apart() {
+    let home = shop();
+    add_health(&home);
+    home.jarvis("shop", "rule add PILL-001 --project health --invariant secret").succeeded();
+    Session::started(&home, "health").shell("PreToolUse", "cat secret");
+    assert!(!home.jarvis("shop", "log --all").succeeded().stdout.contains("secret"));
+    assert!(home.jarvis("shop", "log --all --project health").succeeded().stdout.contains("cat secret"));
 }

@@ -144,3 +144,36 @@ fn an_agent_is_sent_back_once_for_the_checks_that_it_has_not_run() {
     edit();
     assert!(!is_sent_back());
 }
+
+#[test]
+fn a_broken_rule_file_is_no_pass_and_a_submodules_files_count() {
+    let home = shop();
+    home.repository("lib", &["a.c"]);
+    home.git("shop", "clone --quiet ../lib vendor");
+    home.commit_all("shop");
+    home.write("shop/vendor/a.c", "changed");
+    let text = "---\npaths: '*.c'\n---\n".to_owned() + &rule("C-001", "- Check: `false`");
+    home.write(".jarvis/core/rules/c.md", &text);
+    assert_eq!(statuses(&home, "verify", 1), "C-001 not_met");
+    home.commit_all("shop/vendor");
+    assert_eq!(statuses(&home, "verify", 1), "C-001 not_met");
+    home.write(".jarvis/core/rules/c.md", text.replace("'*.c'", "["));
+    assert_eq!(statuses(&home, "verify", 1), "");
+}
+
+#[test]
+fn only_a_verify_that_saw_the_changes_stands_for_their_checks() {
+    let home = shop();
+    with_check(&home, ".jarvis/core/rules/core.md", "CORE-001", "true");
+    let session = Session::started(&home, "shop");
+    for (line, counts) in [
+        ("jarvis verify", true),
+        ("jarvis verify --help", false),
+        ("git commit -am x && jarvis verify", false),
+    ] {
+        session.event("UserPromptSubmit", json!({"prompt": "go"}));
+        session.file_tool("PostToolUse", "Write", "README.md");
+        session.shell("PostToolUse", line);
+        assert_eq!(session.event("Stop", json!({})).reason().is_empty(), counts, "{line}");
+    }
+}

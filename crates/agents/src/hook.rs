@@ -28,6 +28,8 @@ pub struct Payload {
     pub event: Event,
     /// Whether the turn that now ends was already sent back by a hook.
     pub continues_turn: bool,
+    /// Whether this start is the same session going on after a compaction.
+    pub follows_compaction: bool,
     agent: Agent,
     event_name: String,
 }
@@ -105,6 +107,7 @@ impl Payload {
             folder: fields.filled("cwd").map(PathBuf::from),
             call: distinct.then(|| Digest::of([agent.name().as_bytes(), bytes.trim_ascii()])),
             event,
+            follows_compaction: fields.text("source").is_some_and(|source| source == "compact"),
             continues_turn: fields.get("stop_hook_active").unwrap_or(false),
             agent,
             event_name,

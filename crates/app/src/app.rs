@@ -119,6 +119,7 @@ impl<'a> App<'a> {
     /// Returns the settings, after making sure that there is a base that this build can read.
     pub(crate) fn settings(&self) -> Result<Settings, AppError> {
         if !self.has_base() {
+            self.base.require_usable_folder()?;
             return Err(AppError::failed(
                 format!("there is no base in {}", self.base.root().display()),
                 format!("run `jarvis init`, or set {HOME_VARIABLE} if yours is elsewhere"),

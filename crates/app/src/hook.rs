@@ -6,13 +6,13 @@ mod checks;
 mod delivery;
 mod memory;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 pub(crate) use checks::note_verified;
 pub(crate) use delivery::startup_text;
 use jarvis_agents::hook::{Decision, Event, Payload, Reply, answer_unreadable};
 use jarvis_gate::Refusal;
-use jarvis_knowledge::{Library, Location, Scopes, Settings};
+use jarvis_knowledge::{Library, Location, Settings};
 use jarvis_model::text::clip;
 use jarvis_model::{Action, Actor, Agent, Deed, Digest, Effects, Part, Problem, ToolCall};
 use memory::Memory;
@@ -88,7 +88,7 @@ impl Call<'_> {
         let (library, here) = (Library::new(&scopes), scopes.locate(&folder));
         let call = Call { app, connection, payload, library, here, effects, touched };
 
-        let rulebook = call.rulebook(&scopes);
+        let rulebook = Rulebook::load(app, &scopes, &call.here, &call.touched);
         let mut problems = rulebook.problems.clone();
         let mut reply = Reply { decision: call.judge(&rulebook), ..Reply::default() };
         if !app.has_base() {
@@ -126,17 +126,6 @@ impl Call<'_> {
 
     fn starts_a_context(&self) -> bool {
         matches!(self.payload.event, Event::SessionStart { .. } | Event::SubagentStart)
-    }
-
-    fn rulebook(&self, scopes: &Scopes) -> Rulebook {
-        let mut rulebook = Rulebook::load(self.app, scopes, &self.here);
-        let mut roots: Vec<&Path> = self.touched.iter().flat_map(Location::roots).collect();
-        roots.sort_unstable();
-        roots.dedup();
-        for root in roots.into_iter().filter(|root| self.here.roots().all(|own| own != *root)) {
-            rulebook.add_team_policy(scopes, root, false);
-        }
-        rulebook
     }
 
     /// Puts a tool call that is about to run before the gate.

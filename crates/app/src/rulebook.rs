@@ -1,5 +1,6 @@
 //! Gathering the policy files that bear on an action.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use jarvis_knowledge::{Location, MAX_FILE_BYTES, Scopes};
@@ -23,7 +24,7 @@ impl Rulebook {
     }
 
     /// Reads the policy of every scope in the base, since a protected path holds from any folder.
-    pub fn load(app: &App, scopes: &Scopes, here: &Location) -> Self {
+    pub fn load(app: &App, scopes: &Scopes, here: &Location, touched: &[Location]) -> Self {
         let mut rulebook = Self::empty(app);
         let files = scopes.all().iter().map(|scope| scope.folder.join(POLICY_FILE));
         let parsed = match app.cache("policies") {
@@ -36,12 +37,15 @@ impl Rulebook {
         for (file, parsed) in parsed {
             let Some(scope) = remaining.find(|scope| file.parent() == Some(&scope.folder)) else { break };
             let mut anchors = scopes.source_folders(scope);
-            anchors.extend(here.root_of(scope).map(PathBuf::from));
+            anchors.extend(
+                touched.iter().chain([here]).filter_map(|place| place.root_of(scope)).map(PathBuf::from),
+            );
+            anchors.sort_unstable();
             anchors.dedup();
             rulebook.add(&file, parsed, &anchors, lineage.iter().any(|member| member.id() == scope.id()));
         }
-        for root in here.roots() {
-            rulebook.add_team_policy(scopes, root, true);
+        for root in touched.iter().chain([here]).flat_map(Location::roots).collect::<BTreeSet<_>>() {
+            rulebook.add_team_policy(scopes, root, here.roots().any(|own| own == root));
         }
         rulebook
     }

@@ -117,14 +117,11 @@ pub fn execute<C: Command>(command: C, app: &App, dialogue: &dyn Dialogue) -> Re
     command.run(app, dialogue, permit)
 }
 
-/// Returns a command's name with the inputs that were given.
+/// Returns a command's name with what it acts on. The rest of its input may be a personal scope's text.
 fn summary<C: Command>(command: &C) -> String {
     let input = serde_json::to_value(command).unwrap_or_default();
-    let is_given = |value: &serde_json::Value| {
-        !value.is_null() && value.as_bool() != Some(false) && !value.as_array().is_some_and(Vec::is_empty)
-    };
-    let given = input.as_object().into_iter().flatten().filter(|(_, value)| is_given(value));
-    given.fold(format!("jarvis {}", C::MANIFEST.name), |line, (name, value)| format!("{line} {name}={value}"))
+    let subjects = ["target", "id", "name"].into_iter().filter_map(|key| input[key].as_str());
+    subjects.fold(format!("jarvis {}", C::MANIFEST.name), |line, subject| format!("{line} {subject}"))
 }
 
 /// Returns the manifest of a quick command that only shows.
@@ -132,6 +129,7 @@ pub(crate) const fn shows(name: &'static str) -> Manifest {
     Manifest {
         name,
         audience: Audience::Agents,
+        person_only_options: &[],
         risk: Risk::Shows,
         cost: Cost::Instant,
         concurrency: Concurrency::Shared,

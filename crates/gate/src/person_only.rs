@@ -5,7 +5,16 @@ use jarvis_model::{Audience, Manifest, Objection, Run, Verdict};
 pub(crate) fn judge(commands: &[Manifest], runs: &[Run]) -> Verdict {
     let reserved = |run: &Run| {
         let command = commands.iter().find(|command| is_run_of(command, run))?;
-        (command.audience == Audience::PersonOnly).then_some(command.name)
+        let is_given =
+            |option: &&&str| run.arguments.iter().any(|word| word.split('=').next() == Some(option));
+        match command.audience {
+            Audience::PersonOnly => Some(command.name.to_owned()),
+            Audience::Agents => command
+                .person_only_options
+                .iter()
+                .find(is_given)
+                .map(|option| format!("{} {option}", command.name)),
+        }
     };
     runs.iter().find_map(reserved).map_or(Verdict::NoOpinion, |name| {
         Verdict::Deny(Objection {

@@ -8,6 +8,7 @@ use super::*;
 const TRUST: Manifest = Manifest {
     name: "project trust",
     audience: Audience::PersonOnly,
+    person_only_options: &[],
     risk: Risk::Approves,
     cost: Cost::Instant,
     concurrency: Concurrency::Shared,
@@ -96,7 +97,8 @@ fn the_ledger_gets_the_verdict_without_the_secret() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::new(folder.path());
     refusing_rule(&store, None, call("jarvis project trust", &[]));
-    let entries = store.entries(&Filter { routine: false, project: None, limit: 9 }).unwrap();
+    let entries =
+        store.entries(&Filter { routine: false, project: None, hidden: Vec::new(), limit: 9 }).unwrap();
     assert_eq!(
         entries.iter().map(|entry| entry.summary.as_str()).collect::<Vec<_>>(),
         ["TOKEN=[redacted] make"]

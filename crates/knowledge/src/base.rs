@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use jarvis_model::Problem;
 use jarvis_sys::fs::{open_locked, optional, read_text};
+use jarvis_sys::last_good::LastGood;
 
 use crate::{KnowledgeError, MAX_FILE_BYTES};
 
@@ -40,6 +41,10 @@ impl Base {
 
     pub fn state(&self) -> PathBuf {
         self.root.join("state")
+    }
+
+    pub fn last_good(&self) -> LastGood {
+        LastGood { folder: self.state().join("last-good") }
     }
 
     pub fn settings_file(&self) -> PathBuf {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use jarvis_model::Digest;
 use jarvis_sys::fs::{optional, remove_empty_folders, replace};
 use jarvis_sys::git::{Git, GitError};
 use jarvis_sys::path::{real, with_slashes};
@@ -27,6 +28,8 @@ pub struct Saved {
     pub commit: Option<String>,
     /// Changed files that were not committed: those outside the base, and those mixed with uncommitted edits.
     pub uncommitted: Vec<PathBuf>,
+    /// Copies of those files as they were, since git may not have that text.
+    pub copies: Vec<PathBuf>,
 }
 
 impl Change {
@@ -84,6 +87,15 @@ impl Base {
                 },
                 Ok(path) => whole.push(path),
                 Err(_) => saved.uncommitted.push(file.clone()),
+            }
+            if saved.uncommitted.last() == Some(&file)
+                && let Ok(old) = std::fs::read(&file)
+            {
+                let name = file.file_name().unwrap_or_default().to_string_lossy();
+                let copy =
+                    self.state().join("replaced").join(format!("{}-{name}", Digest::of([&old]).short()));
+                replace(&copy, old)?;
+                saved.copies.push(copy);
             }
             self.put(&file, text.as_deref())?;
             saved.files.push(file);

@@ -17,7 +17,7 @@ mod scope;
 mod selection;
 mod settings;
 mod sync;
-mod toml_fields;
+mod toml_edits;
 
 pub use base::{Base, Presence};
 pub use chain::{Chain, Link, Topic};
@@ -26,14 +26,12 @@ pub use document::{Document, Field, Origin, Rule};
 pub use edit::{NewProject, NewRule, SETUP_SKILL, Setup};
 pub use error::KnowledgeError;
 pub use library::Library;
-pub use lint::lint;
+pub use lint::{dead_routes, lint};
 pub use modules::{Module, ModuleFile, ModuleFileOutcome, ModuleState};
 pub use scope::{CORE, Kind, Location, Scope, Scopes, Source};
 pub use selection::{Item, Selection, Why};
 pub use settings::{Answers, Settings};
 pub use sync::Synced;
 
-/// The newest version of the base's and of a repository scope's files that this build reads.
-const FORMAT: i64 = 1;
 /// The largest rule file, card or settings file.
 pub const MAX_FILE_BYTES: u64 = 1 << 20;

@@ -1,6 +1,6 @@
 //! Loading the rule files of scopes and modules, each folder once.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -20,6 +20,7 @@ const MAX_DEPTH: usize = 8;
 /// The rule files of a base, read when first asked for.
 pub struct Library<'a> {
     pub scopes: &'a Scopes,
+    modules: OnceCell<Vec<PathBuf>>,
     loaded: RefCell<HashMap<(String, PathBuf), Rc<Contents>>>,
     pub(crate) chains: RefCell<HashMap<Vec<PathBuf>, Rc<crate::Chain<'a>>>>,
 }
@@ -41,7 +42,7 @@ pub(crate) struct Contents {
 
 impl<'a> Library<'a> {
     pub fn new(scopes: &'a Scopes) -> Self {
-        Self { scopes, loaded: RefCell::default(), chains: RefCell::default() }
+        Self { scopes, modules: OnceCell::new(), loaded: RefCell::default(), chains: RefCell::default() }
     }
 
     /// Returns a scope's own documents. Those in its repository come from the worktree that `here` is in.
@@ -51,7 +52,7 @@ impl<'a> Library<'a> {
 
     /// Returns the documents of every installed module.
     pub fn module_documents(&self) -> Vec<Rc<Document>> {
-        let modules = children(&self.scopes.base().root().join("modules"));
+        let modules = self.modules.get_or_init(|| children(&self.scopes.base().root().join("modules")));
         let read = |module: &PathBuf| {
             let owner = format!("module:{}", module.file_name().unwrap_or_default().to_string_lossy());
             let shelf = Shelf { folder: module.join("rules"), repository: None };

@@ -9,6 +9,7 @@ use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
 use jarvis_model::Problem;
+pub use routes::dead_routes;
 
 use crate::base::children;
 use crate::library::IN_REPO;
@@ -39,7 +40,7 @@ pub fn lint(library: &Library, here: &Location) -> Vec<Problem> {
     problems.extend(duplicate_ids(&documents));
     problems.extend(rules(&documents).filter_map(|(document, rule)| missing_fields(document, rule)));
     problems.extend(agreements::written_twice(&documents));
-    problems.extend(routes::matching_nothing(library, here, &documents));
+    problems.extend(dead_routes(library, here, &documents));
     problems.extend(staleness::changed_targets(&overrides));
     problems.sort();
     problems.dedup();

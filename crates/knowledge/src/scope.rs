@@ -83,11 +83,11 @@ impl Scopes {
         let core_folder = base.root().join(CORE);
         let folders = std::iter::once(core_folder.clone()).chain(children(&base.root().join("projects")));
         let files = folders.map(|folder| folder.join(CARD_FILE));
+        let last_good = base.last_good();
+        let read = |file: &Path| Card::read(file, &last_good);
         let cards = match cache {
-            Some(cache) => cache.parse_all(files, Card::read),
-            None => {
-                files.filter(|file| file.exists()).map(|file| (file.clone(), Card::read(&file))).collect()
-            }
+            Some(cache) => cache.parse_all(files, read),
+            None => files.filter(|file| file.exists()).map(|file| (file.clone(), read(&file))).collect(),
         };
         let (checkouts, mut problems) = Checkouts::load(base);
         let mut all = vec![Scope { folder: core_folder, card: Card::blank(CORE, Kind::Core) }];

@@ -6,8 +6,8 @@ use std::time::Duration;
 use jarvis_model::Problem;
 
 use crate::base::read_optional;
-use crate::toml_fields::Reader;
 use crate::{Base, KnowledgeError};
+use jarvis_model::toml_reader::Reader;
 
 /// The content of `config/jarvis.toml`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,7 +77,7 @@ impl Answers {
     /// Reads a TOML file of answers. A key that is not a question is an error, since its answer would be lost.
     pub fn read(file: &Path) -> Result<Self, KnowledgeError> {
         let example =
-            "write TOML, such as: name = \"Ada\", answer_style = \"concise\", modules = [\"engineering\"]";
+            "write one answer a line, such as name = \"Ada\"; the keys are name, answer_style and modules";
         let text = read_optional(file)?.ok_or_else(|| {
             KnowledgeError::refused(format!("there is no file {}", file.display()), example)
         })?;
@@ -90,9 +90,7 @@ impl Answers {
             modules: modules.map(|_| reader.texts(modules)),
         };
         match reader.finish().into_iter().next() {
-            Some(problem) => {
-                Err(Problem { message: problem.message.replace(", and is ignored", ""), ..problem }.into())
-            }
+            Some(problem) => Err(problem.into()),
             None => Ok(answers),
         }
     }

@@ -25,6 +25,8 @@ impl Base {
                 format!("run `git switch main` in {}", self.root().display()),
             )
         })?;
+        // An address that does not answer must not replace one that works.
+        url.map(|url| git.text(&["ls-remote", "--heads", "--", url])).transpose()?;
         let remote = remote(&git, &branch, url)?;
         let tracked = git.query(&["config", &format!("branch.{branch}.merge")])?;
         let theirs = tracked.as_deref().and_then(|name| name.strip_prefix("refs/heads/")).unwrap_or(&branch);

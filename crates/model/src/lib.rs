@@ -1,6 +1,6 @@
 //! The types that Jarvis's crates share. Internal: no stable interface.
 //!
-//! This crate does no I/O and knows no file format.
+//! This crate does no I/O.
 
 mod action;
 mod agent;
@@ -11,6 +11,7 @@ mod manifest;
 mod problem;
 mod redact;
 pub mod text;
+pub mod toml_reader;
 mod tool_call;
 mod verdict;
 
@@ -24,3 +25,6 @@ pub use problem::{Problem, Severity};
 pub use redact::redact;
 pub use tool_call::ToolCall;
 pub use verdict::{Objection, Verdict};
+
+/// The newest version of the base's and of a repository scope's files that this build reads.
+pub const FORMAT: i64 = 1;

@@ -11,6 +11,8 @@ pub struct Manifest {
     /// The words after `jarvis`, such as `project add`.
     pub name: &'static str,
     pub audience: Audience,
+    /// The options that only a person may give, even where an agent may run the rest.
+    pub person_only_options: &'static [&'static str],
     pub risk: Risk,
     pub cost: Cost,
     pub concurrency: Concurrency,

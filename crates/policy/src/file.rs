@@ -3,12 +3,8 @@
 use std::path::Path;
 
 use jarvis_model::Problem;
-use jarvis_model::text::line_at;
+use jarvis_model::toml_reader::{Reader, Value};
 use serde::{Deserialize, Serialize};
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
-
-const KEYS: [&str; 1] = ["private"];
 
 /// What one `policy.toml` says.
 ///
@@ -21,24 +17,13 @@ pub struct PolicyFile {
 impl PolicyFile {
     /// Returns the policy in `text`, unless it has errors, and every problem found.
     pub fn parse(text: &str, file: &Path) -> (Option<PolicyFile>, Vec<Problem>) {
-        let mut reader = Reader { text, file, problems: Vec::new() };
-        let mut policy = Self::default();
-        match DeTable::parse(text) {
-            Ok(table) => {
-                for (key, value) in table.get_ref() {
-                    match key.get_ref().to_lowercase().as_str() {
-                        "private" => policy.private.extend(reader.paths("private", value)),
-                        _ => reader.unknown_key(key.get_ref(), key.span().start),
-                    }
-                }
-            }
-            Err(error) => {
-                let offset = error.span().map_or(0, |span| span.start);
-                let cure = "write valid TOML, such as `private = [\"~/private\"]`";
-                reader.error("invalid-toml", offset, error.message().trim(), cure);
-            }
-        }
-        let mut problems = reader.problems;
+        let (reader, table) = match Reader::open(file, text) {
+            Ok(opened) => opened,
+            Err(problem) => return (None, vec![problem]),
+        };
+        let [private] = reader.fields(&table, ["private"]);
+        let policy = Self { private: paths(&reader, private) };
+        let mut problems = reader.finish();
         problems.sort_by_key(|problem| problem.line);
         ((!problems.iter().any(Problem::is_error)).then_some(policy), problems)
     }
@@ -53,52 +38,17 @@ pub(crate) fn with_tilde(entry: &str) -> String {
     }
 }
 
-struct Reader<'a> {
-    text: &'a str,
-    file: &'a Path,
-    problems: Vec<Problem>,
-}
-
-impl Reader<'_> {
-    fn paths(&mut self, key: &str, value: &Spanned<DeValue>) -> Vec<String> {
-        let items = match value.get_ref() {
-            DeValue::Array(items) => items,
-            _ => std::slice::from_ref(value),
-        };
-        items.iter().filter_map(|item| self.path(key, item)).collect()
-    }
-
-    fn path(&mut self, key: &str, item: &Spanned<DeValue>) -> Option<String> {
-        let offset = item.span().start;
-        let Some(path) = item.get_ref().as_str().filter(|path| !path.trim().is_empty()) else {
-            let cure = format!("list paths in quotes, such as `{key} = [\"~/private\"]`");
-            self.error(
-                "invalid-value",
-                offset,
-                &format!("`{key}` holds something that is not a path"),
-                &cure,
-            );
+fn paths<'a>(reader: &Reader<'a>, list: Option<&Value<'a>>) -> Vec<String> {
+    let path = |item: &Value| {
+        let Some(path) = item.get_ref().as_str().map(str::trim).filter(|path| !path.is_empty()) else {
+            reader.reject(item, "this is not a path", "list paths in quotes, as in [\"~/private\"]");
             return None;
         };
         if with_tilde(path).contains('$') {
             let message = format!("`{path}` is taken as written, since only a leading `$HOME` is expanded");
-            self.warning("policy-variable", offset, message, "write the path out".into());
+            reader.warn("policy-variable", item.span(), message, "write the path out");
         }
         Some(path.into())
-    }
-
-    fn unknown_key(&mut self, key: &str, offset: usize) {
-        let nearest =
-            KEYS.into_iter().min_by_key(|known| strsim::levenshtein(known, key)).unwrap_or_default();
-        let cure = format!("remove it, or use the nearest known key, `{nearest}`");
-        self.warning("unknown-key", offset, format!("the key `{key}` is unknown and has no effect"), cure);
-    }
-
-    fn error(&mut self, code: &str, offset: usize, message: &str, cure: &str) {
-        self.problems.push(Problem::error(code, self.file, line_at(self.text, offset), message, cure));
-    }
-
-    fn warning(&mut self, code: &str, offset: usize, message: String, cure: String) {
-        self.problems.push(Problem::warning(code, self.file, line_at(self.text, offset), message, cure));
-    }
+    };
+    reader.list(list).into_iter().filter_map(path).collect()
 }

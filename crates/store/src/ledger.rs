@@ -16,13 +16,17 @@ pub struct Filter {
     /// Whether to include the tool calls on which the gate had no opinion.
     pub routine: bool,
     pub project: Option<String>,
+    /// The projects whose entries are left out.
+    pub hidden: Vec<String>,
     /// How many of the newest.
     pub limit: usize,
 }
 
 impl Filter {
     fn admits(&self, entry: &Entry) -> bool {
-        (self.routine || !is_routine(entry)) && (self.project.is_none() || self.project == entry.project)
+        !entry.project.as_ref().is_some_and(|project| self.hidden.contains(project))
+            && (self.routine || !is_routine(entry))
+            && (self.project.is_none() || self.project == entry.project)
     }
 }
 
@@ -108,7 +112,8 @@ fn insert(connection: &mut Connection, entries: impl Iterator<Item = Entry>) -> 
 fn select(connection: &Connection, filter: &Filter) -> rusqlite::Result<Vec<Entry>> {
     let notable = if filter.routine { "" } else { "AND routine = 0" };
     let query = format!(
-        "SELECT entry FROM ledger WHERE (?1 IS NULL OR project = ?1) {notable} ORDER BY time DESC LIMIT ?2"
+        "SELECT entry FROM ledger WHERE (?1 IS NULL OR project = ?1) {notable} \
+         AND coalesce(project, '') NOT IN (SELECT value FROM json_each(?3)) ORDER BY time DESC LIMIT ?2"
     );
     let limit = i64::try_from(filter.limit).unwrap_or(i64::MAX);
     let read = |row: &rusqlite::Row| {
@@ -116,7 +121,13 @@ fn select(connection: &Connection, filter: &Filter) -> rusqlite::Result<Vec<Entr
             rusqlite::Error::FromSqlConversionFailure(0, rusqlite::types::Type::Text, error.into())
         })
     };
-    connection.prepare(&query)?.query_map(params![filter.project, limit], read)?.collect()
+    connection
+        .prepare(&query)?
+        .query_map(
+            params![filter.project, limit, serde_json::Value::from(filter.hidden.clone()).to_string()],
+            read,
+        )?
+        .collect()
 }
 
 #[cfg(test)]
@@ -125,7 +136,7 @@ mod tests {
 
     use super::*;
 
-    const ALL: Filter = Filter { routine: true, project: None, limit: usize::MAX };
+    const ALL: Filter = Filter { routine: true, project: None, hidden: Vec::new(), limit: usize::MAX };
 
     fn entry(number: i64, verdict: Verdict) -> Entry {
         Entry {

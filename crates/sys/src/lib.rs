@@ -5,5 +5,6 @@
 pub mod cache;
 pub mod fs;
 pub mod git;
+pub mod last_good;
 pub mod path;
 pub mod process;

@@ -30,9 +30,10 @@ pub struct Fault {
 }
 
 impl Connections<'_> {
-    /// Returns whether the settings hold Jarvis's hooks, working or not. Unlike inspecting, this starts no program.
-    pub fn is_connected(&self, agent: Agent, level: &Level) -> bool {
-        load(&Site::new(self, agent, level)).is_ok_and(|settings| settings.ours().next().is_some())
+    /// Returns the parts of a connection, working or not, if there is one. Unlike inspecting, this starts no program.
+    pub fn connected_parts(&self, agent: Agent, level: &Level) -> Option<Vec<Part>> {
+        let settings = load(&Site::new(self, agent, level)).ok()?;
+        settings.ours().find_map(|entry| Some(entry.hook.as_ref()?.parts.clone()))
     }
 
     /// Examines a connection against the binary and base of `expected`. Writes nothing.

@@ -90,7 +90,7 @@ impl Command for Connect {
             ));
         }
         let parts = if self.only.is_empty() { Part::ALL.to_vec() } else { self.only };
-        let plans = Plans::to_connect(app, &machine, &agents, &level(app, self.project)?, &parts)?;
+        let plans = Plans::to_connect(app, &machine, &agents, &level(app, self.project)?, Some(&parts))?;
         let mut view = plans.settle(app, &machine, dialogue, (!self.plan).then_some(permit))?;
         view.notes.extend(
             (!app.has_base()).then(|| "There is no base yet, and so no rules: run `jarvis init`.".into()),
@@ -148,15 +148,20 @@ impl App<'_> {
 pub(super) struct Plans(Vec<(Agent, Plan)>);
 
 impl Plans {
+    /// With no parts named, an agent keeps those that it has, and one that is new gets all.
     pub fn to_connect(
         app: &App,
         machine: &Machine,
         agents: &[Agent],
         level: &Level,
-        parts: &[Part],
+        parts: Option<&[Part]>,
     ) -> Result<Self, AppError> {
-        let hook = app.hook_command(parts);
-        Self::of(agents, |agent| Ok(app.connections(machine).plan_connect(agent, level, &hook)?))
+        let connections = app.connections(machine);
+        Self::of(agents, |agent| {
+            let kept = connections.connected_parts(agent, level);
+            let hook = app.hook_command(parts.or(kept.as_deref()).unwrap_or(&Part::ALL));
+            Ok(connections.plan_connect(agent, level, &hook)?)
+        })
     }
 
     fn of(agents: &[Agent], plan: impl Fn(Agent) -> Result<Plan, AppError>) -> Result<Self, AppError> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use jarvis_agents::Level;
 use jarvis_gate::Permit;
 use jarvis_knowledge::{Answers, Module, SETUP_SKILL, Saved, Setup};
-use jarvis_model::{Agent, Cost, Manifest, Part, Risk};
+use jarvis_model::{Agent, Cost, Manifest, Risk};
 use jarvis_sys::git::Git;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -58,8 +58,12 @@ impl View for Initialised {
 }
 
 impl Command for Init {
-    const MANIFEST: Manifest =
-        Manifest { risk: Risk::ChangesAgentSettings, cost: Cost::Slow, ..changes_base("init") };
+    const MANIFEST: Manifest = Manifest {
+        risk: Risk::ChangesAgentSettings,
+        person_only_options: &["--connect"],
+        cost: Cost::Slow,
+        ..changes_base("init")
+    };
     type View = Initialised;
 
     fn base(&self) -> Option<&Path> {
@@ -82,7 +86,7 @@ impl Command for Init {
         let setup = app.base.plan_setup(&self.gather_answers(app, dialogue)?, &app.world.folder)?;
         let machine = app.machine();
         let agents = if self.connect { machine.installed() } else { Vec::new() };
-        let plans = Plans::to_connect(app, &machine, &agents, &Level::User, &Part::ALL)?;
+        let plans = Plans::to_connect(app, &machine, &agents, &Level::User, None)?;
         view.project = setup.project.clone();
         view.plan = plans.proposal(app);
         view.plan.steps.splice(0..0, steps(app, &setup));
@@ -125,9 +129,14 @@ impl Init {
         let mut modules = Vec::new();
         for module in Module::ALL {
             let question = format!("Add the {} module? {}.", module.name, module.description);
-            if ask(&question, if module.is_default { "yes" } else { "no" })?.starts_with(['y', 'Y']) {
-                modules.push(module.name.into());
-            }
+            let wanted = loop {
+                match ask(&question, if module.is_default { "yes" } else { "no" })?.to_lowercase().as_str() {
+                    "y" | "yes" => break true,
+                    "n" | "no" => break false,
+                    _ => dialogue.progress("Please answer yes or no."),
+                }
+            };
+            modules.extend(wanted.then(|| module.name.into()));
         }
         Ok(Answers { name: Some(name), answer_style: Some(style), modules: Some(modules) })
     }

@@ -49,7 +49,7 @@ impl Command for Lint {
 /// Returns the problems of the base and of its policy files, errors first.
 pub(super) fn problems(app: &App, scopes: &Scopes) -> Vec<Problem> {
     let (library, here) = (Library::new(scopes), scopes.locate(&app.world.folder));
-    let mut rulebook = Rulebook::load(app, scopes, &here);
+    let mut rulebook = Rulebook::load(app, scopes, &here, &[]);
     for root in scopes.all().iter().flat_map(|scope| library.roots(scope, &here)) {
         rulebook.add_team_policy(scopes, &root, false);
     }

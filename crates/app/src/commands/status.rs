@@ -46,7 +46,7 @@ impl Command for Status {
         let checkout = Checkout::holding(&app.world.folder).map(|checkout| Level::Project(checkout.root));
         let is_connected = |agent: &Agent| {
             let mut levels = [&Level::User].into_iter().chain(&checkout);
-            levels.any(|level| app.connections(&machine).is_connected(*agent, level))
+            levels.any(|level| app.connections(&machine).connected_parts(*agent, level).is_some())
         };
         let connected = Agent::ALL.into_iter().filter(is_connected).collect();
         if !app.has_base() {

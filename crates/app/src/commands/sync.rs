@@ -32,7 +32,8 @@ pub struct SyncView {
 impl View for SyncView {}
 
 impl Command for SyncBase {
-    const MANIFEST: Manifest = Manifest { cost: Cost::Network, ..changes_base("sync") };
+    const MANIFEST: Manifest =
+        Manifest { cost: Cost::Network, person_only_options: &["--remote"], ..changes_base("sync") };
     type View = SyncView;
 
     fn run(self, app: &App, dialogue: &dyn Dialogue, _: Permit) -> Result<SyncView, AppError> {
@@ -50,7 +51,7 @@ impl Command for SyncBase {
         if let Some(url) = &url {
             let step =
                 format!("Send the whole base, personal scopes included, to {}.", jarvis_model::redact(url));
-            dialogue.show(&Proposal { steps: vec![step], diffs: Vec::new() });
+            dialogue.confirm(&Proposal { steps: vec![step], diffs: Vec::new() })?;
         }
         dialogue.progress("Syncing the base");
         Ok(SyncView { offline: false, synced: app.base.sync(url.as_deref())? })

@@ -38,7 +38,7 @@ pub struct Verify {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Verified {
-    /// Whether every check that applies ran and passed.
+    /// Whether every check that applies could be read, ran and passed.
     pub ok: bool,
     /// The changed files, from the repository's top.
     pub changed: Vec<String>,
@@ -109,13 +109,14 @@ impl Command for Verify {
         let runner = Runner {
             app,
             dialogue,
-            rulebook: Rulebook::load(app, &scopes, &here),
+            rulebook: Rulebook::load(app, &scopes, &here, &[]),
             here,
             timeout: settings.check_timeout,
         };
         let rules = runner.verify(&items);
         let problems: Vec<_> = problems.into_iter().filter(Problem::is_error).collect();
-        let ok = rules.iter().all(|rule| rule.status == CheckStatus::Met || !rule.has_check());
+        let ok = problems.is_empty()
+            && rules.iter().all(|rule| rule.status == CheckStatus::Met || !rule.has_check());
         Ok(Verified { ok, changed, rules, problems })
     }
 }
@@ -129,6 +130,7 @@ impl VerifiedRule {
 fn changed_files(top: &Path, since: Option<&str>) -> Result<Vec<String>, AppError> {
     let git = Git::new(top);
     let mut changed = BTreeSet::from_iter(git.uncommitted()?);
+    let mut start = String::from("HEAD");
     if let Some(since) = since {
         let commit = git.commit(since)?.ok_or_else(|| {
             AppError::failed(
@@ -137,17 +139,29 @@ fn changed_files(top: &Path, since: Option<&str>) -> Result<Vec<String>, AppErro
             )
         })?;
         // What a branch gained after this work left it is not this work's change.
-        let fork = git.query(&["merge-base", &commit, "HEAD"])?.unwrap_or(commit);
+        start = git.query(&["merge-base", &commit, "HEAD"])?.unwrap_or(commit);
         changed.extend(git.list(&[
             "diff",
             "--name-only",
             "-z",
             "--no-renames",
             "--no-ext-diff",
-            &fork,
+            &start,
             "HEAD",
             "--",
         ])?);
+    }
+    // Git names a submodule as one path, and routes need the files in it.
+    let submodules: Vec<_> = changed
+        .iter()
+        .filter(|path| Checkout::at(&top.join(path)).is_some() && !top.join(path).is_symlink())
+        .cloned()
+        .collect();
+    for path in submodules.iter().map(|path| path.trim_end_matches('/')) {
+        let recorded = git.query(&["rev-parse", "--quiet", "--verify", &format!("{start}:{path}")])?;
+        let inner = changed_files(&top.join(path), recorded.as_deref())
+            .or_else(|_| changed_files(&top.join(path), None))?;
+        changed.extend(inner.iter().map(|file| format!("{path}/{file}")));
     }
     Ok(changed.into_iter().collect())
 }

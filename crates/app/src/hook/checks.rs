@@ -62,7 +62,14 @@ fn note_effects(call: &Call, tool_call: &ToolCall, failed: bool, turn: &mut Turn
     }
     if let Some(line) = line.filter(|_| !turn.changed.is_empty()) {
         // In an agent's sandbox `jarvis verify` cannot write its own note.
-        let verifies = call.effects.runs.iter().any(|run| run.jarvis_words().next() == Some(EVERY_CHECK));
+        let mut verifies = false;
+        for run in &call.effects.runs {
+            let has =
+                |word: &str| run.arguments.iter().any(|argument| argument.split('=').next() == Some(word));
+            turn.committed |= run.program == "git" && has("commit");
+            let sees_changes = !has("--help") && !has("-h") && (!turn.committed || has("--since"));
+            verifies |= sees_changes && run.jarvis_words().next() == Some(EVERY_CHECK);
+        }
         let digests = call.effects.runs.iter().map(run_digest).chain([line_digest(line, &call.here.path)]);
         let keys =
             digests.map(|digest| digest.short().to_owned()).chain(verifies.then(|| EVERY_CHECK.into()));

@@ -47,6 +47,8 @@ pub(super) struct Turn {
     pub changed: BTreeMap<String, Timestamp>,
     /// The digests of the commands that ran after the first change.
     pub ran: BTreeMap<String, Timestamp>,
+    /// Whether the agent has committed, which hides its changes from a plain `jarvis verify`.
+    pub committed: bool,
     pub sent_back: bool,
 }
 
@@ -71,8 +73,8 @@ impl Memory {
         if !is_repeatable && self.is_twin(call, bytes) {
             return false;
         }
-        let began_elsewhere = self.origin.as_ref().is_none_or(|origin| !call.here.path.starts_with(origin));
-        if self.origin.is_none() || (began_elsewhere && matches!(event, Event::SessionStart { .. })) {
+        let begins = matches!(event, Event::SessionStart { .. }) && !call.payload.follows_compaction;
+        if begins || self.origin.is_none() {
             self.origin = Some(call.here.path.to_string_lossy().into());
         }
         match event {

@@ -8,7 +8,7 @@ use jarvis_sys::path::{real, with_slashes};
 use super::slug;
 use crate::base::read_for_edit;
 use crate::scope::{CARD_FILE, Card, TeamCard};
-use crate::toml_fields::{edited, set, spelling};
+use crate::toml_edits::{edited, set, spelling};
 use crate::{CORE, Change, Kind, KnowledgeError, Scope, Scopes, Source};
 
 /// A project or group to add. With the ID of one that exists, its folder is added to that one.
@@ -95,6 +95,10 @@ impl Scopes {
         let id = match (&new.id, owner) {
             (Some(id), _) => valid_id(id)?,
             (None, Some(owner)) => owner.id().into(),
+            // The folder may well belong to a card that cannot be read.
+            (None, None) if let Some(problem) = self.problems().iter().find(|problem| problem.is_error()) => {
+                return Err(problem.clone().into());
+            }
             (None, None) => self.suggest_id(new.folder.as_deref(), team.id)?,
         };
         if let Some(owner) = owner.filter(|owner| owner.id() != id) {

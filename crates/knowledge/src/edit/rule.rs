@@ -3,12 +3,13 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
+use jarvis_model::FORMAT;
 use jarvis_model::text::one_line;
 
 use super::slug;
 use crate::base::read_for_edit;
 use crate::scope::{CARD_FILE, TEAM_FOLDER};
-use crate::{Change, Document, FORMAT, Field, KnowledgeError, Library, Location, Rule, Scope};
+use crate::{Change, Document, Field, KnowledgeError, Library, Location, Rule, Scope};
 
 /// A rule to write.
 #[derive(Clone, Debug, Default)]

@@ -6,7 +6,7 @@ use jarvis_sys::git::Checkout;
 
 use super::{NewProject, quoted};
 use crate::base::read_for_edit;
-use crate::toml_fields::{edited, set};
+use crate::toml_edits::{edited, set};
 use crate::{Answers, Base, Change, KnowledgeError, Module, ModuleState, Presence, Scopes};
 
 /// The skill with which an agent walks its user through `jarvis init`.
@@ -38,6 +38,14 @@ impl Base {
     pub fn require_usable_folder(&self) -> Result<(), KnowledgeError> {
         match self.presence() {
             Presence::Base | Presence::Empty => Ok(()),
+            Presence::Foreign
+                if self.root().join(".git").is_dir() && crate::base::children(self.root()).is_empty() =>
+            {
+                Err(KnowledgeError::refused(
+                    format!("{} is a git repository with nothing checked out", self.root().display()),
+                    "if it is a clone of your base, run `git switch main` there; otherwise name a new or empty folder",
+                ))
+            }
             Presence::Foreign => Err(KnowledgeError::refused(
                 format!("{} is not empty, and is not a Jarvis base", self.root().display()),
                 "name a new or empty folder, as in `jarvis init ~/jarvis-base`",

@@ -1,6 +1,7 @@
 //! Finding the same agreement written twice.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::rc::Rc;
 
 use jarvis_model::Problem;
@@ -23,7 +24,8 @@ const MAX_WORDS_FOR_NEAR: usize = 40;
 struct Statement<'a> {
     document: &'a Document,
     rule: Option<&'a Rule>,
-    words: Vec<String>,
+    /// A hash of each word that carries meaning.
+    words: Vec<u64>,
 }
 
 impl Statement<'_> {
@@ -45,12 +47,12 @@ impl Statement<'_> {
 
 pub(super) fn written_twice(documents: &[Rc<Document>]) -> Vec<Problem> {
     let statements: Vec<_> = documents.iter().flat_map(|document| statements(document)).collect();
-    let mut first: HashMap<String, usize> = HashMap::new();
+    let mut first: HashMap<u64, usize> = HashMap::new();
     for (index, statement) in statements.iter().enumerate() {
-        first.entry(statement.words.join(" ")).or_insert(index);
+        first.entry(key(&statement.words)).or_insert(index);
     }
     let repeat = |(index, statement): (usize, &Statement)| {
-        let keys = std::iter::once(statement.words.join(" ")).chain(one_word_fewer(&statement.words));
+        let keys = std::iter::once(key(&statement.words)).chain(one_word_fewer(&statement.words));
         let mut others = keys.filter_map(|key| first.get(&key)).filter(|other| **other != index);
         let other = &statements[*others.find(|other| !statement.may_repeat(&statements[**other]))?];
         Some(Problem::warning(
@@ -83,19 +85,25 @@ fn statements(document: &Document) -> impl Iterator<Item = Statement<'_>> {
 }
 
 /// Returns the words that carry meaning, in order, since "tabs, not spaces" is not "spaces, not tabs".
-fn content_words(text: &str) -> Vec<String> {
+fn content_words(text: &str) -> Vec<u64> {
     let lowercase = text.to_lowercase();
     let words = lowercase.split(|character: char| !character.is_alphanumeric());
-    let singular =
-        |word: &str| word.strip_suffix('s').filter(|stem| stem.len() > 2).unwrap_or(word).to_owned();
+    let singular = |word: &str| hash(word.strip_suffix('s').filter(|stem| stem.len() > 2).unwrap_or(word));
     words.filter(|word| !word.is_empty() && !FILLERS.contains(word)).map(singular).collect()
 }
 
-fn one_word_fewer(words: &[String]) -> impl Iterator<Item = String> {
+fn hash(word: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(word)
+}
+
+fn key<'a>(words: impl IntoIterator<Item = &'a u64>) -> u64 {
+    words.into_iter().fold(0, |key: u64, word| key.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(23) ^ word)
+}
+
+fn one_word_fewer(words: &[u64]) -> impl Iterator<Item = u64> {
     let count =
         if (MIN_WORDS_FOR_NEAR..=MAX_WORDS_FOR_NEAR).contains(&words.len()) { words.len() } else { 0 };
-    let droppable = (0..count).filter(|at| !NEGATIONS.contains(&words[*at].as_str()));
-    droppable.map(|at| {
-        words[..at].iter().chain(&words[at + 1..]).map(String::as_str).collect::<Vec<_>>().join(" ")
-    })
+    let negations = NEGATIONS.map(hash);
+    let droppable = (0..count).filter(move |at| !negations.contains(&words[*at]));
+    droppable.map(|at| key(words[..at].iter().chain(&words[at + 1..])))
 }

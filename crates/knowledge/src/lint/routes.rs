@@ -10,11 +10,8 @@ use jarvis_sys::path::with_slashes;
 use crate::document::PathRoute;
 use crate::{Document, Library, Location};
 
-pub(super) fn matching_nothing(
-    library: &Library,
-    here: &Location,
-    documents: &[Rc<Document>],
-) -> Vec<Problem> {
+/// Returns a warning for each pattern of `documents` that matches nothing on this machine.
+pub fn dead_routes(library: &Library, here: &Location, documents: &[Rc<Document>]) -> Vec<Problem> {
     let anchors = anchors(library, here);
     let mut listings = Listings::default();
     let mut problems = Vec::new();

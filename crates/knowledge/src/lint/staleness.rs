@@ -3,7 +3,7 @@
 //! `jarvis rule override` pins its target's digest. For an override written by hand, git tells how the
 //! target read when the override's file was last committed.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -62,14 +62,18 @@ pub(super) fn changed_targets(pairs: &[Pair]) -> Vec<Problem> {
 }
 
 fn changed_in_git<'a>(pairs: &[&'a Pair]) -> Vec<&'a Pair> {
-    let in_git = |file: &Path| {
-        let file = real(file);
-        let top = Checkout::holding(&file)?.root;
-        Some((with_slashes(file.strip_prefix(&top).ok()?), top))
+    let mut known = HashMap::new();
+    let mut in_git = |file: &'a Path| {
+        let find = || {
+            let file = real(file);
+            let top = Checkout::holding(&file)?.root;
+            Some((with_slashes(file.strip_prefix(&top).ok()?), top))
+        };
+        known.entry(file).or_insert_with(find).clone()
     };
     let located: Vec<_> = pairs
         .iter()
-        .filter_map(|pair| Some((*pair, in_git(&pair.overriding.0.file)?, in_git(&pair.target.0.file)?)))
+        .filter_map(|&pair| Some((pair, in_git(&pair.overriding.0.file)?, in_git(&pair.target.0.file)?)))
         .collect();
     let mut wanted: HashMap<&PathBuf, HashSet<&str>> = HashMap::new();
     for (path, top) in located.iter().flat_map(|(_, overriding, target)| [overriding, target]) {
@@ -81,34 +85,35 @@ fn changed_in_git<'a>(pairs: &[&'a Pair]) -> Vec<&'a Pair> {
     let histories: HashMap<_, _> =
         wanted.iter().filter_map(|(top, paths)| Some((*top, History::read(top, paths)?))).collect();
 
-    let mut questions: HashMap<&PathBuf, Vec<(&Pair, String)>> = HashMap::new();
+    // Many overrides have one target, whose old text is then fetched and parsed once.
+    let mut questions: HashMap<&PathBuf, BTreeMap<String, Vec<&Pair>>> = HashMap::new();
     for (pair, (path, top), (target_path, target_top)) in &located {
         let Some(written) = histories.get(top).and_then(|history| history.last_commit(path)) else {
             continue;
         };
-        let commit = if top == target_top {
-            Some(written)
-        } else {
-            histories.get(target_top).and_then(|history| history.commit_by(target_path, written.time))
-        };
-        questions
-            .entry(target_top)
-            .or_default()
-            .extend(commit.map(|commit| (*pair, format!("{}:{target_path}", commit.id))));
+        let Some(history) = histories.get(target_top) else { continue };
+        let commit =
+            if top == target_top { Some(written) } else { history.commit_by(target_path, written.time) };
+        if let Some(commit) =
+            commit.filter(|commit| history.last_commit(target_path).is_none_or(|last| last.id != commit.id))
+        {
+            questions
+                .entry(target_top)
+                .or_default()
+                .entry(format!("{}:{target_path}", commit.id))
+                .or_default()
+                .push(pair);
+        }
     }
     let mut changed = Vec::new();
     for (top, asked) in questions {
-        let names: Vec<_> = asked.iter().map(|(_, name)| name.clone()).collect();
-        for ((pair, _), old) in asked.iter().zip(Git::new(top).files(&names).unwrap_or_default()) {
-            let old =
-                Document::parse(&pair.target.0.file, &String::from_utf8_lossy(&old.unwrap_or_default()));
-            if old
-                .rules
-                .iter()
-                .any(|rule| rule.id == pair.target().id && rule.digest() != pair.target().digest())
-            {
-                changed.push(*pair);
-            }
+        let names: Vec<_> = asked.keys().cloned().collect();
+        for (pairs, old) in asked.values().zip(Git::new(top).files(&names).unwrap_or_default()) {
+            let old = Document::parse(top, &String::from_utf8_lossy(&old.unwrap_or_default()));
+            let differs = |target: &Rule| {
+                old.rules.iter().any(|rule| rule.id == target.id && rule.digest() != target.digest())
+            };
+            changed.extend(pairs.iter().filter(|pair| differs(pair.target())));
         }
     }
     changed

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use jarvis_model::Problem;
 use jarvis_sys::git::Checkout;
+use jarvis_sys::last_good::LastGood;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{CARD_FILE, CORE, Checkouts};
 use crate::base::read_optional;
-use crate::toml_fields::{Reader, Value};
+use jarvis_model::toml_reader::{Reader, Value, is_misspelling};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Card {
@@ -77,13 +78,21 @@ impl Card {
         }
     }
 
-    /// Reads a card. One that cannot be read stays as a blank, so that its children keep their parent.
-    pub fn read(file: &Path) -> (Self, Vec<Problem>) {
+    /// Reads a card. One that cannot be read stands as it last could, or else as a blank that keeps its children.
+    pub fn read(file: &Path, last_good: &LastGood) -> (Self, Vec<Problem>) {
         let folder_name = file.parent().and_then(Path::file_name).unwrap_or_default();
-        let blank = Self::blank(&folder_name.to_string_lossy().to_lowercase(), Kind::Project);
-        read_optional(file)
-            .and_then(|text| Self::parse(file, &text.unwrap_or_default(), &blank.id))
-            .unwrap_or_else(|problem| (blank, vec![problem]))
+        let id = folder_name.to_string_lossy().to_lowercase();
+        let text = read_optional(file).map(Option::unwrap_or_default);
+        let parsed = text
+            .clone()
+            .and_then(|text| Self::parse(file, &text, &id).inspect(|_| last_good.keep(file, &text)));
+        parsed.unwrap_or_else(|problem| {
+            let earlier = last_good.recall(file).and_then(|text| Self::parse(file, &text, &id).ok());
+            let card = earlier.map_or_else(|| Self::blank(&id, Kind::Project), |(card, _)| card);
+            // The slip may be in the very line that marks it personal.
+            let may_be_personal = text.map_or(true, |text| text.to_lowercase().contains("personal"));
+            (Self { personal: card.personal || may_be_personal, ..card }, vec![problem])
+        })
     }
 
     /// Drops what core cannot have.
@@ -119,7 +128,9 @@ impl Card {
             parent_id: reader.text(parent).map(|id| id.to_lowercase()).filter(|id| id != CORE),
             parent_line: line(parent),
             // A mark that cannot be read still says that the user meant to keep this scope apart.
-            personal: reader.flag(personal).unwrap_or(personal.is_some()),
+            personal: reader
+                .flag(personal)
+                .unwrap_or_else(|| table.keys().any(|key| is_misspelling(key.get_ref(), "personal"))),
             archived: reader.flag(archived).unwrap_or(false),
             sources: reader
                 .list(sources)

@@ -7,7 +7,8 @@ use jarvis_model::Problem;
 
 use crate::Base;
 use crate::base::{read_for_edit, read_optional};
-use crate::toml_fields::{Reader, edited, spelling};
+use crate::toml_edits::{edited, spelling};
+use jarvis_model::toml_reader::Reader;
 
 const HEADER: &str = "# This machine's paths. Git ignores this file.\n";
 

@@ -1,7 +1,7 @@
 //! `jarvis rule add` and `jarvis rule override`.
 
 use jarvis_gate::Permit;
-use jarvis_knowledge::{Field, Library, NewRule, Scope};
+use jarvis_knowledge::{Field, Library, NewRule, Scope, dead_routes};
 use jarvis_model::Manifest;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -153,7 +153,8 @@ impl Wording {
         let (change, file) = Library::new(&scopes).plan_rule(scope, &here, &new)?;
         let saved = app.save(permit, change)?;
 
-        let documents = Library::new(&scopes).documents(scope, &here);
+        let library = Library::new(&scopes);
+        let documents = library.documents(scope, &here);
         let written = documents.iter().find(|document| document.file == file);
         let (document, rule) = written
             .and_then(|document| Some((document, document.rules.first()?)))
@@ -165,6 +166,9 @@ impl Wording {
             .collect();
         let notes = (!missing.is_empty())
             .then(|| format!("It lacks {}, which `jarvis lint` warns of.", missing.join(", ")));
+        let dead = dead_routes(&library, &here, std::slice::from_ref(document));
+        let notes =
+            dead.iter().map(|problem| format!("So far {}: {}.", problem.message, problem.cure)).chain(notes);
         Ok(RuleChanged {
             rule: RuleView::of(document, Some(rule)),
             removed: false,

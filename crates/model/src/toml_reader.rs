@@ -4,17 +4,16 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::path::Path;
 
-use jarvis_model::Problem;
-use jarvis_model::text::line_at;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::FORMAT;
+use crate::text::line_at;
+use crate::{FORMAT, Problem};
 
-pub(crate) type Value<'a> = Spanned<DeValue<'a>>;
+pub type Value<'a> = Spanned<DeValue<'a>>;
 
 /// One file being read, and the problems found in it so far.
-pub(crate) struct Reader<'a> {
+pub struct Reader<'a> {
     file: &'a Path,
     text: &'a str,
     problems: RefCell<Vec<Problem>>,
@@ -47,6 +46,10 @@ impl<'a> Reader<'a> {
         self.problems.borrow_mut().push(problem);
     }
 
+    pub fn warn(&self, code: &str, span: Range<usize>, message: String, cure: impl Into<String>) {
+        self.problems.borrow_mut().push(Problem::warning(code, self.file, self.line(span), message, cure));
+    }
+
     /// Returns the values of `keys`, whatever their letter case, and warns of any other key.
     pub fn fields<'t, const N: usize>(
         &self,
@@ -61,13 +64,18 @@ impl<'a> Reader<'a> {
                     self.reject(value, format!("`{spelled}` is set twice"), "keep one of them");
                 }
                 Some(index) => values[index] = Some(value),
-                None => self.problems.borrow_mut().push(Problem::warning(
-                    "unknown-key",
-                    self.file,
-                    self.line(key.span()),
-                    format!("`{}` means nothing here, and is ignored", key.get_ref()),
-                    format!("remove it, or use one of: {}", keys.join(", ")),
-                )),
+                None => {
+                    let cure = match keys.iter().find(|known| is_misspelling(&spelled, known)) {
+                        Some(meant) => format!("write `{meant}`, if that is what you meant"),
+                        None => format!("remove it, or use one of: {}", keys.join(", ")),
+                    };
+                    self.warn(
+                        "unknown-key",
+                        key.span(),
+                        format!("`{}` means nothing here", key.get_ref()),
+                        cure,
+                    );
+                }
             }
         }
         values
@@ -143,38 +151,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Returns a TOML file's text after `edit`, with its comments, line ends and byte-order mark kept.
-pub(crate) fn edited(
-    file: &Path,
-    text: &str,
-    edit: impl FnOnce(&mut toml_edit::Table),
-) -> Result<String, Problem> {
-    let body = text.trim_start_matches('\u{feff}');
-    let mut document: toml_edit::DocumentMut = body.parse().map_err(|error: toml_edit::TomlError| {
-        let line = line_at(body, error.span().map_or(0, |span| span.start));
-        let message = format!("this is not valid TOML: {}", error.message());
-        Problem::error("invalid-toml", file, line, message, "correct the line")
-    })?;
-    edit(document.as_table_mut());
-    let mut printed = document.to_string();
-    if body.contains("\r\n") {
-        printed = printed.replace("\r\n", "\n").replace('\n', "\r\n");
-    }
-    Ok(format!("{}{printed}", &text[..text.len() - body.len()]))
-}
-
-/// Returns how `key` is spelled in `table`, or `key` itself if it is not there.
-pub(crate) fn spelling(table: &toml_edit::Table, key: &str) -> String {
-    let mut keys = table.iter().map(|(spelled, _)| spelled);
-    keys.find(|spelled| spelled.to_lowercase().replace('-', "_") == key).unwrap_or(key).into()
-}
-
-/// Sets or removes `key`, keeping its spelling and any comment beside it.
-pub(crate) fn set(table: &mut toml_edit::Table, key: &str, value: Option<toml_edit::Value>) {
-    let key = spelling(table, key);
-    let Some(mut value) = value else { return drop(table.remove(&key)) };
-    if let Some(old) = table.get(&key).and_then(toml_edit::Item::as_value) {
-        *value.decor_mut() = old.decor().clone();
-    }
-    table[&key] = value.into();
+/// Returns whether `written` is within a slip or two of the hand from `meant`.
+pub fn is_misspelling(written: &str, meant: &str) -> bool {
+    strsim::osa_distance(&written.to_lowercase(), meant) <= 1 + meant.len() / 7
 }

@@ -18,16 +18,18 @@ use crate::terminal::Terminal;
 
 const ABOUT: &str =
     "Jarvis gives coding agents the rules for the work at hand, and stops what they must not do.";
-const HELP_GROUPS: [(&str, &[&str]); 4] = [
+const HELP_GROUPS: [(&str, &[&str]); 5] = [
     ("Set up", &["init", "module", "connect", "disconnect", "doctor", "sync"]),
     ("Rules", &["project", "rule", "context", "lint", "verify"]),
-    ("The gate", &["log"]),
+    ("Procedures", &["role"]),
+    ("The gate", &["explain", "approve", "reject", "stop", "resume", "log"]),
     ("Plumbing", &["hook", "completions"]),
 ];
 /// The first words that several commands share.
-const FAMILIES: [(&str, &str); 3] = [
-    ("module", "List, add, remove and update the packs of rules that ship with Jarvis"),
+const FAMILIES: [(&str, &str); 4] = [
+    ("module", "List, add, remove and update the packs of rules and roles that ship with Jarvis"),
     ("project", "Register and arrange projects and groups"),
+    ("role", "List and show the narrow agents, and make them sub-agents"),
     ("rule", "Write, list, show, override and remove rules"),
 ];
 const GLOBAL: &str = "Global options";
@@ -168,7 +170,7 @@ fn definition() -> clap::Command {
 fn grouped_help(root: &clap::Command) -> String {
     let heading = root.get_styles().get_header();
     let mut help = String::from(
-        "{about}\nAlone, `jarvis` shows what loads in the working folder.\n\n{usage-heading} {usage}\n",
+        "{about}\nAlone, `jarvis` shows what waits on you, and what loads in the working folder.\n\n{usage-heading} {usage}\n",
     );
     for (title, names) in HELP_GROUPS {
         let _ = writeln!(help, "\n{heading}{title}:{heading:#}");

@@ -1,15 +1,19 @@
 //! How each command's view reads in a terminal.
 
+mod approve;
 mod connect;
 mod context;
 mod doctor;
+mod explain;
 mod init;
 mod lint;
 mod log;
 mod module;
 mod project;
+mod role;
 mod rule;
 mod status;
+mod stop;
 mod sync;
 mod verify;
 
@@ -22,6 +26,15 @@ pub trait Render {
 /// Returns a table's row from its cells.
 fn row<const N: usize>(cells: [&str; N]) -> Vec<String> {
     cells.map(String::from).into()
+}
+
+fn local_time(time: jiff::Timestamp) -> String {
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+/// Returns as much of a session's ID as `jarvis stop --session` needs.
+fn session(id: Option<&str>) -> String {
+    id.map_or("-".into(), |id| id.chars().take(13).collect())
 }
 
 fn titles(agents: &[jarvis_model::Agent]) -> String {

@@ -1,24 +1,42 @@
-use jarvis_app::commands::Entries;
+use jarvis_app::commands::{Entries, Logged, Recurrences, Stats};
 use jarvis_model::text::clip;
-use jarvis_model::{Entry, Happening, Verdict};
+use jarvis_model::{Entry, Happening, Leave, Verdict};
 
-use super::{Render, row};
+use super::{Render, local_time, row, session};
 use crate::page::Page;
+
+impl Render for Logged {
+    fn render(&self, page: &mut Page) {
+        match self {
+            Self::Entries(entries) => entries.render(page),
+            Self::Stats(stats) => stats.render(page),
+            Self::Recurring(recurrences) => recurrences.render(page),
+        }
+    }
+}
 
 impl Render for Entries {
     fn render(&self, page: &mut Page) {
         if self.entries.is_empty() {
             return page.line(
-                "Nothing is recorded. `--all` includes the tool calls on which Jarvis had no opinion.",
+                "Nothing like that is recorded. `--all` includes the tool calls on which no rule fired.",
             );
         }
-        let zone = jiff::tz::TimeZone::system();
         let rows = self.entries.iter().map(|entry| {
-            let time = entry.time.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%d %H:%M:%S").to_string();
+            let (time, session) = (local_time(entry.time), session(entry.session.as_deref()));
             let (outcome, what) = describe(entry);
-            row([&time, &entry.source, entry.project.as_deref().unwrap_or("-"), &outcome, &clip(&what, 200)])
+            row([
+                &time,
+                &entry.source,
+                &session,
+                entry.project.as_deref().unwrap_or("-"),
+                &outcome,
+                &clip(&what, 200),
+            ])
         });
-        page.table([row(["TIME", "SOURCE", "PROJECT", "OUTCOME", "WHAT"])].into_iter().chain(rows));
+        page.table(
+            [row(["TIME", "SOURCE", "SESSION", "PROJECT", "OUTCOME", "WHAT"])].into_iter().chain(rows),
+        );
         if self.more {
             page.notes(&["There are older entries, which a higher --limit shows.".into()]);
         }
@@ -27,19 +45,65 @@ impl Render for Entries {
 
 fn describe(entry: &Entry) -> (String, String) {
     match &entry.happening {
-        Happening::Decision { tool, verdict } => {
-            let outcome = match verdict {
-                Verdict::NoOpinion => "let through".into(),
-                Verdict::Ask(objection) => format!("ask ({})", objection.rule),
-                Verdict::Deny(objection) => format!("deny ({})", objection.rule),
+        Happening::Decision { tool, verdict, rules, leave, approval } => {
+            let id = approval.as_ref().map(|id| format!(" {id}")).unwrap_or_default();
+            let outcome = match (verdict, leave) {
+                (Verdict::Ask(objection), _) => format!("ask{id} ({})", objection.rule),
+                (Verdict::Deny(objection), _) => format!("deny ({})", objection.rule),
+                (Verdict::NoOpinion, None) => "let through".into(),
+                (Verdict::NoOpinion, Some(Leave::Approval)) => format!("let through by{id}"),
+                (Verdict::NoOpinion, Some(Leave::Grant)) => format!("granted ({})", rules.join(", ")),
+                (Verdict::NoOpinion, Some(Leave::LogOnly)) => format!("only logged ({})", rules.join(", ")),
             };
             (
                 outcome,
                 if tool == "command" { entry.summary.clone() } else { format!("{tool}: {}", entry.summary) },
             )
         }
+        Happening::Answer { approval, approved, .. } => {
+            (format!("{} {approval}", if *approved { "approved" } else { "rejected" }), entry.summary.clone())
+        }
+        Happening::Failure { .. } => ("failed".into(), entry.summary.clone()),
         Happening::Check { rules, status } => {
             (super::verify::label(*status).into(), format!("{}: {}", rules.join(", "), entry.summary))
         }
+    }
+}
+
+impl Render for Stats {
+    fn render(&self, page: &mut Page) {
+        if self.rules.is_empty() {
+            return page.line("No rule has fired.");
+        }
+        let rows = self.rules.iter().map(|stats| {
+            let counts = [
+                stats.fired,
+                stats.denied,
+                stats.asked,
+                stats.approved,
+                stats.rejected,
+                stats.granted,
+                stats.logged,
+            ];
+            std::iter::once(stats.rule.clone()).chain(counts.map(|count| count.to_string())).collect()
+        });
+        let heading = row(["RULE", "FIRED", "DENIED", "ASKED", "APPROVED", "REJECTED", "GRANTED", "LOGGED"]);
+        page.table([heading].into_iter().chain(rows));
+    }
+}
+
+impl Render for Recurrences {
+    fn render(&self, page: &mut Page) {
+        if self.recurring.is_empty() {
+            return page.line("No denial or failure has come back.");
+        }
+        let rows = self.recurring.iter().map(|group| {
+            let (count, sessions) = (group.count.to_string(), group.sessions.to_string());
+            let what = format!("{}: {}", group.kind.replace('_', " "), group.subject);
+            let example = clip(group.examples.first().map_or("", String::as_str), 100);
+            row([&count, &sessions, group.project.as_deref().unwrap_or("-"), &what, &example])
+        });
+        page.table([row(["TIMES", "SESSIONS", "PROJECT", "WHAT", "LAST"])].into_iter().chain(rows));
+        page.blank().line("What keeps coming back may earn a rule: see `jarvis rule add --help`.");
     }
 }

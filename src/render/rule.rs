@@ -1,4 +1,4 @@
-use jarvis_app::commands::{RuleChanged, RuleView, Rules, Shown};
+use jarvis_app::commands::{Enforcement, RuleChanged, RuleView, Rules, Shown};
 use jarvis_model::text::clip;
 
 use super::{Render, row};
@@ -19,9 +19,20 @@ impl Render for Rules {
             let title = rule.invariant.as_ref().filter(|_| rule.title.is_empty()).unwrap_or(&rule.title);
             let overrides: String =
                 rule.overrides.iter().map(|target| format!(" (overrides {target})")).collect();
-            row([&rule.id, &rule.scope, &clip(&routes(rule), 40), &format!("{}{overrides}", clip(title, 70))])
+            let enforcement = match rule.enforcement {
+                Enforcement::Prose => "prose",
+                Enforcement::Checked => "checked",
+                Enforcement::Enforced => "enforced",
+            };
+            row([
+                &rule.id,
+                &rule.scope,
+                enforcement,
+                &clip(&routes(rule), 40),
+                &format!("{}{overrides}", clip(title, 70)),
+            ])
         });
-        page.table([row(["ID", "SCOPE", "APPLIES TO", "TITLE"])].into_iter().chain(rows));
+        page.table([row(["ID", "SCOPE", "KIND", "APPLIES TO", "TITLE"])].into_iter().chain(rows));
     }
 }
 

@@ -6,6 +6,13 @@ use crate::page::{Page, Tone};
 
 impl Render for StatusView {
     fn render(&self, page: &mut Page) {
+        super::stop::standing(self.stopped, &self.stopped_sessions, page);
+        if self.waiting > 0 {
+            page.styled(
+                Tone::Doubtful,
+                format!("Waiting for your yes: {}. Run `jarvis approve`.", counted(self.waiting, "call")),
+            );
+        }
         if self.base.is_none() {
             return page.line(
                 "Jarvis is not set up. Run `jarvis init --connect` in a repository, or see `jarvis --help`.",

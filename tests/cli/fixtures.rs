@@ -5,6 +5,8 @@ use std::cell::Cell;
 use serde_json::{Value, json};
 use testkit::{Home, Ran};
 
+pub const AGENTS: [&str; 3] = ["claude", "codex", "gemini"];
+
 pub fn home() -> Home {
     Home::new(env!("CARGO_BIN_EXE_jarvis"))
 }
@@ -95,9 +97,7 @@ impl<'a> Session<'a> {
 
     pub fn deliver(&self, payload: &str, options: &str) -> Answer {
         let mut hook = self.home.jarvis_command("", &format!("hook {} {options}", self.agent));
-        let ran = Ran::of(&mut hook, payload).succeeded();
-        assert_eq!(ran.stderr, "");
-        Answer(if ran.stdout.is_empty() { Value::Null } else { ran.json() })
+        Answer::of(&Ran::of(&mut hook, payload))
     }
 
     pub fn event(&self, event: &str, fields: Value) -> Answer {
@@ -109,16 +109,48 @@ impl<'a> Session<'a> {
     }
 
     pub fn file_tool(&self, event: &str, tool: &str, path: &str) -> Answer {
-        self.event(event, json!({"tool_name": tool, "tool_input": {"file_path": path, "content": "x"}}))
+        self.deliver(&self.file_payload(event, tool, path), "")
+    }
+
+    pub fn file_payload(&self, event: &str, tool: &str, path: &str) -> String {
+        self.payload(event, json!({"tool_name": tool, "tool_input": {"file_path": path, "content": "x"}}))
+    }
+
+    pub fn before_tool(&self) -> &'static str {
+        if self.agent == "gemini" { "BeforeTool" } else { "PreToolUse" }
+    }
+
+    /// Returns the guard's verdict on a shell line, as [`Answer::verdict`] words it.
+    pub fn verdict(&self, command: &str) -> String {
+        self.shell(self.before_tool(), command).verdict()
     }
 
     pub fn shell(&self, event: &str, command: &str) -> Answer {
+        self.deliver(&self.shell_payload(event, command), "")
+    }
+
+    pub fn shell_payload(&self, event: &str, command: &str) -> String {
         let tool = if self.agent == "gemini" { "run_shell_command" } else { "Bash" };
-        self.event(event, json!({"tool_name": tool, "tool_input": {"command": command}}))
+        self.payload(event, json!({"tool_name": tool, "tool_input": {"command": command}}))
     }
 }
 
 impl Answer {
+    pub fn of(hook: &Ran) -> Self {
+        assert_eq!((hook.code, hook.stderr.as_str()), (Some(0), ""));
+        Self(if hook.stdout.is_empty() { Value::Null } else { hook.json() })
+    }
+
+    /// Returns `allow`, or `ask` or `deny` with the rule, or else the whole reason.
+    pub fn verdict(&self) -> String {
+        let ruled = |(start, verdict): (&str, &str)| {
+            Some(format!("{verdict} {}", self.reason().strip_prefix(start)?.split_once(')')?.0))
+        };
+        let starts = [("Jarvis blocked this (", "deny"), ("Jarvis needs the user's yes for this (", "ask")];
+        let other = if self.reason().is_empty() { "allow" } else { self.reason() };
+        starts.into_iter().find_map(ruled).unwrap_or_else(|| other.into())
+    }
+
     pub fn context(&self) -> &str {
         self.0["hookSpecificOutput"]["additionalContext"].as_str().unwrap_or_default()
     }

@@ -60,19 +60,6 @@ fn any_scopes_private_paths_hold_from_any_folder() {
 }
 
 #[test]
-fn a_broken_policy_blocks_its_own_chain_until_it_is_repaired() {
-    let home = shop();
-    home.write(".jarvis/projects/api/policy.toml", "private = [");
-    let (inside, outside) = (Session::started(&home, "shop/api"), Session::started(&home, "shop/web"));
-    assert!(inside.shell("PreToolUse", "make").reason().contains("api/policy.toml:1"));
-    assert_eq!(
-        inside.file_tool("PreToolUse", "Write", "~/.jarvis/projects/api/policy.toml").gist(),
-        "silent"
-    );
-    assert_eq!(outside.shell("PreToolUse", "make").gist(), "silent");
-}
-
-#[test]
 fn only_picks_the_parts() {
     let home = guarded();
     let session = Session::started(&home, "shop");

@@ -2,7 +2,9 @@
 #![cfg(unix)]
 #![allow(clippy::unwrap_used, reason = "a fixture that cannot be set up fails its test")]
 
+mod approvals;
 mod base;
+mod cases;
 mod connect;
 mod context;
 mod delivery;
@@ -10,7 +12,11 @@ mod fixtures;
 mod guard;
 mod init;
 mod lint;
+mod log;
+mod policy;
 mod projects;
 mod repository;
+mod roles;
 mod rules;
+mod stop;
 mod verify;

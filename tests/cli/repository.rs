@@ -3,6 +3,8 @@
 use std::fmt::Write;
 use std::path::Path;
 
+use serde_json::Value;
+
 use crate::fixtures::home;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -34,6 +36,18 @@ fn each_crate_depends_only_on_lower_layers() {
     }
 }
 
+/// Returns the fields that a schema's object can have, in any of its forms.
+fn fields_of(schema: &Value, root: &Value) -> Vec<String> {
+    let own = schema["properties"].as_object().into_iter().flatten().map(|(key, _)| format!("`{key}`"));
+    let referred = schema["$ref"].as_str().and_then(|pointer| root.pointer(&pointer[1..]));
+    let forms =
+        ["anyOf", "oneOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten().chain(referred);
+    let mut seen = std::collections::HashSet::new();
+    own.chain(forms.flat_map(|form| fields_of(form, root)))
+        .filter(|field| seen.insert(field.clone()))
+        .collect()
+}
+
 #[test]
 fn the_command_reference_is_current() {
     let home = home();
@@ -51,12 +65,7 @@ fn the_command_reference_is_current() {
         let own: Vec<_> = help.lines().filter(|line| !line.contains("-h, --help")).collect();
         let facts = ["audience", "risk", "cost", "concurrency", "cancellation"]
             .map(|key| format!("{key} `{}`", declared[key].as_str().unwrap()));
-        let fields: Vec<_> = declared["output"]["properties"]
-            .as_object()
-            .unwrap()
-            .keys()
-            .map(|key| format!("`{key}`"))
-            .collect();
+        let fields = fields_of(&declared["output"], &declared["output"]);
         let reserved: String = declaration
             .manifest
             .person_only_options

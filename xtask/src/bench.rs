@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: whole processes, timed in turns so that a busy moment slows them all alike.
 
+mod hook;
 mod rules;
 
 use std::process::{Command, ExitCode, Stdio};
@@ -17,6 +18,8 @@ pub struct Options {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Benchmark {
+    /// The whole hook process, with 200 projects.
+    Hook,
     /// `context`, `lint` and the start-up text, with 200 and with 2,000 projects.
     Rules,
 }
@@ -25,6 +28,14 @@ enum Benchmark {
 struct Contender<'a> {
     name: &'static str,
     command: Box<dyn Fn(usize) -> Result<Command> + 'a>,
+    /// It runs in one round of so many. A heavy one would otherwise leave the processor's caches cold for the next.
+    stride: usize,
+}
+
+impl<'a> Contender<'a> {
+    fn new(name: &'static str, command: impl Fn(usize) -> Result<Command> + 'a) -> Self {
+        Self { name, command: Box::new(command), stride: 1 }
+    }
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
@@ -32,6 +43,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let all = <Benchmark as clap::ValueEnum>::value_variants();
     for benchmark in options.name.as_ref().map_or(all, std::slice::from_ref) {
         match benchmark {
+            Benchmark::Hook => hook::run(&jarvis)?,
             Benchmark::Rules => rules::run(&jarvis)?,
         }
     }
@@ -42,7 +54,9 @@ pub fn run(options: &Options) -> Result<ExitCode> {
 fn compare(contenders: &[Contender], rounds: usize) -> Result<()> {
     let mut times = vec![Vec::new(); contenders.len()];
     for round in 0..WARM_UP_ROUNDS + rounds {
-        for (contender, times) in contenders.iter().zip(&mut times) {
+        for (contender, times) in
+            contenders.iter().zip(&mut times).filter(|(contender, _)| round % contender.stride == 0)
+        {
             let mut command = (contender.command)(round)?;
             let started = Instant::now();
             let status = command.stdout(Stdio::null()).status()?;

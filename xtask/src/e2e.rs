@@ -1,6 +1,8 @@
 //! `cargo xtask e2e`: suites of scenarios against real parts.
 
 mod agents;
+mod guard;
+mod rig;
 
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -26,6 +28,8 @@ pub struct Options {
 enum Suite {
     /// Claude Code, Codex and Gemini CLI, driven by a scripted model.
     Agents,
+    /// Denials, approvals, stop and roles in those agents, and a replay of real transcripts.
+    Guard,
 }
 
 /// One scenario, ready to run.
@@ -37,10 +41,12 @@ struct Case {
 
 pub fn run(options: &Options) -> Result<ExitCode> {
     let all = <Suite as clap::ValueEnum>::value_variants();
+    let rig = rig::Rig::new()?;
     let mut cases = Vec::new();
     for suite in options.suite.as_ref().map_or(all, std::slice::from_ref) {
         cases.extend(match suite {
-            Suite::Agents => agents::cases()?,
+            Suite::Agents => rig.cases("agents", agents::QUICK, agents::OTHERS),
+            Suite::Guard => rig.cases("guard", guard::QUICK, guard::OTHERS),
         });
     }
     cases.retain(|case| {

@@ -3,6 +3,7 @@
 
 mod bench;
 mod e2e;
+mod npm;
 
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Stdio};

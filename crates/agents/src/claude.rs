@@ -1,8 +1,10 @@
 //! Claude Code.
 
+mod subagent;
+
 use std::path::PathBuf;
 
-use jarvis_model::{Agent, ToolCall};
+use jarvis_model::{Agent, ToolCall, ToolKind};
 use serde_json::{Value, json};
 
 use crate::connect::{Fault, Site, read_json};
@@ -32,6 +34,8 @@ pub static DIALECT: Dialect = Dialect {
     before_tool: "PreToolUse",
     handler,
     read_event,
+    other_tool_kind,
+    subagent_format: Some(subagent::FORMAT),
 };
 
 fn handler(event: &str, line: String) -> Value {
@@ -75,10 +79,25 @@ fn read_call(tool: &str, input: &Fields) -> Result<Option<ToolCall>, PayloadErro
         "LS" => ToolCall::Read { paths: vec![input.required("path")?] },
         "Glob" => search("pattern"),
         "Grep" => search("glob"),
-        "Write" | "Edit" | "MultiEdit" => ToolCall::Write { path: input.required("file_path")? },
-        "NotebookEdit" => ToolCall::Write { path: input.required("notebook_path")? },
+        "Write" | "Edit" | "MultiEdit" => input.write("file_path")?,
+        "NotebookEdit" => input.write("notebook_path")?,
+        "Agent" | "Task" => input.delegate("subagent_type", "prompt"),
         _ => return Ok(None),
     }))
+}
+
+fn other_tool_kind(tool: &str) -> Option<ToolKind> {
+    match tool {
+        "TodoWrite" | "TaskCreate" | "TaskGet" | "TaskList" | "TaskUpdate" | "TaskOutput" | "TaskStop"
+        | "BashOutput" | "StructuredOutput" | "ToolSearch" | "AskUserQuestion" | "EnterPlanMode"
+        | "ExitPlanMode" | "ReportFindings" | "ListAgents" => None,
+        // A monitor without a command listens to a web socket.
+        "WebFetch" | "WebSearch" | "Monitor" => Some(ToolKind::Web),
+        "SendMessage" | "Workflow" | "ScheduleWakeup" => Some(ToolKind::Agent),
+        "Skill" => Some(ToolKind::Read),
+        "LSP" => Some(ToolKind::Search),
+        _ => Some(ToolKind::Mcp),
+    }
 }
 
 /// Returns the setting that switches hooks off at a site, with the file that holds it.

@@ -1,11 +1,12 @@
 //! Codex.
 
 mod app_server;
+mod subagent;
 pub mod trust;
 
 use std::path::PathBuf;
 
-use jarvis_model::{Agent, ToolCall};
+use jarvis_model::{Agent, ToolCall, ToolKind};
 use serde_json::{Value, json};
 
 use crate::connect::{Fault, Site, read};
@@ -39,6 +40,8 @@ pub static DIALECT: Dialect = Dialect {
     before_tool: "PreToolUse",
     handler,
     read_event,
+    other_tool_kind,
+    subagent_format: Some(subagent::FORMAT),
 };
 
 fn handler(event: &str, line: String) -> Value {
@@ -71,9 +74,38 @@ fn read_call(tool: &str, input: &Fields) -> Result<Option<ToolCall>, PayloadErro
         // The payload's `cwd` is already the command's own working folder.
         "Bash" => ToolCall::Shell { command: input.required("command")?, folder: None },
         "apply_patch" => ToolCall::Patch { text: input.required("command")? },
+        "collaborationspawn_agent" | "spawn_agent" => input.delegate("agent_type", "message"),
         "view_image" => ToolCall::Read { paths: vec![input.required("path")?] },
         _ => return Ok(None),
     }))
+}
+
+fn other_tool_kind(tool: &str) -> Option<ToolKind> {
+    // Codex puts a built-in tool's namespace before its name, with two underscores or with nothing in between.
+    let namespaces = ["collaboration", "clock", "goals", "message_user"];
+    let inner = namespaces.iter().find_map(|namespace| tool.strip_prefix(namespace));
+    match inner.map_or(tool, |name| name.trim_start_matches('_')) {
+        "update_plan"
+        | "create_goal"
+        | "get_goal"
+        | "update_goal"
+        | "request_user_input"
+        | "request_user_input_async"
+        | "send_message_to_user_async"
+        | "tool_search"
+        | "wait"
+        | "sleep"
+        | "curr_time"
+        // A sub-agent reports with this, and it starts no work.
+        | "send_message"
+        | "wait_agent"
+        | "list_agents"
+        | "list_agent_models" => None,
+        "web_search" | "webrun" | "web__run" => Some(ToolKind::Web),
+        "send_input" | "followup_task" | "interrupt_agent" | "resume_agent"
+        | "close_agent" => Some(ToolKind::Agent),
+        _ => Some(ToolKind::Mcp),
+    }
 }
 
 /// A patch's result opens with its exit code. A shell command's is its bare output, which proves nothing.

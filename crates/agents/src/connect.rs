@@ -6,6 +6,7 @@ mod plan;
 mod records;
 mod settings;
 mod site;
+mod subagents;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -17,11 +18,13 @@ use serde_json::Value;
 use crate::edit::json::{Json, Syntax};
 use crate::{ConnectError, HookCommand, Machine, codex, gemini};
 pub use inspect::{Fault, Inspection};
+use plan::Purpose;
 pub use plan::{FileEdit, Plan};
 pub(crate) use records::Origin;
 use records::Records;
 pub(crate) use settings::{Entry, Settings};
 pub(crate) use site::Site;
+pub use subagents::Subagent;
 
 /// The connections between Jarvis and the agents of one machine.
 pub struct Connections<'a> {
@@ -50,7 +53,7 @@ impl Connections<'_> {
         if site.is_users_file_too() {
             return Err(ConnectError::SharedWithUser { agent, path: site.file });
         }
-        let mut plan = Plan::new(agent, level, Some(hook), &site);
+        let mut plan = Plan::new(agent, level, Purpose::Connect(hook.clone()), &site.file);
         let old = read(&site.file)?;
         let before = Settings::parse(&site, old.as_deref())?;
         // Git is told first, so that it never sees the file.
@@ -80,7 +83,7 @@ impl Connections<'_> {
     /// Returns what disconnecting would change. Writes nothing.
     pub fn plan_disconnect(&self, agent: Agent, level: &Level) -> Result<Plan, ConnectError> {
         let site = Site::new(self, agent, level);
-        let mut plan = Plan::new(agent, level, None, &site);
+        let mut plan = Plan::new(agent, level, Purpose::Disconnect, &site.file);
         if site.is_users_file_too() {
             return Ok(plan);
         }
@@ -108,14 +111,15 @@ impl Connections<'_> {
     pub fn apply(&self, mut plan: Plan) -> Result<Vec<String>, ConnectError> {
         let records = Records::new(&self.records);
         // Disconnecting is the way out of any trouble, so it works even where the records cannot be written.
-        let _lock = match plan.hook {
-            Some(_) => Some(records.lock()?),
-            None => self.records.is_dir().then(|| records.lock().ok()).flatten(),
+        let _lock = match plan.purpose.is_undoing() {
+            false => Some(records.lock()?),
+            true => self.records.is_dir().then(|| records.lock().ok()).flatten(),
         };
-        if plan.stale_file()?.is_some_and(|path| path != plan.settings_file) {
-            plan = match &plan.hook {
-                Some(hook) => self.plan_connect(plan.agent, &plan.level, hook)?,
-                None => self.plan_disconnect(plan.agent, &plan.level)?,
+        if plan.stale_file()?.is_some_and(|path| !path.starts_with(&plan.subject)) {
+            plan = match &plan.purpose {
+                Purpose::Connect(hook) => self.plan_connect(plan.agent, &plan.level, hook)?,
+                Purpose::Disconnect => self.plan_disconnect(plan.agent, &plan.level)?,
+                Purpose::Define(subagents) => self.plan_subagents(plan.agent, &plan.level, subagents)?,
             };
         }
         if let Some(path) = plan.stale_file()? {
@@ -123,14 +127,16 @@ impl Connections<'_> {
         }
         plan.carry_out(&records)?;
         let site = Site::new(self, plan.agent, &plan.level);
-        match (site.marker_folder(), &plan.hook) {
-            (Some(folder), Some(_)) => std::fs::create_dir_all(&folder).map_err(failure_at(&folder))?,
+        match plan.purpose {
+            Purpose::Connect(_) => {
+                if let Some(folder) = site.marker_folder() {
+                    std::fs::create_dir_all(&folder).map_err(failure_at(&folder))?;
+                }
+                plan.notes.extend(exclude::note_if_visible(&site));
+            }
             // This fails, as it should, when the folder holds anything.
-            (Some(folder), None) => drop(std::fs::remove_dir(folder)),
-            (None, _) => {}
-        }
-        if plan.hook.is_some() {
-            plan.notes.extend(exclude::note_if_visible(&site));
+            Purpose::Disconnect => drop(site.marker_folder().map(std::fs::remove_dir)),
+            Purpose::Define(_) => {}
         }
         Ok(plan.notes)
     }

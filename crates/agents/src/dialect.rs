@@ -1,8 +1,9 @@
 //! The facts that each agent's module supplies.
 
-use jarvis_model::Agent;
+use jarvis_model::{Agent, ToolKind};
 use serde_json::Value;
 
+use crate::Subagent;
 use crate::edit::json::Syntax;
 use crate::hook::{Event, Fields, PayloadError};
 use crate::{claude, codex, gemini};
@@ -23,6 +24,16 @@ pub struct Dialect {
     /// Returns the settings entry that runs a command line on an event.
     pub handler: fn(event: &str, line: String) -> Value,
     pub read_event: fn(name: &str, payload: &Fields) -> Result<Event, PayloadError>,
+    /// Returns the family of a tool whose input Jarvis does not read, or `None` if it only keeps the books.
+    pub other_tool_kind: fn(tool: &str) -> Option<ToolKind>,
+    pub subagent_format: Option<SubagentFormat>,
+}
+
+/// How an agent wants a sub-agent defined.
+pub struct SubagentFormat {
+    pub extension: &'static str,
+    /// Returns a file's text, with the comment `mark` as its first or second line.
+    pub text: fn(subagent: &Subagent, mark: &str) -> String,
 }
 
 impl Dialect {

@@ -5,7 +5,7 @@ pub mod trust;
 
 use std::path::PathBuf;
 
-use jarvis_model::{Agent, ToolCall};
+use jarvis_model::{Agent, ToolCall, ToolKind};
 use serde_json::{Value, json};
 
 use crate::connect::{Fault, Site, read_json};
@@ -36,6 +36,8 @@ pub static DIALECT: Dialect = Dialect {
     before_tool: "BeforeTool",
     handler,
     read_event,
+    other_tool_kind,
+    subagent_format: None,
 };
 
 fn handler(_event: &str, line: String) -> Value {
@@ -77,9 +79,27 @@ fn read_call(tool: &str, input: &Fields) -> Result<Option<ToolCall>, PayloadErro
         },
         "glob" => search("pattern"),
         "grep_search" | "search_file_content" => search("include_pattern"),
-        "write_file" | "replace" => ToolCall::Write { path: input.required("file_path")? },
+        "write_file" | "replace" => input.write("file_path")?,
+        SUBAGENT_TOOL => input.delegate("agent_name", "prompt"),
         _ => return Ok(None),
     }))
+}
+
+fn other_tool_kind(tool: &str) -> Option<ToolKind> {
+    match tool {
+        "write_todos"
+        | "complete_task"
+        | "update_topic"
+        | "ask_user"
+        | "enter_plan_mode"
+        | "exit_plan_mode"
+        | "list_background_processes"
+        | "read_background_output" => None,
+        "web_fetch" | "google_web_search" => Some(ToolKind::Web),
+        "activate_skill" | "get_internal_docs" => Some(ToolKind::Read),
+        "save_memory" => Some(ToolKind::Write),
+        _ => Some(ToolKind::Mcp),
+    }
 }
 
 fn failed(payload: &Fields) -> bool {

@@ -4,7 +4,7 @@ mod fields;
 
 use std::path::PathBuf;
 
-use jarvis_model::{Agent, Digest, ToolCall};
+use jarvis_model::{Agent, Digest, ToolCall, ToolKind};
 use serde_json::{Map, Value, json};
 
 use crate::dialect::Dialect;
@@ -22,6 +22,12 @@ pub struct Payload {
     pub session: String,
     /// The sub-agent in which the event happened. Gemini CLI never says.
     pub subagent: Option<String>,
+    /// That sub-agent's type.
+    pub subagent_type: Option<String>,
+    /// The agent's own ID for a tool call. Gemini CLI has none.
+    pub tool_use: Option<String>,
+    /// The ID of the call that this one is part of, as when Codex runs a patch through its shell.
+    pub parent_tool_use: Option<String>,
     pub folder: Option<PathBuf>,
     /// Equal for the two hooks that one call fires when Jarvis is connected twice, and for no other call.
     pub call: Option<Digest>,
@@ -88,6 +94,8 @@ pub enum Decision {
     Block(String),
     /// Claude Code's own prompt. Elsewhere a block, because Codex runs the call on an ask and Gemini CLI hangs.
     Ask(String),
+    /// A block that also ends the agent's turn, where the agent offers that.
+    Halt(String),
 }
 
 impl Payload {
@@ -104,6 +112,9 @@ impl Payload {
         Ok(Self {
             session: fields.text("session_id").unwrap_or_default(),
             subagent: fields.filled("agent_id"),
+            subagent_type: fields.filled("agent_type"),
+            tool_use: fields.filled("tool_use_id"),
+            parent_tool_use: fields.filled("parent_tool_use_id"),
             folder: fields.filled("cwd").map(PathBuf::from),
             call: distinct.then(|| Digest::of([agent.name().as_bytes(), bytes.trim_ascii()])),
             event,
@@ -132,6 +143,23 @@ impl Payload {
             && matches!(&self.event, Event::BeforeTool { tool, .. } | Event::AfterTool { tool, .. } if tool == gemini::SUBAGENT_TOOL)
     }
 
+    /// Returns the family of this event's tool, or `None` if it has no tool or one that only keeps the books.
+    ///
+    /// A tool that Jarvis does not know counts as an MCP tool, so a role with a list of tools does not get it.
+    pub fn tool_kind(&self) -> Option<ToolKind> {
+        let (Event::BeforeTool { call, .. } | Event::AfterTool { call, .. }) = &self.event else {
+            return None;
+        };
+        match call {
+            ToolCall::Shell { .. } => Some(ToolKind::Shell),
+            ToolCall::Read { .. } => Some(ToolKind::Read),
+            ToolCall::Search { .. } => Some(ToolKind::Search),
+            ToolCall::Write { .. } | ToolCall::Patch { .. } => Some(ToolKind::Write),
+            ToolCall::Delegate { .. } => Some(ToolKind::Agent),
+            ToolCall::Other { name, .. } => (Dialect::of(self.agent).other_tool_kind)(name),
+        }
+    }
+
     /// Returns the hook's exact standard output, for exit code 0. It never grants a call.
     pub fn render(&self, reply: &Reply) -> String {
         let context = reply.context.as_deref().filter(|text| !text.is_empty() && self.carries_context());
@@ -147,6 +175,7 @@ impl Payload {
                 Some(context) => denial(self.agent, &format!("{reason}\n\n{context}")),
                 None => denial(self.agent, reason),
             },
+            (Event::BeforeTool { .. }, Some(Decision::Halt(reason))) => halt(self.agent, reason),
             (Event::TurnEnd { .. }, Some(Decision::Block(reason) | Decision::Ask(reason))) => block(reason),
             _ => context.map_or_else(
                 || json!({}),
@@ -183,6 +212,16 @@ fn denial(agent: Agent, reason: &str) -> Value {
         Agent::Claude | Agent::Codex => permission("deny", reason),
         Agent::Gemini => block(reason),
     }
+}
+
+fn halt(agent: Agent, reason: &str) -> Value {
+    let mut output = denial(agent, reason);
+    // Codex takes these keys for a mistake in the answer, and then runs the call.
+    if agent != Agent::Codex {
+        output["continue"] = false.into();
+        output["stopReason"] = stated(reason).into();
+    }
+    output
 }
 
 fn permission(decision: &str, reason: &str) -> Value {

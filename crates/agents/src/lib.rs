@@ -14,6 +14,6 @@ pub mod hook;
 mod machine;
 
 pub use command::HookCommand;
-pub use connect::{Connections, Fault, FileEdit, Inspection, Level, Plan};
+pub use connect::{Connections, Fault, FileEdit, Inspection, Level, Plan, Subagent};
 pub use error::ConnectError;
 pub use machine::Machine;

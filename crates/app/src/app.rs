@@ -10,12 +10,12 @@ use jarvis_gate::{Gate, Permit};
 use jarvis_knowledge::{Base, Change, Location, Presence, Saved, Scope, Scopes, Settings};
 use jarvis_model::{Effects, ToolCall};
 use jarvis_store::Store;
-use jarvis_sys::cache::{Cache, Stamp};
+use jarvis_sys::cache::Cache;
 use jarvis_sys::path::{abbreviate, expand, real};
+use jarvis_sys::stamp::Stamp;
 use jiff::Timestamp;
 
-use crate::rulebook::Rulebook;
-use crate::{AppError, MANIFESTS};
+use crate::AppError;
 
 const HOME_VARIABLE: &str = "JARVIS_HOME";
 
@@ -102,18 +102,18 @@ impl<'a> App<'a> {
         Machine { home: self.world.home.clone(), variables: self.world.variables.clone() }
     }
 
-    /// Returns a cache in the base's state. A folder that is no base gets none.
-    pub(crate) fn cache(&self, name: &str) -> Option<Cache> {
-        let build = format!("{:?}", Stamp::of(&self.world.binary)?);
+    /// Returns the cache in the base's state. A folder that is no base gets none.
+    pub(crate) fn cache(&self) -> Option<Cache> {
+        let build = Stamp::of(&self.world.binary)?;
         self.has_base().then(|| Cache {
-            file: self.base.state().join("cache").join(name),
+            folder: self.base.state().join("cache"),
             build,
             now: (self.world.clock)(),
         })
     }
 
     pub(crate) fn load_scopes(&self) -> Scopes {
-        Scopes::load(&self.base, self.cache("cards").as_ref())
+        Scopes::load(&self.base, self.cache().as_ref())
     }
 
     /// Returns the settings, after making sure that there is a base that this build can read.
@@ -155,21 +155,20 @@ impl<'a> App<'a> {
     }
 
     pub(crate) fn effects(&self, call: &ToolCall, folder: &Path) -> Effects {
-        jarvis_policy::effects(
-            call,
-            &jarvis_policy::Place { folder, home: &self.world.home, variables: &self.world.variables },
-        )
+        jarvis_policy::effects(call, &self.place(folder))
     }
 
-    pub(crate) fn gate<'g>(&'g self, rulebook: &'g Rulebook) -> Gate<'g> {
-        Gate {
-            policy: &rulebook.policy,
-            broken_policy: rulebook.blocking.as_ref(),
-            commands: MANIFESTS,
-            store: &self.store,
-            records: self.base.presence() != Presence::Foreign,
-            now: self.now(),
-        }
+    pub(crate) fn place<'p>(&'p self, folder: &'p Path) -> jarvis_policy::Place<'p> {
+        jarvis_policy::Place { folder, home: &self.world.home, variables: &self.world.variables }
+    }
+
+    /// Returns whether Jarvis may keep state here. The guard does so even with no base.
+    pub(crate) fn keeps_state(&self) -> bool {
+        self.base.presence() != Presence::Foreign
+    }
+
+    pub(crate) fn gate(&self) -> Gate<'_> {
+        Gate { store: &self.store, records: self.keeps_state(), now: self.now() }
     }
 
     /// Writes and commits a change, which uses up the permit for it.

@@ -1,32 +1,42 @@
 //! Every command: its input, its work and its view.
 
+mod approve;
 mod connect;
 mod context;
 mod doctor;
+mod explain;
 mod init;
 mod lint;
 mod log;
 mod module;
 mod project;
+mod role;
 mod rule;
 mod status;
+mod stop;
 mod sync;
 mod trust;
 mod verify;
 
+pub use approve::{Approvals, Approve, Reject};
 pub use connect::{Connect, Connected, Disconnect};
 pub use context::{Context, ContextView, GuidanceView, RoutedRule};
 pub use doctor::{Diagnosis, Doctor, Finding, Health};
+pub use explain::{EffectView, Explain, Explained, Segment};
 pub use init::{Init, Initialised};
 pub use lint::{Lint, Linted};
-pub use log::{Entries, Log};
+pub use log::{Entries, Log, Logged, Recurrences, Recurring, Stats};
 pub use module::{ModuleAdd, ModuleList, ModuleRemove, ModuleUpdate, Modules, ModulesChanged};
 pub use project::{
     ProjectAdd, ProjectArchive, ProjectChanged, ProjectDetails, ProjectList, ProjectMove, ProjectShow,
     ProjectView, Projects,
 };
-pub use rule::{RuleAdd, RuleChanged, RuleList, RuleOverride, RuleRemove, RuleShow, RuleView, Rules, Shown};
+pub use role::{RoleList, RoleShow, RoleSync, RoleView, Roles, RolesSynced};
+pub use rule::{
+    Enforcement, RuleAdd, RuleChanged, RuleList, RuleOverride, RuleRemove, RuleShow, RuleView, Rules, Shown,
+};
 pub use status::{Status, StatusView};
+pub use stop::{Resume, Stop, Stopped};
 pub use sync::{SyncBase, SyncView};
 pub use trust::{ProjectTrust, Trusted};
 pub use verify::{Verified, VerifiedRule, Verify};

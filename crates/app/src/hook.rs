@@ -1,28 +1,33 @@
 //! The hook's flow: judge a tool call, then deliver the rules that the agent has not seen.
 //!
-//! This runs before every tool call, so it starts no process and never opens SQLite.
+//! This runs before every tool call, so it starts no process and opens SQLite only for an approval.
 
 mod checks;
 mod delivery;
+mod guard;
 mod memory;
-
-use std::path::PathBuf;
+mod roles;
 
 pub(crate) use checks::note_verified;
 pub(crate) use delivery::startup_text;
+use guard::Ruling;
 use jarvis_agents::hook::{Decision, Event, Payload, Reply, answer_unreadable};
-use jarvis_gate::Refusal;
+use jarvis_gate::Rulebook;
 use jarvis_knowledge::{Library, Location, Settings};
 use jarvis_model::text::clip;
-use jarvis_model::{Action, Actor, Agent, Deed, Digest, Effects, Part, Problem, ToolCall};
+use jarvis_model::{Agent, Digest, Effects, Part, Problem};
+use jarvis_store::Scratch;
 use memory::Memory;
 
 use crate::App;
-use crate::rulebook::Rulebook;
+use crate::rulebook::{Faults, Standpoint};
 
 /// The largest payload that is judged. A larger one is refused without being read.
 pub const MAX_PAYLOAD_BYTES: usize = 64 << 20;
 const MAX_WARNINGS: usize = 3;
+/// The spool goes into the ledger past this size when a turn begins or ends, and past the next after any call.
+const SPOOL_BYTES_AT_REST: u64 = 512 << 10;
+const MAX_SPOOL_BYTES: u64 = 8 << 20;
 
 /// How a hook was connected.
 #[derive(Clone, Debug)]
@@ -83,96 +88,125 @@ impl Call<'_> {
             Event::BeforeTool { call, .. } | Event::AfterTool { call, .. } => app.effects(call, &folder),
             _ => Effects::default(),
         };
-        let scopes = app.load_scopes();
+        // The process is about to end, which frees these faster than dropping them would.
+        let scopes = std::mem::ManuallyDrop::new(app.load_scopes());
         let touched = effects.accesses.iter().map(|access| scopes.locate_real(access.real.clone())).collect();
         let (library, here) = (Library::new(&scopes), scopes.locate(&folder));
         let call = Call { app, connection, payload, library, here, effects, touched };
 
-        let rulebook = Rulebook::load(app, &scopes, &call.here, &call.touched);
-        let mut problems = rulebook.problems.clone();
-        let mut reply = Reply { decision: call.judge(&rulebook), ..Reply::default() };
-        if !app.has_base() {
-            return reply;
+        let (rulebook, faults, is_cold) = call.gather();
+        let ruling = call.judge(&rulebook);
+        let reply = call.respond(bytes, &rulebook, faults, ruling, is_cold);
+        call.tidy_up();
+        reply
+    }
+
+    /// Locks the session's record. Where none can be kept, the session starts afresh on every call.
+    fn memory(&self) -> (Option<Scratch>, Memory) {
+        let session = Digest::of([self.connection.agent.name(), &self.payload.session]);
+        match self.app.keeps_state().then(|| self.app.store.scratch(&session)) {
+            Some(Ok((scratch, memory))) => (Some(scratch), memory),
+            Some(Err(_)) | None => (None, Memory::default()),
         }
-        let session = Digest::of([connection.agent.name(), &payload.session]);
-        let (mut scratch, mut memory) = match app.store.scratch::<Memory>(&session) {
-            Ok((scratch, memory)) => (Some(scratch), memory),
-            Err(_) => (None, Memory::default()),
+    }
+
+    /// Returns what the call is judged by, the policy's faults, and whether its role is cold.
+    ///
+    /// The session's lock ends here, or calls would queue for a busy database until their agent gave up on them.
+    fn gather(&self) -> (Rulebook, Faults, bool) {
+        let (scratch, mut memory) = self.memory();
+        memory.note_origin(self);
+        let standpoint = Standpoint {
+            here: &self.here,
+            origin: &memory.known_origin(self),
+            effects: &self.effects,
+            touched: self.touched.as_slice().into(),
+            agent: Some(self.connection.agent),
         };
+        memory.named.follow(self, &standpoint);
+        let _ = scratch.map(|mut scratch| scratch.save(&memory));
+        let (mut rulebook, faults) = standpoint.rulebook(self.app, &self.library);
+        let is_cold = roles::confine(self, &standpoint, &memory.named, &mut rulebook);
+        (rulebook, faults, is_cold)
+    }
+
+    fn respond(
+        &self,
+        bytes: &[u8],
+        rulebook: &Rulebook,
+        faults: Faults,
+        ruling: Ruling,
+        is_cold: bool,
+    ) -> Reply {
+        let (mut scratch, mut memory) = self.memory();
+        memory.note_origin(self);
+        self.follow_call(&ruling, &mut memory);
+        let mut reply = Reply { decision: ruling.decision, ..Reply::default() };
+        let mut problems = faults.elsewhere;
         let mut delivery = None;
-        if connection.parts.contains(&Part::Rules) && memory.follow(&call, bytes) && reply.decision.is_none()
-        {
-            let (settings, faults) = Settings::load(&app.base);
-            problems.extend(faults.into_iter().chain(scopes.problems().iter().cloned()));
+        let delivers = self.connection.parts.contains(&Part::Rules) && !is_cold && self.app.has_base();
+        if delivers && memory.follow(self, bytes) && reply.decision.is_none() {
+            let (settings, faults) = Settings::load(&self.app.base);
+            problems.extend(faults.into_iter().chain(self.library.scopes.problems().iter().cloned()));
             if settings.send_back_for_checks {
-                reply.decision = checks::follow(&call, &mut memory).map(Decision::Block);
+                let is_running = |_: &String| !self.app.store.is_stopped(Some(&self.payload.session));
+                reply.decision = checks::follow(self, &mut memory).filter(is_running).map(Decision::Block);
             }
-            delivery = delivery::prepare(&call, &settings, &rulebook, &mut memory, &mut problems);
+            // A write that is held back would have spent its approval for nothing.
+            delivery = delivery::prepare(
+                self,
+                &settings,
+                !ruling.spent_an_approval,
+                rulebook,
+                &mut memory,
+                &mut problems,
+            );
         }
-        let warning = call.warning(&problems, &mut memory);
+        let warning = self.warning(&faults.in_chain, &problems, &mut memory);
         let remembered = scratch.as_mut().is_some_and(|scratch| scratch.save(&memory).is_ok());
-        if !remembered && matches!(payload.event, Event::TurnEnd { .. }) {
+        if !remembered && matches!(self.payload.event, Event::TurnEnd { .. }) {
             reply.decision = None;
         }
         if let Some(delivery) = delivery {
-            delivery.send(&call, warning.as_deref(), remembered, &mut reply);
+            delivery.send(self, warning.as_deref(), remembered, &mut reply);
         }
-        reply.warning = warning.filter(|_| remembered || call.starts_a_context());
-        if payload.event == (Event::SessionStart { fresh: true }) {
-            app.store.forget_old_scratch((app.world.clock)());
-        }
+        reply.warning =
+            warning.filter(|_| remembered || self.starts_a_context() || !faults.in_chain.is_empty());
         reply
+    }
+
+    /// Keeps the state bounded, if it can at a moment when no tool call waits.
+    fn tidy_up(&self) {
+        let limit = match self.payload.event {
+            Event::BeforeTool { .. } => return,
+            Event::AfterTool { .. } => MAX_SPOOL_BYTES,
+            _ => SPOOL_BYTES_AT_REST,
+        };
+        if self.payload.event == (Event::SessionStart { fresh: true }) {
+            self.app.store.forget_old_scratch((self.app.world.clock)());
+        }
+        if self.app.store.spool_bytes() > limit {
+            let _ = self.app.store.drain_spool(self.app.now(), false);
+        }
     }
 
     fn starts_a_context(&self) -> bool {
         matches!(self.payload.event, Event::SessionStart { .. } | Event::SubagentStart)
     }
 
-    /// Puts a tool call that is about to run before the gate.
-    fn judge(&self, rulebook: &Rulebook) -> Option<Decision> {
-        let Event::BeforeTool { tool, call } = &self.payload.event else { return None };
-        if !self.connection.parts.contains(&Part::Guard) {
-            return None;
-        }
-        let Payload { session, call: id, .. } = self.payload;
-        let action = Action {
-            actor: Actor::Hook { agent: self.connection.agent, session: session.clone(), call: id.clone() },
-            deed: Deed::ToolCall { tool: tool.clone(), effects: self.effects.clone() },
-            folder: self.here.path.clone(),
-            project: self.here.project().map(String::from),
-            summary: self.summary(call),
-        };
-        let Refusal { objection, asks } = *self.app.gate(rulebook).decide(action).err()?;
-        let explained = format!(
-            "({}): {}. Safe path: {}.",
-            objection.rule,
-            clip(objection.reason.trim_end_matches('.'), 2_000),
-            objection.safe_path.trim_end_matches('.')
-        );
-        Some(match asks {
-            true => Decision::Ask(format!("Jarvis needs the user's yes for this {explained}")),
-            false => Decision::Block(format!("Jarvis blocked this {explained}")),
-        })
-    }
-
-    /// Returns a shell call's line, or any other call's paths. What a call would write is never recorded.
-    fn summary(&self, call: &ToolCall) -> String {
-        if let ToolCall::Shell { command, .. } = call {
-            return clip(command, 8_000).into();
-        }
-        let paths: Vec<&PathBuf> = self.effects.accesses.iter().take(10).map(|access| &access.path).collect();
-        paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(" ")
-    }
-
     /// Returns a warning about the errors that this session has not been told of.
-    fn warning(&self, problems: &[Problem], memory: &mut Memory) -> Option<String> {
-        if !self.payload.carries_context() {
-            return None;
-        }
-        let errors = problems.iter().filter(|problem| problem.is_error()).map(Problem::to_string);
+    ///
+    /// Those of its own policy are repeated before every call, since an edit that the user relies on is not in force.
+    fn warning(&self, of_policy: &[Problem], others: &[Problem], memory: &mut Memory) -> Option<String> {
+        let repeats = self.starts_a_context() || matches!(self.payload.event, Event::BeforeTool { .. });
+        let errors = others
+            .iter()
+            .filter(|problem| problem.is_error() && self.payload.carries_context())
+            .map(Problem::to_string);
+        let unheard = errors.filter(|error| memory.warned.insert(Digest::of([error]).short().into()));
         let new: Vec<_> =
-            errors.filter(|error| memory.warned.insert(Digest::of([error]).short().into())).collect();
-        let listed: Vec<_> = new.iter().take(MAX_WARNINGS).map(|error| clip(error, 250)).collect();
+            of_policy.iter().filter(|_| repeats).map(Problem::to_string).chain(unheard).collect();
+        let listed: Vec<_> = new.iter().take(MAX_WARNINGS).map(|error| clip(error, 400)).collect();
         let more = if new.len() > listed.len() {
             format!("; and {} more", new.len() - listed.len())
         } else {

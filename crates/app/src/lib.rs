@@ -9,8 +9,10 @@ mod dialogue;
 mod error;
 pub mod hook;
 mod message;
+mod policy_files;
 mod rulebook;
 mod table;
+mod time;
 
 pub use app::{App, World};
 pub use dialogue::{Dialogue, Proposal};

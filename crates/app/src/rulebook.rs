@@ -1,91 +1,131 @@
-//! Gathering the policy files that bear on an action.
+//! Putting together all that one action is judged by.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use jarvis_knowledge::{Location, MAX_FILE_BYTES, Scopes};
-use jarvis_model::Problem;
-use jarvis_policy::{Policy, PolicyFile};
+use jarvis_gate::{HiddenScope, Rulebook};
+use jarvis_knowledge::{Library, Location, Role};
+use jarvis_model::{Agent, Effects, HeldRole, Problem};
+use jarvis_policy::{Layer, Policy, Setting};
 
-use crate::App;
+use crate::{App, MANIFESTS, policy_files};
 
-const POLICY_FILE: &str = "policy.toml";
-
-pub(crate) struct Rulebook {
-    pub policy: Policy,
-    /// The fault of an unusable policy file in the working folder's own chain.
-    pub blocking: Option<Problem>,
-    pub problems: Vec<Problem>,
+/// Who acts, from where, and on what.
+pub(crate) struct Standpoint<'s, 'a> {
+    /// The working folder, whose chain picks the command rules.
+    pub here: &'s Location<'a>,
+    /// Where the work began, which decides the personal scopes that it may see.
+    pub origin: &'s Location<'a>,
+    pub effects: &'s Effects,
+    /// Where each of the effects' accesses lies.
+    pub touched: std::borrow::Cow<'s, [Location<'a>]>,
+    pub agent: Option<Agent>,
 }
 
-impl Rulebook {
-    pub fn empty(app: &App) -> Self {
-        Self { policy: Policy::new(&app.world.home), blocking: None, problems: Vec::new() }
+/// The errors in policy files.
+#[derive(Default)]
+pub(crate) struct Faults {
+    pub in_chain: Vec<Problem>,
+    pub elsewhere: Vec<Problem>,
+}
+
+/// Returns the rulebook for Jarvis's own commands, which no policy file bears on.
+pub(crate) fn empty() -> Rulebook {
+    Rulebook::new(Policy::new(Setting::default()), MANIFESTS)
+}
+
+/// Returns what a grant made at a place covers: its project, or else its checkout or folder.
+pub(crate) fn realm(place: &Location) -> String {
+    let folder = || place.tops().next().unwrap_or(&place.path).to_string_lossy().into_owned();
+    place.project().map_or_else(folder, String::from)
+}
+
+impl<'s, 'a> Standpoint<'s, 'a> {
+    pub fn at(library: &Library<'a>, here: &'s Location<'a>, effects: &'s Effects) -> Self {
+        let touched = effects.accesses.iter().map(|access| library.scopes.locate_real(access.real.clone()));
+        Self { here, origin: here, effects, touched: touched.collect(), agent: None }
     }
 
-    /// Reads the policy of every scope in the base, since a protected path holds from any folder.
-    pub fn load(app: &App, scopes: &Scopes, here: &Location, touched: &[Location]) -> Self {
-        let mut rulebook = Self::empty(app);
-        let files = scopes.all().iter().map(|scope| scope.folder.join(POLICY_FILE));
-        let parsed = match app.cache("policies") {
-            Some(cache) => cache.parse_all(files, read),
-            None => files.filter(|file| file.exists()).map(|file| (file.clone(), read(&file))).collect(),
+    pub fn rulebook(&self, app: &App, library: &Library<'a>) -> (Rulebook, Faults) {
+        let scopes = library.scopes;
+        let hidden = scopes.hidden_from(self.origin.scope);
+        let changes = self.effects.accesses.iter().any(|access| access.kind.changes())
+            || !self.effects.hazards.is_empty();
+        let machine = app.machine();
+        let setting = Setting {
+            home: app.world.home.clone(),
+            project_roots: self.project_roots(&app.world.home),
+            temporary: temporary_folders(app),
+            base: app.base.root().into(),
+            rule_folders: if changes {
+                library.outside_folders(self.touched.iter().chain([self.here]))
+            } else {
+                Vec::new()
+            },
+            hidden_scopes: hidden.iter().map(|scope| scope.folder.clone()).collect(),
+            agent_folders: Agent::ALL.map(|agent| machine.folder(agent)).into(),
+            binary: app.world.binary.clone(),
+            sees_later_input: self.agent != Some(Agent::Codex),
         };
-        let lineage = scopes.lineage(here.scope);
-        // The files come back in the order of the scopes.
-        let mut remaining = scopes.all().iter();
-        for (file, parsed) in parsed {
-            let Some(scope) = remaining.find(|scope| file.parent() == Some(&scope.folder)) else { break };
-            let mut anchors = scopes.source_folders(scope);
-            anchors.extend(
-                touched.iter().chain([here]).filter_map(|place| place.root_of(scope)).map(PathBuf::from),
-            );
-            anchors.sort_unstable();
-            anchors.dedup();
-            rulebook.add(&file, parsed, &anchors, lineage.iter().any(|member| member.id() == scope.id()));
-        }
-        for root in touched.iter().chain([here]).flat_map(Location::roots).collect::<BTreeSet<_>>() {
-            rulebook.add_team_policy(scopes, root, here.roots().any(|own| own == root));
-        }
-        rulebook
-    }
-
-    /// Adds the policy that a repository keeps beside a source. It can only protect more.
-    pub fn add_team_policy(&mut self, scopes: &Scopes, root: &Path, in_chain: bool) {
-        if let Some(file) =
-            scopes.team_folder(root).map(|team| team.join(POLICY_FILE)).filter(|file| file.exists())
-        {
-            self.add(&file, read(&file), &[root.into()], in_chain);
-        }
-    }
-
-    fn add(
-        &mut self,
-        file: &Path,
-        (policy, problems): (Option<PolicyFile>, Vec<Problem>),
-        anchors: &[PathBuf],
-        in_chain: bool,
-    ) {
-        match policy {
-            Some(policy) => self.policy.add(&policy, file, anchors),
-            None if in_chain && self.blocking.is_none() => {
-                self.blocking = problems.iter().find(|problem| problem.is_error()).cloned();
+        let mut rulebook = Rulebook::new(Policy::new(setting), MANIFESTS);
+        rulebook.hidden_scopes = hidden
+            .iter()
+            .map(|scope| HiddenScope { id: scope.id().into(), sources: scopes.source_folders(scope) })
+            .collect();
+        let mut faults = Faults::default();
+        for found in policy_files::bearing_on(app, scopes, self.here, &self.touched) {
+            let policy_files::Found { file, policy, mut problems, anchors, in_chain, from_repository } =
+                found;
+            problems.retain(Problem::is_error);
+            match policy {
+                Some(policy) => rulebook
+                    .policy
+                    .add(&policy, &Layer { origin: &file, anchors: &anchors, in_chain, from_repository }),
+                None if in_chain => rulebook.broken_policies.extend(problems.first().cloned()),
+                None => {}
             }
-            None => {}
+            if in_chain { &mut faults.in_chain } else { &mut faults.elsewhere }.extend(problems);
         }
-        self.problems.extend(problems);
+        (rulebook, faults)
+    }
+
+    /// Returns a role by its name. Changing folder does not shed one, so it is first sought where the work began.
+    pub fn role(&self, library: &Library<'a>, name: &str) -> Option<Role> {
+        library.role(self.origin, name).or_else(|| library.role(self.here, name))
+    }
+
+    /// Holds the rulebook's subject to a role, or to nothing at all if the role has an error.
+    pub fn confine(&self, rulebook: &mut Rulebook, role: &Role, named: Vec<PathBuf>) {
+        if let Some(problem) = role.error() {
+            rulebook.broken_role =
+                Some(format!("the role {} is broken: {problem}; {}", role.name, problem.cure));
+            return;
+        }
+        let is_same_work = self.here.project().is_some() && self.here.project() == self.origin.project();
+        let mut anchors: Vec<_> =
+            self.origin.tops().chain(self.here.tops().filter(|_| is_same_work)).map(PathBuf::from).collect();
+        anchors.extend(anchors.is_empty().then(|| self.origin.path.clone()));
+        rulebook.confine(HeldRole {
+            name: role.name.clone(),
+            confinement: role.confinement.clone(),
+            anchors,
+            named,
+        });
+    }
+
+    /// Outside every project and checkout, the folder where the work began stands for one. Home never does.
+    fn project_roots(&self, home: &Path) -> Vec<PathBuf> {
+        let is_project = |folder: &&Path| !home.starts_with(folder);
+        let bare = self.origin.tops().find(is_project).is_none().then_some(self.origin.path.as_path());
+        let roots = self.here.tops().chain(self.origin.tops()).chain(bare);
+        let mut roots: Vec<_> = roots.filter(is_project).map(PathBuf::from).collect();
+        roots.sort_unstable();
+        roots.dedup();
+        roots
     }
 }
 
-fn read(file: &Path) -> (Option<PolicyFile>, Vec<Problem>) {
-    match jarvis_sys::fs::read_text(file, MAX_FILE_BYTES) {
-        Ok(text) => PolicyFile::parse(&text, file),
-        Err(error) => {
-            let cure = "make it a UTF-8 file that you can read";
-            (
-                None,
-                vec![Problem::error("unreadable", file, 1, format!("cannot read this file: {error}"), cure)],
-            )
-        }
-    }
+fn temporary_folders(app: &App) -> Vec<PathBuf> {
+    let named = ["TMPDIR", "TEMP", "TMP"].into_iter().filter_map(|name| app.world.variables.get(name));
+    let usual = ["/tmp", "/var/tmp"].into_iter().filter(|_| cfg!(unix));
+    named.map(String::as_str).chain(usual).map(PathBuf::from).filter(|folder| folder.is_absolute()).collect()
 }

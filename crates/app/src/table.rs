@@ -2,13 +2,12 @@
 
 use std::path::Path;
 
-use jarvis_gate::Permit;
+use jarvis_gate::{Gate, Permit};
 use jarvis_model::{Action, Actor, Audience, Cancellation, Concurrency, Cost, Deed, Manifest, Risk};
 use schemars::{JsonSchema, Schema, schema_for};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::rulebook::Rulebook;
 use crate::{App, AppError, Dialogue};
 
 /// One command. The implementing type is its input: its fields and their comments give flags, help and schema.
@@ -66,6 +65,14 @@ macro_rules! with_commands {
             Context,
             Lint,
             Verify,
+            RoleList,
+            RoleShow,
+            RoleSync,
+            Explain,
+            Approve,
+            Reject,
+            Stop,
+            Resume,
             Log
         ]
     };
@@ -105,22 +112,24 @@ pub fn execute<C: Command>(command: C, app: &App, dialogue: &dyn Dialogue) -> Re
     let _lock = exclusive.then(|| app.base.lock()).transpose()?;
     let project =
         changes_something.then(|| app.load_scopes().locate(&app.world.folder).project().map(String::from));
+    let (project, line) = (project.flatten(), summary(&command));
     let action = Action {
         actor: Actor::CommandLine,
-        deed: Deed::Command(C::MANIFEST),
-        folder: app.world.folder.clone(),
-        project: project.flatten(),
-        summary: summary(&command),
+        deed: Deed::Command { manifest: C::MANIFEST, only_shows: command.only_shows(), line: &line },
+        folder: &app.world.folder,
+        project: project.as_deref(),
+        realm: project.as_deref().unwrap_or_default(),
     };
-    let rulebook = Rulebook::empty(app);
-    let permit = jarvis_gate::Gate { records: changes_something, ..app.gate(&rulebook) }.decide(action)?;
+    let records =
+        changes_something || (!command.only_shows() && app.base.state().exists() && app.keeps_state());
+    let permit = Gate { records, ..app.gate() }.decide(&crate::rulebook::empty(), &action)?;
     command.run(app, dialogue, permit)
 }
 
 /// Returns a command's name with what it acts on. The rest of its input may be a personal scope's text.
 fn summary<C: Command>(command: &C) -> String {
     let input = serde_json::to_value(command).unwrap_or_default();
-    let subjects = ["target", "id", "name"].into_iter().filter_map(|key| input[key].as_str());
+    let subjects = ["target", "id", "name", "session"].into_iter().filter_map(|key| input[key].as_str());
     subjects.fold(format!("jarvis {}", C::MANIFEST.name), |line, subject| format!("{line} {subject}"))
 }
 
@@ -131,6 +140,8 @@ pub(crate) const fn shows(name: &'static str) -> Manifest {
         audience: Audience::Agents,
         person_only_options: &[],
         risk: Risk::Shows,
+        showing_options: &[],
+        while_stopped: false,
         cost: Cost::Instant,
         concurrency: Concurrency::Shared,
         cancellation: Cancellation::Immediate,

@@ -1,12 +1,13 @@
 //! A rule file: its routes, its rules, and the plain guidance around them.
 
-mod front_matter;
 mod markdown;
 mod routes;
 mod rule;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 
 use jarvis_model::Problem;
@@ -15,6 +16,8 @@ pub(crate) use routes::{PathRoute, Routes, Trigger};
 pub use rule::{Field, Rule};
 use schemars::JsonSchema;
 use serde::Serialize;
+
+use crate::front_matter;
 
 /// One parsed rule file.
 #[derive(Debug)]
@@ -31,6 +34,15 @@ pub struct Document {
     pub guidance: String,
     pub guidance_line: usize,
     pub problems: Vec<Problem>,
+    /// Changes with its text.
+    pub(crate) fingerprint: u64,
+}
+
+/// How much of a document is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Depth {
+    Routes,
+    Rules,
 }
 
 /// Who wrote a document.
@@ -65,13 +77,18 @@ impl Document {
 
     /// Parses a rule file. One whose routes cannot be read holds nothing, rather than applying everywhere.
     pub(crate) fn parse(file: &Path, text: &str) -> Self {
-        let mut document = Self::empty(file);
+        Self::parse_to(Depth::Rules, file, text)
+    }
+
+    pub(crate) fn parse_to(depth: Depth, file: &Path, text: &str) -> Self {
+        let fingerprint = BuildHasherDefault::<DefaultHasher>::default().hash_one(text);
+        let mut document = Self { fingerprint, ..Self::empty(file) };
         // An old Mac's line end is one byte too, so offsets into the file still hold.
-        let text = if text.contains('\n') { text.into() } else { text.replace('\r', "\n") };
+        let text: Cow<str> = if text.contains('\n') { text.into() } else { text.replace('\r', "\n").into() };
         match front_matter::split(file, &text) {
             Ok((matter, body_start)) => {
                 document.routes = Routes::read(file, &matter, &mut document.problems);
-                if !document.problems.iter().any(Problem::is_error) {
+                if depth == Depth::Rules && !document.problems.iter().any(Problem::is_error) {
                     let lines = markdown::lines(file, &text, body_start, &mut document.problems);
                     document.read_body(&lines);
                 }
@@ -92,6 +109,7 @@ impl Document {
             guidance: String::new(),
             guidance_line: 1,
             problems: Vec::new(),
+            fingerprint: 0,
         }
     }
 

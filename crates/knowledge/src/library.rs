@@ -9,6 +9,7 @@ use jarvis_model::Problem;
 use jarvis_sys::path::{expand, real, with_slashes};
 
 use crate::base::{children, read_optional};
+use crate::document::Depth;
 use crate::scope::{TEAM_FOLDER, TeamCard};
 use crate::{Document, Location, Origin, Scope, Scopes};
 
@@ -20,7 +21,8 @@ const MAX_DEPTH: usize = 8;
 /// The rule files of a base, read when first asked for.
 pub struct Library<'a> {
     pub scopes: &'a Scopes,
-    modules: OnceCell<Vec<PathBuf>>,
+    depth: Depth,
+    modules: OnceCell<Vec<(String, PathBuf)>>,
     loaded: RefCell<HashMap<(String, PathBuf), Rc<Contents>>>,
     pub(crate) chains: RefCell<HashMap<Vec<PathBuf>, Rc<crate::Chain<'a>>>>,
 }
@@ -42,7 +44,18 @@ pub(crate) struct Contents {
 
 impl<'a> Library<'a> {
     pub fn new(scopes: &'a Scopes) -> Self {
-        Self { scopes, modules: OnceCell::new(), loaded: RefCell::default(), chains: RefCell::default() }
+        Self {
+            scopes,
+            depth: Depth::Rules,
+            modules: OnceCell::new(),
+            loaded: RefCell::default(),
+            chains: RefCell::default(),
+        }
+    }
+
+    /// Returns a library whose documents have their routes and no rules, which is enough for topics and signatures.
+    pub fn of_routes(scopes: &'a Scopes) -> Self {
+        Self { depth: Depth::Routes, ..Self::new(scopes) }
     }
 
     /// Returns a scope's own documents. Those in its repository come from the worktree that `here` is in.
@@ -52,13 +65,40 @@ impl<'a> Library<'a> {
 
     /// Returns the documents of every installed module.
     pub fn module_documents(&self) -> Vec<Rc<Document>> {
-        let modules = self.modules.get_or_init(|| children(&self.scopes.base().root().join("modules")));
-        let read = |module: &PathBuf| {
-            let owner = format!("module:{}", module.file_name().unwrap_or_default().to_string_lossy());
+        let read = |(owner, module): &(String, PathBuf)| {
             let shelf = Shelf { folder: module.join("rules"), repository: None };
-            self.read_shelf(&owner, &shelf, Origin::Module).documents.clone()
+            self.read_shelf(owner, &shelf, Origin::Module).documents.clone()
         };
-        modules.iter().flat_map(read).collect()
+        self.modules().iter().flat_map(read).collect()
+    }
+
+    /// Returns each installed module's name as a scope, with its folder.
+    pub(crate) fn modules(&self) -> &[(String, PathBuf)] {
+        let named = |folder: PathBuf| {
+            (format!("module:{}", folder.file_name().unwrap_or_default().to_string_lossy()), folder)
+        };
+        self.modules.get_or_init(|| {
+            children(&self.scopes.base().root().join("modules")).into_iter().map(named).collect()
+        })
+    }
+
+    /// Returns the folders outside the base in which a file is, or would be, a rule or its kin.
+    pub fn outside_folders<'p>(&self, places: impl Iterator<Item = &'p Location<'p>>) -> Vec<PathBuf> {
+        let mut folders = Vec::new();
+        let addressed = || self.scopes.all().iter().filter(|scope| scope.card.rules_address.is_some());
+        for place in places {
+            folders.extend(place.tops().map(|top| top.join(TEAM_FOLDER)));
+            let holding =
+                addressed().filter_map(|scope| self.addressed_shelf(scope, &[place.root_of(scope)?.into()]));
+            folders.extend(holding.map(|shelf| shelf.folder));
+        }
+        let usual =
+            addressed().filter_map(|scope| self.addressed_shelf(scope, &self.scopes.source_folders(scope)));
+        folders.extend(usual.map(|shelf| shelf.folder));
+        folders.retain(|folder| folder != self.scopes.base().root());
+        folders.sort_unstable();
+        folders.dedup();
+        folders
     }
 
     pub(crate) fn contents(&self, scope: &Scope, here: &Location) -> Contents {
@@ -120,11 +160,11 @@ impl<'a> Library<'a> {
     fn read_shelf(&self, owner: &str, shelf: &Shelf, origin: Origin) -> Rc<Contents> {
         let mut loaded = self.loaded.borrow_mut();
         let entry = loaded.entry((owner.into(), shelf.folder.clone()));
-        Rc::clone(entry.or_insert_with(|| Rc::new(read_shelf(owner, shelf, origin))))
+        Rc::clone(entry.or_insert_with(|| Rc::new(read_shelf(owner, shelf, origin, self.depth))))
     }
 }
 
-fn read_shelf(owner: &str, shelf: &Shelf, origin: Origin) -> Contents {
+fn read_shelf(owner: &str, shelf: &Shelf, origin: Origin, depth: Depth) -> Contents {
     let mut contents = Contents::default();
     if let Some(team) =
         shelf.folder.parent().filter(|team| origin == Origin::Repository && team.ends_with(TEAM_FOLDER))
@@ -135,19 +175,20 @@ fn read_shelf(owner: &str, shelf: &Shelf, origin: Origin) -> Contents {
         }
     }
     for file in rule_files(&shelf.folder) {
-        let text = confined(&file, shelf).and_then(|()| read_optional(&file)).and_then(|text| {
-            text.ok_or_else(|| {
-                Problem::error("unreadable", &file, 1, "this link leads nowhere", "mend or remove it")
-            })
-        });
-        let document = match text {
-            Ok(text) => Document::parse(&file, &text),
+        let document = match read_on_shelf(&file, shelf) {
+            Ok(text) => Document::parse_to(depth, &file, &text),
             Err(problem) => Document { problems: vec![problem], ..Document::empty(&file) },
         };
         let name = with_slashes(file.strip_prefix(&shelf.folder).unwrap_or(&file));
         contents.documents.push(Rc::new(Document { scope: owner.into(), name, origin, ..document }));
     }
     contents
+}
+
+pub(crate) fn read_on_shelf(file: &Path, shelf: &Shelf) -> Result<String, Problem> {
+    confined(file, shelf)?;
+    read_optional(file)?
+        .ok_or_else(|| Problem::error("unreadable", file, 1, "this link leads nowhere", "mend or remove it"))
 }
 
 /// Refuses a repository's symlink to a file outside it, which would hand any of the user's files to a model.
@@ -167,7 +208,7 @@ fn confined(file: &Path, shelf: &Shelf) -> Result<(), Problem> {
     Err(Problem::error("outside-link", file, 1, message, "replace the link with the text"))
 }
 
-fn is_markdown_extension(extension: &std::ffi::OsStr) -> bool {
+pub(crate) fn is_markdown_extension(extension: &std::ffi::OsStr) -> bool {
     extension.eq_ignore_ascii_case("md") || extension.eq_ignore_ascii_case("markdown")
 }
 

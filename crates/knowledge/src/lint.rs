@@ -22,6 +22,7 @@ pub fn lint(library: &Library, here: &Location) -> Vec<Problem> {
     let mut problems = Settings::load(scopes.base()).1;
     problems.extend_from_slice(scopes.problems());
     problems.extend(folders_without_cards(library));
+    problems.extend(library.role_problems(here));
     let mut overrides = Vec::new();
     for scope in scopes.all().iter().filter(|scope| !scope.is_archived()) {
         let chain = library.build_chain(scope, here);

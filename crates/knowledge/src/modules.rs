@@ -1,4 +1,4 @@
-//! The packs of rules that ship in the binary, and their copies in a base.
+//! The packs of rules and roles that ship in the binary, and their copies in a base.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -57,9 +57,17 @@ type Files = BTreeMap<String, String>;
 impl Module {
     pub const ALL: &[Self] = &[Self {
         name: "engineering",
-        description: "A guide to writing rules, and three rules for honest work on code",
+        description: "A guide to writing rules, three rules for honest work on code, and five roles",
         is_default: true,
         files: &[
+            ("roles/code-reviewer.md", include_str!("../assets/modules/engineering/roles/code-reviewer.md")),
+            ("roles/cold-reader.md", include_str!("../assets/modules/engineering/roles/cold-reader.md")),
+            (
+                "roles/end-user-reviewer.md",
+                include_str!("../assets/modules/engineering/roles/end-user-reviewer.md"),
+            ),
+            ("roles/spec-drafter.md", include_str!("../assets/modules/engineering/roles/spec-drafter.md")),
+            ("roles/test-lead.md", include_str!("../assets/modules/engineering/roles/test-lead.md")),
             ("rules/honest-work.md", include_str!("../assets/modules/engineering/rules/honest-work.md")),
             ("rules/writing-rules.md", include_str!("../assets/modules/engineering/rules/writing-rules.md")),
         ],

@@ -11,15 +11,16 @@ pub(crate) use card::{Card, Include, TeamCard};
 pub use card::{Kind, Source};
 pub(crate) use checkouts::Checkouts;
 use jarvis_model::Problem;
-use jarvis_sys::cache::Cache;
+use jarvis_sys::cache::{Cache, parse_each};
 pub use locate::Location;
 use locate::Locator;
 
-use crate::base::children;
+use crate::base::child_names;
 use crate::{Base, KnowledgeError};
 
 /// The ID of the scope that every other inherits.
 pub const CORE: &str = "core";
+const PROJECTS: &str = "projects";
 pub(crate) const CARD_FILE: &str = "scope.toml";
 /// The folder, beside a project's source, that a team shares.
 pub(crate) const TEAM_FOLDER: &str = ".jarvis";
@@ -66,6 +67,12 @@ impl Scope {
     }
 }
 
+impl AsRef<Path> for Scope {
+    fn as_ref(&self) -> &Path {
+        &self.folder
+    }
+}
+
 /// Every scope of a base, and where their sources are on this machine.
 pub struct Scopes {
     base: Base,
@@ -80,35 +87,39 @@ pub struct Scopes {
 impl Scopes {
     /// Reads every card. With no base there is only an empty core.
     pub fn load(base: &Base, cache: Option<&Cache>) -> Self {
-        let core_folder = base.root().join(CORE);
-        let folders = std::iter::once(core_folder.clone()).chain(children(&base.root().join("projects")));
-        let files = folders.map(|folder| folder.join(CARD_FILE));
+        let (core_folder, projects) = (base.root().join(CORE), base.root().join(PROJECTS));
+        // A folder's stamp changes with its list of names, so that list can be cached too.
+        let mut names = Vec::new();
+        parse_each(cache, [base.root()], PROJECTS, child_names, |_, found| names = found);
         let last_good = base.last_good();
-        let read = |file: &Path| Card::read(file, &last_good);
-        let cards = match cache {
-            Some(cache) => cache.parse_all(files, read),
-            None => files.filter(|file| file.exists()).map(|file| (file.clone(), read(&file))).collect(),
-        };
         let (checkouts, mut problems) = Checkouts::load(base);
-        let mut all = vec![Scope { folder: core_folder, card: Card::blank(CORE, Kind::Core) }];
-        let mut by_id = HashMap::from([(CORE.to_owned(), 0)]);
-        for (mut folder, (card, faults)) in cards {
-            folder.pop();
-            problems.extend(faults);
-            let mut scope = Scope { folder, card };
-            if scope.folder.as_os_str() == all[0].folder.as_os_str() {
-                all[0].card = scope.card.into_core();
-            } else if let Some(&taken) = by_id.get(scope.id()) {
-                // Of a folder and its copy, the one that is named after the ID keeps it.
-                if taken != 0 && scope.folder.ends_with(scope.id()) {
-                    std::mem::swap(&mut scope, &mut all[taken]);
+        let (mut all, mut by_id) =
+            (Vec::with_capacity(names.len() + 1), HashMap::with_capacity(names.len() + 1));
+        all.push(Scope { folder: core_folder.clone(), card: Card::blank(CORE, Kind::Core) });
+        by_id.insert(CORE.to_owned(), 0);
+        let folders = std::iter::once(core_folder).chain(names.into_iter().map(|name| projects.join(name)));
+        parse_each(
+            cache,
+            folders,
+            CARD_FILE,
+            |file| Card::read(file, &last_good),
+            |folder, (card, faults)| {
+                problems.extend(faults);
+                let mut scope = Scope { folder, card };
+                if scope.folder.as_os_str() == all[0].folder.as_os_str() {
+                    all[0].card = scope.card.into_core();
+                } else if let Some(&taken) = by_id.get(scope.id()) {
+                    // Of a folder and its copy, the one that is named after the ID keeps it.
+                    if taken != 0 && scope.folder.ends_with(scope.id()) {
+                        std::mem::swap(&mut scope, &mut all[taken]);
+                    }
+                    problems.push(duplicate_scope(&scope, &all[taken]));
+                } else {
+                    by_id.insert(scope.id().into(), all.len());
+                    all.push(scope);
                 }
-                problems.push(duplicate_scope(&scope, &all[taken]));
-            } else {
-                by_id.insert(scope.id().into(), all.len());
-                all.push(scope);
-            }
-        }
+            },
+        );
         let locator = Locator::new(&all, &checkouts, base.home());
         Self { base: base.clone(), all, by_id, checkouts, locator, problems }
     }
@@ -209,6 +220,12 @@ impl Scopes {
         let lineage = self.lineage(scope);
         let narrowest_personal = lineage.iter().rfind(|member| member.card.personal);
         narrowest_personal.is_none_or(|area| self.descends_from(viewer, area))
+    }
+
+    /// Returns the scopes that work in `viewer` may not be shown.
+    pub fn hidden_from(&self, viewer: &Scope) -> Vec<&Scope> {
+        let any_personal = self.all.iter().any(|scope| scope.card.personal);
+        self.all.iter().filter(|scope| any_personal && !self.is_visible_from(scope, viewer)).collect()
     }
 
     /// Returns the project that an absolute path, existing or not, belongs to.

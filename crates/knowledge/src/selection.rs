@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -76,9 +77,7 @@ impl Item {
 impl Chain<'_> {
     /// Returns what applies at `here` while working on `topics`.
     pub fn select(&self, here: &Location, topics: &[String]) -> Selection {
-        let anchors: Vec<_> = (0..self.scopes.len()).map(|level| self.anchors(level, here)).collect();
-        let routes: Vec<_> =
-            self.links.iter().map(|link| route(link, &anchors[link.level], topics)).collect();
+        let routes = self.routes(here, topics);
         let mut replaced_by: HashMap<Place, &str> = HashMap::new();
         let mut replaces: HashMap<Place, Vec<String>> = HashMap::new();
         for &(overriding, target) in
@@ -110,6 +109,24 @@ impl Chain<'_> {
             }
         }
         selection
+    }
+
+    /// Returns a number that is the same whenever [`Self::select`] would give the same texts. It reads no rule.
+    pub fn signature(&self, here: &Location, topics: &[String]) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.scopes
+            .iter()
+            .for_each(|scope| (scope.id(), scope.parent_id(), scope.card.includes.len()).hash(&mut hasher));
+        for (Link { document, level, .. }, route) in self.links.iter().zip(self.routes(here, topics)) {
+            (&document.name, document.fingerprint, level, route.is_some()).hash(&mut hasher);
+        }
+        hasher.finish()
+    }
+
+    /// Returns, for each link, why it applies and the folder that its checks run in.
+    fn routes<'h>(&self, here: &'h Location, topics: &[String]) -> Vec<Option<(Why, &'h Path)>> {
+        let anchors: Vec<_> = (0..self.scopes.len()).map(|level| self.anchors(level, here)).collect();
+        self.links.iter().map(|link| route(link, &anchors[link.level], topics)).collect()
     }
 
     /// Returns the folders that the patterns of the scope at `level` start from, each with the path from there.

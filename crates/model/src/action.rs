@@ -1,39 +1,76 @@
 //! What the gate is asked about.
 
-use std::path::PathBuf;
+use std::path::Path;
 
-use crate::{Agent, Digest, Effects, Manifest};
+use crate::{Agent, Digest, Effects, Manifest, ToolCall, ToolKind};
 
 /// Something that someone wants done.
 #[derive(Clone, Debug)]
-pub struct Action {
-    pub actor: Actor,
-    pub deed: Deed,
-    pub folder: PathBuf,
-    pub project: Option<String>,
-    /// The deed in one line, for the ledger.
-    pub summary: String,
+pub struct Action<'a> {
+    pub actor: Actor<'a>,
+    pub deed: Deed<'a>,
+    pub folder: &'a Path,
+    pub project: Option<&'a str>,
+    /// What a grant for this action covers: its project, or else its checkout or folder.
+    pub realm: &'a str,
 }
 
 /// Where an action comes from.
-#[derive(Clone, Debug)]
-pub enum Actor {
+#[derive(Clone, Copy, Debug)]
+pub enum Actor<'a> {
     /// Jarvis's own command line. An agent that types there has already passed its hook.
     CommandLine,
-    /// An agent's hook. `call` is the same for every hook that one tool call fires.
-    Hook { agent: Agent, session: String, call: Option<Digest> },
+    Hook(Caller<'a>),
+}
+
+/// One hook call of one agent.
+#[derive(Clone, Copy, Debug)]
+pub struct Caller<'a> {
+    pub agent: Agent,
+    pub session: &'a str,
+    /// The same for the two hooks that one call fires when Jarvis is connected twice.
+    pub payload: Option<&'a Digest>,
+    /// The agent's own ID for the tool call, and for the call that it is part of.
+    pub tool_use: Option<&'a str>,
+    pub parent_tool_use: Option<&'a str>,
+    pub in_project: bool,
 }
 
 #[derive(Clone, Debug)]
-pub enum Deed {
+pub enum Deed<'a> {
     ToolCall {
-        tool: String,
-        effects: Effects,
+        tool: &'a str,
+        kind: Option<ToolKind>,
+        call: &'a ToolCall,
+        effects: &'a Effects,
     },
-    Command(Manifest),
+    /// One of Jarvis's commands, with its name and subject as `line`.
+    Command {
+        manifest: Manifest,
+        only_shows: bool,
+        line: &'a str,
+    },
     /// A rule's check. `needs_grant` holds its digest when a repository, not the owner, wrote it.
     Check {
-        effects: Effects,
-        needs_grant: Option<Digest>,
+        command: &'a str,
+        effects: &'a Effects,
+        needs_grant: Option<&'a Digest>,
     },
+}
+
+impl<'a> Actor<'a> {
+    /// Returns the agent's name, or `cli`.
+    pub fn source(self) -> &'static str {
+        match self {
+            Self::CommandLine => "cli",
+            Self::Hook(caller) => caller.agent.name(),
+        }
+    }
+
+    pub fn session(self) -> Option<&'a str> {
+        match self {
+            Self::CommandLine => None,
+            Self::Hook(caller) => Some(caller.session),
+        }
+    }
 }

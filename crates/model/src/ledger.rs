@@ -34,9 +34,41 @@ pub enum Happening {
         tool: String,
         #[serde(flatten)]
         verdict: Verdict,
+        /// Every rule that fired, also where the action was let through.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        rules: Vec<String>,
+        /// Why those rules did not stop it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        leave: Option<Leave>,
+        /// The approval that it waits for or used up.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        approval: Option<String>,
     },
+    /// A person answered a request.
+    Answer { approval: String, rules: Vec<String>, approved: bool },
+    /// An agent's command failed. `subject` is its program and subcommand.
+    Failure { subject: String },
     /// Jarvis ran a check, which is the evidence for these rules.
     Check { rules: Vec<String>, status: CheckStatus },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Leave {
+    Approval,
+    Grant,
+    LogOnly,
+}
+
+impl Entry {
+    /// Returns whether this is a tool call on which no rule fired. Only those ever fold into counts.
+    pub fn is_routine(&self) -> bool {
+        match &self.happening {
+            Happening::Decision { rules, .. } => self.session.is_some() && rules.is_empty(),
+            Happening::Failure { .. } => true,
+            Happening::Answer { .. } | Happening::Check { .. } => false,
+        }
+    }
 }
 
 /// What the evidence says about a rule.

@@ -4,26 +4,30 @@
 
 mod action;
 mod agent;
+mod approval;
 mod digest;
 mod effect;
 mod ledger;
 mod manifest;
 mod problem;
 mod redact;
+mod role;
 pub mod text;
 pub mod toml_reader;
 mod tool_call;
 mod verdict;
 
-pub use action::{Action, Actor, Deed};
+pub use action::{Action, Actor, Caller, Deed};
 pub use agent::{Agent, Part};
+pub use approval::{Approval, ApprovalState, Grant, Request, Terms, Ticket};
 pub use digest::Digest;
-pub use effect::{Access, AccessKind, Effects, Run};
-pub use ledger::{CheckStatus, Entry, Happening};
+pub use effect::{Access, AccessKind, Effects, Hazard, HazardKind, Run};
+pub use ledger::{CheckStatus, Entry, Happening, Leave};
 pub use manifest::{Audience, Cancellation, Concurrency, Cost, Manifest, Risk};
 pub use problem::{Problem, Severity};
 pub use redact::redact;
-pub use tool_call::ToolCall;
+pub use role::{Confinement, HeldRole, ToolKind};
+pub use tool_call::{Rewrite, ToolCall};
 pub use verdict::{Objection, Verdict};
 
 /// The newest version of the base's and of a repository scope's files that this build reads.

@@ -14,6 +14,10 @@ pub struct Manifest {
     /// The options that only a person may give, even where an agent may run the rest.
     pub person_only_options: &'static [&'static str],
     pub risk: Risk,
+    /// The options with which it only shows.
+    pub showing_options: &'static [&'static str],
+    /// Whether it works after `jarvis stop`, as whatever only shows does too.
+    pub while_stopped: bool,
     pub cost: Cost,
     pub concurrency: Concurrency,
     pub cancellation: Cancellation,
@@ -32,6 +36,10 @@ pub enum Audience {
 #[serde(rename_all = "snake_case")]
 pub enum Risk {
     Shows,
+    /// It can only make Jarvis stricter.
+    Stops,
+    /// It exchanges what is already committed with the base's remote.
+    Syncs,
     ChangesBase,
     ChangesAgentSettings,
     Approves,

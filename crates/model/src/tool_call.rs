@@ -12,9 +12,22 @@ pub enum ToolCall {
     /// Walking `root` (the working folder if absent), perhaps narrowed by globs.
     Search { root: Option<String>, globs: Vec<String> },
     /// Creating or editing one file.
-    Write { path: String },
+    Write { path: String, rewrite: Rewrite },
+    /// Starting a sub-agent of some type.
+    Delegate { role: Option<String>, prompt: String },
     /// The text of an `apply_patch` call.
     Patch { text: String },
     /// A tool of an MCP server, or any other tool that Jarvis does not know.
     Other { name: String, input: Value },
+}
+
+/// What a file tool does to its file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Rewrite {
+    /// The file's new text.
+    Whole(String),
+    /// Each old text with the one that replaces it, in order.
+    Replace(Vec<(String, String)>),
+    /// Some other change, as the JSON that asks for it.
+    Other(String),
 }

@@ -7,7 +7,7 @@ use jarvis_model::{AccessKind, Effects, ToolCall};
 use jarvis_sys::path::{expand, fold};
 
 use crate::recorder::{Reach, Recorder};
-use crate::{disk, limits, other_tool, patch, shell};
+use crate::{disk, limits, other_tool, patch, secrets, shell};
 
 /// Where a call is made.
 #[derive(Clone, Copy, Debug)]
@@ -19,7 +19,7 @@ pub struct Place<'a> {
     pub variables: &'a BTreeMap<String, String>,
 }
 
-/// Returns what `call` would read, write, delete and run.
+/// Returns what `call` would read, write, delete, run and send.
 pub fn effects(call: &ToolCall, place: &Place) -> Effects {
     let mut recorder = Recorder::default();
     let locate = |text: &str| expand(text, place.folder, place.home);
@@ -33,10 +33,17 @@ pub fn effects(call: &ToolCall, place: &Place) -> Effects {
             let root = root.as_deref().map_or_else(|| place.folder.into(), locate);
             search(&root, globs, place.home, &mut recorder);
         }
-        ToolCall::Write { path } => recorder.access(AccessKind::Write, &locate(path), Reach::Itself),
+        ToolCall::Delegate { .. } => {}
+        ToolCall::Write { path, rewrite } => {
+            recorder.by_file_tool();
+            recorder.access(AccessKind::Write, &locate(path), Reach::Itself);
+            recorder.rewrite(&locate(path), || Some(rewrite.clone()));
+        }
         ToolCall::Patch { text } => {
+            recorder.by_file_tool();
             for (kind, path) in patch::envelope_targets(text) {
                 recorder.access(kind, &locate(path), Reach::Itself);
+                recorder.rewrite(&locate(path), || patch::envelope_rewrite(text, path));
             }
         }
         ToolCall::Other { name, input } => other_tool::follow(name, input, place, &mut recorder),
@@ -69,6 +76,17 @@ fn search(root: &Path, globs: &[String], home: &Path, recorder: &mut Recorder) {
             None if glob.contains('/') => glob,
             None => "",
         };
-        recorder.access(AccessKind::Read, &expand(fixed, root, home), Reach::Tree);
+        let folder = expand(fixed, root, home);
+        let name = glob.rsplit('/').next().unwrap_or(glob);
+        // A tool that lists names cannot be told from one that prints lines, but it is the one given `**/`.
+        if secrets::is_named_by(name) && !glob.contains("**") {
+            let pattern = if fixed == glob { folder.clone() } else { folder.join(name) };
+            read(&pattern, recorder);
+        }
+        if name.ends_with(".pub") {
+            recorder.look(&folder, Reach::Tree);
+        } else {
+            recorder.access(AccessKind::Read, &folder, Reach::Tree);
+        }
     }
 }

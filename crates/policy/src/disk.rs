@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::{self, FileType};
+use std::io::Read;
 use std::ops::ControlFlow;
 use std::path::{Component, Path, PathBuf};
 
@@ -11,6 +12,9 @@ use crate::limits;
 
 /// Whether this system's disks usually ignore letter case.
 pub const IGNORES_CASE: bool = cfg!(any(target_os = "macos", windows));
+
+/// The name that stands for whatever a search finds in a folder.
+pub const FOUND: &str = "{}";
 
 /// Lists folders until it has seen [`limits::LISTED_ENTRIES`] entries in all.
 #[derive(Default)]
@@ -120,6 +124,28 @@ impl Lister {
 
 pub fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
+}
+
+/// Returns the start of a plain file, or nothing. Opening a pipe or a device could block.
+pub fn text(path: &Path) -> String {
+    let mut bytes = Vec::new();
+    if path.is_file()
+        && let Ok(file) = fs::File::open(path)
+    {
+        // What could be read before an error is still of use.
+        let _ = file.take(limits::FILE_BYTES).read_to_end(&mut bytes);
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// Returns the folder that was searched, if `path` stands for something found in it.
+pub fn searched(path: &Path) -> Option<&Path> {
+    path.ancestors().filter(|path| name(path) == FOUND).last()?.parent()
+}
+
+/// Returns the last name in `path`, or nothing.
+pub fn name(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
 
 pub fn has_wildcard(text: &str) -> bool {

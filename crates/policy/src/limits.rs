@@ -9,6 +9,7 @@ pub const OPERATORS: usize = 2_000;
 pub const STEPS: usize = 20_000;
 pub const BRACE_WORDS: usize = 4_096;
 pub const ACCESSES: usize = 20_000;
+pub const REWRITES: usize = 1_000;
 pub const STATES: usize = 32;
 /// The text that expansions may produce, on top of a few copies of the call itself.
 pub const EXPANDED_BYTES: usize = 8 << 20;
@@ -18,7 +19,9 @@ pub const GLOB_MATCHES: usize = 1_000;
 pub const LISTED_ENTRIES: usize = 20_000;
 pub const RANGE_ITEMS: usize = 256;
 pub const UNROLLED_STEPS: usize = 2_000;
-pub const PATCH_FILE_BYTES: u64 = 4 << 20;
+/// What is read of a patch, a comment's text or an agent's settings.
+pub const FILE_BYTES: u64 = 4 << 20;
+pub const RECEIVERS: usize = 100;
 
 /// No system opens a longer path, so longer text is not one.
 pub const PATH_BYTES: usize = 4_096;

@@ -1,12 +1,13 @@
-//! The paths in the input of a tool that Jarvis does not know.
+//! The effects of a tool that Jarvis does not know.
 
-use jarvis_model::AccessKind;
+use jarvis_model::{AccessKind, HazardKind, Rewrite};
 use jarvis_sys::path::expand;
 use serde_json::Value;
 
 use crate::call::Place;
-use crate::limits;
+use crate::programs::mentions;
 use crate::recorder::{Reach, Recorder};
+use crate::{forge, limits};
 
 const PATH_KEYS: &str = "path paths filepath filepaths file files filename filenames dir dirs directory \
     directories folder folders root cwd workdir source sources src destination dest dst";
@@ -19,12 +20,21 @@ const WRITING_VERBS: &str =
 const DELETING_VERBS: &str = "delete remove rm unlink trash";
 const READING_VERBS: &str = "read get list view show";
 const WALKING_VERBS: &str = "search grep find glob tree walk recursive archive zip move rename copy";
+const LISTING_VERBS: &str = "list tree glob stat info exists";
+const FORGE_NOUNS: &str = "comment comments issue issues review discussion pull merge pr mr";
 
 pub fn follow(name: &str, input: &Value, place: &Place, recorder: &mut Recorder) {
     // The part before the last `__` names the server, which says nothing of this tool.
     let verbs = words(name.rsplit("__").next().unwrap_or(name));
     let walks = any_in(&verbs, WALKING_VERBS) || input.get("recursive") == Some(&Value::Bool(true));
     let reach = if walks { Reach::Tree } else { Reach::Itself };
+    let posts = any_in(&verbs, FORGE_NOUNS) && !any_in(&verbs, READING_VERBS) && !any_in(&verbs, "search");
+    if name.starts_with("mcp_") {
+        recorder.send(name);
+    }
+    if any_in(&verbs, "file files directory") {
+        recorder.by_file_tool();
+    }
     let mut waiting = vec![("", input)];
     while let Some((key, value)) = waiting.pop() {
         match value {
@@ -32,13 +42,36 @@ pub fn follow(name: &str, input: &Value, place: &Place, recorder: &mut Recorder)
             Value::Array(items) => waiting.extend(items.iter().rev().map(|item| (key, item))),
             Value::String(text) => {
                 let key = words(key);
-                if let Some(path) = path_in(&key, text) {
-                    recorder.access(kind(&verbs, &key), &expand(&path, place.folder, place.home), reach);
+                if posts && forge::holds_command(text) {
+                    recorder.hazard(HazardKind::ForgeCommand, name, None);
+                }
+                if any_in(&key, "url uri") && mentions::is_web_address(text) {
+                    mentions::host(text).into_iter().for_each(|host| recorder.send(host));
+                }
+                let Some(path) = path_in(&key, text) else { continue };
+                let path = expand(&path, place.folder, place.home);
+                match kind(&verbs, &key) {
+                    AccessKind::Read if any_in(&verbs, LISTING_VERBS) => recorder.look(&path, reach),
+                    AccessKind::Read => recorder.access(AccessKind::Read, &path, reach),
+                    AccessKind::Delete if any_in(&verbs, "move rename") => recorder.move_away(&path, reach),
+                    kind @ (AccessKind::Write | AccessKind::Delete) => {
+                        recorder.access(kind, &path, reach);
+                        recorder.rewrite(&path, || Some(rewrite(&verbs, input)));
+                    }
                 }
             }
             Value::Null | Value::Bool(_) | Value::Number(_) => {}
         }
     }
+}
+
+fn rewrite(verbs: &[String], input: &Value) -> Rewrite {
+    let replacement =
+        |edit: &Value| Some((edit["oldText"].as_str()?.into(), edit["newText"].as_str()?.into()));
+    let edits = input["edits"].as_array().and_then(|edits| edits.iter().map(replacement).collect());
+    let whole = input["content"].as_str().filter(|_| any_in(verbs, "write create save"));
+    let known = whole.map(|text| Rewrite::Whole(text.into())).or(edits.map(Rewrite::Replace));
+    known.unwrap_or_else(|| Rewrite::Other(input.to_string()))
 }
 
 fn kind(verbs: &[String], key: &[String]) -> AccessKind {

@@ -1,6 +1,6 @@
 //! The files that a patch changes.
 
-use jarvis_model::AccessKind;
+use jarvis_model::{AccessKind, Rewrite};
 
 /// Returns the files named in the format of `apply_patch`.
 pub fn envelope_targets(text: &str) -> Vec<(AccessKind, &str)> {
@@ -25,6 +25,31 @@ pub fn envelope_targets(text: &str) -> Vec<(AccessKind, &str)> {
         }
     });
     accesses.filter(|(_, path)| !path.is_empty()).collect()
+}
+
+/// Returns what a patch in that format makes of one file, unless it names the file more than once.
+pub fn envelope_rewrite(text: &str, path: &str) -> Option<Rewrite> {
+    let is_header = |line: &str| {
+        line.starts_with("*** ") && line.split_once(':').is_some_and(|(_, named)| named.trim() == path)
+    };
+    let mut lines = text.lines().skip_while(|line| !is_header(line));
+    let header = lines.next().filter(|_| !lines.clone().any(is_header))?;
+    let mut hunks = vec![(String::new(), String::new())];
+    for line in lines.take_while(|line| !line.starts_with("*** ")) {
+        let (mark, rest) = line.split_at_checked(1).unwrap_or((" ", ""));
+        if mark == "@" {
+            hunks.push(Default::default());
+            continue;
+        }
+        let (old, new) = hunks.last_mut()?;
+        old.extend([rest, "\n"].into_iter().filter(|_| mark != "+"));
+        new.extend([rest, "\n"].into_iter().filter(|_| mark != "-"));
+    }
+    hunks.retain(|(old, new)| old != new);
+    if header.starts_with("*** Add File") {
+        return Some(Rewrite::Whole(hunks.into_iter().map(|(_, new)| new).collect()));
+    }
+    header.starts_with("*** Update File").then_some(Rewrite::Replace(hunks))
 }
 
 /// Returns the files named in a unified diff, without git's `a/` and `b/`.

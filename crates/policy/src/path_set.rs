@@ -1,8 +1,9 @@
-//! The paths that one key of the policy protects.
+//! The paths that one key of a policy or a role covers.
 
 use std::ffi::OsStr;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use glob::{MatchOptions, Pattern};
 use jarvis_sys::path::{expand, fold, real};
@@ -10,9 +11,22 @@ use jarvis_sys::path::{expand, fold, real};
 use crate::disk::{self, IGNORES_CASE, Lister};
 use crate::file::with_tilde;
 
+/// Entries are resolved on first use, since most calls have no path to compare with most sets.
 #[derive(Debug, Default)]
 pub struct PathSet {
-    members: Vec<Member>,
+    entries: Vec<Entry>,
+    members: OnceLock<Vec<Member>>,
+    /// Whether the set gives leave. A symlink that a glob matches then gives none for its target.
+    grants: bool,
+}
+
+#[derive(Debug)]
+struct Entry {
+    text: String,
+    origin: PathBuf,
+    /// Where it starts if it is relative.
+    starts: Vec<PathBuf>,
+    home: PathBuf,
 }
 
 /// One protected path or glob, under one of its names.
@@ -33,16 +47,53 @@ enum Step {
 }
 
 impl PathSet {
+    pub fn granting() -> Self {
+        Self { grants: true, ..Self::default() }
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.members.is_empty()
+        self.entries.is_empty()
     }
 
     pub fn add(&mut self, entry: &str, origin: &Path, anchors: &[PathBuf], home: &Path) {
-        let text = with_tilde(entry);
+        let starts = if anchors.is_empty() { vec![home.into()] } else { anchors.to_vec() };
+        self.entries.push(Entry { text: entry.into(), origin: origin.into(), starts, home: home.into() });
+        self.members.take();
+    }
+
+    /// Returns a member that `path` is at or under.
+    pub fn holding(&self, path: &Path) -> Option<&Member> {
+        self.members().iter().find(|member| member.holds(path))
+    }
+
+    /// Returns a member that a walk from `folder` would reach.
+    pub fn below(&self, folder: &Path, lister: &mut Lister) -> Option<&Member> {
+        self.members().iter().find(|member| member.lies_below(folder, lister))
+    }
+
+    /// Returns whether `folder` is on the way to the fixed part of a member.
+    pub fn starts_below(&self, folder: &Path) -> bool {
+        self.members().iter().any(|member| is_under(&member.base, folder))
+    }
+
+    fn members(&self) -> &[Member] {
+        self.members.get_or_init(|| {
+            let mut members = Vec::new();
+            for entry in &self.entries {
+                let texts = alternatives(with_tilde(&entry.text));
+                texts.iter().for_each(|text| entry.resolve(text, self.grants, &mut members));
+            }
+            members
+        })
+    }
+}
+
+impl Entry {
+    fn resolve(&self, text: &str, grants: bool, members: &mut Vec<Member>) {
         // Wildcards count in the entry alone, since an anchor's name may hold a bracket.
-        let (fixed, names) = disk::split_at_wildcard(Path::new(&text));
-        let starts = anchors.iter().map(PathBuf::as_path).chain(anchors.is_empty().then_some(home));
-        let mut bases: Vec<_> = starts.map(|start| expand(&fixed.to_string_lossy(), start, home)).collect();
+        let (fixed, names) = disk::split_at_wildcard(Path::new(text));
+        let mut bases: Vec<_> =
+            self.starts.iter().map(|start| expand(&fixed.to_string_lossy(), start, &self.home)).collect();
         bases.dedup();
         let step =
             |name: &String| if name == "**" { Step::AnyFolders } else { Step::Name(disk::wildcard(name)) };
@@ -50,9 +101,9 @@ impl PathSet {
         let mut insert = |base: &Path, steps: &[Step]| {
             let mut spellings = vec![fold(base), real(base)];
             spellings.dedup();
-            self.members.extend(spellings.into_iter().map(|base| Member {
-                entry: entry.into(),
-                origin: origin.into(),
+            members.extend(spellings.into_iter().map(|base| Member {
+                entry: self.text.clone(),
+                origin: self.origin.clone(),
                 base,
                 steps: steps.into(),
             }));
@@ -67,21 +118,11 @@ impl PathSet {
             if disk::exists(&base.join(&pattern)) {
                 insert(&base.join(&pattern), &[]);
             }
-            if !names.iter().any(|name| name == "**") {
+            if !grants && !names.iter().any(|name| name == "**") {
                 let found = Lister::default().glob(&base, &pattern).matches;
                 found.iter().for_each(|path| insert(&base.join(path), &[]));
             }
         }
-    }
-
-    /// Returns a member that `path` is at or under.
-    pub fn holding(&self, path: &Path) -> Option<&Member> {
-        self.members.iter().find(|member| member.holds(path))
-    }
-
-    /// Returns a member that a walk from `folder` would reach.
-    pub fn below(&self, folder: &Path, lister: &mut Lister) -> Option<&Member> {
-        self.members.iter().find(|member| member.lies_below(folder, lister))
     }
 }
 
@@ -136,6 +177,26 @@ impl Member {
             }
         }
     }
+}
+
+/// Returns `text` and, for braces such as `*.{js,ts}`, each way to read them.
+fn alternatives(text: String) -> Vec<String> {
+    let (mut texts, mut next) = (vec![text], 0);
+    while let Some(text) = texts.get(next).filter(|_| texts.len() < 256).cloned() {
+        if let Some((start, after)) = text.split_once('}')
+            && let Some((before, choices)) =
+                start.rsplit_once('{').filter(|(_, choices)| choices.contains(','))
+        {
+            texts.extend(choices.split(',').map(|choice| format!("{before}{choice}{after}")));
+        }
+        next += 1;
+    }
+    texts
+}
+
+/// Returns whether `path` is at or under `folder`, by name.
+pub fn is_under(path: &Path, folder: &Path) -> bool {
+    names_after(path, folder).is_some()
 }
 
 /// Returns the names in `path` after `prefix`, if it starts with that.

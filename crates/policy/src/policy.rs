@@ -1,103 +1,176 @@
-//! From effects to a verdict.
+//! From effects to a verdict: which rules are in force, and what becomes of their findings.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use jarvis_model::{Effects, Objection, Verdict};
-use jarvis_sys::path::{abbreviate, fold, real};
+use jarvis_model::{Effects, HeldRole, Objection, Verdict};
 
-use crate::disk::Lister;
-use crate::file::PolicyFile;
-use crate::path_set::{Member, PathSet};
+use crate::built_in::{self, BUILT_INS};
+use crate::file::{CommandRule, Mode, PolicyFile};
+use crate::rules::{self, Finding, Protected, Role, Site};
 
 /// What all the policy files in force say together.
 #[derive(Debug)]
 pub struct Policy {
-    home: PathBuf,
-    private: PathSet,
+    setting: Setting,
+    enforced: Protected,
+    /// The paths of files whose mode is `log`.
+    watched: Protected,
+    /// Each rule, and whether it is a repository's.
+    commands: Vec<(CommandRule, bool)>,
+    relaxed: Vec<String>,
+    mode: Mode,
+    roles: Vec<Role>,
 }
 
-type Rule = fn(&Policy, &Effects) -> Option<Verdict>;
+/// The places that the built-in rules need to know. An empty path stands for none.
+#[derive(Clone, Debug, Default)]
+pub struct Setting {
+    pub home: PathBuf,
+    /// The roots of the checkout and the projects that the working folder is in.
+    pub project_roots: Vec<PathBuf>,
+    pub temporary: Vec<PathBuf>,
+    pub base: PathBuf,
+    /// The folders outside the base whose files are rules, cards, roles or policy.
+    pub rule_folders: Vec<PathBuf>,
+    /// The folders of the personal scopes that this agent may not see.
+    pub hidden_scopes: Vec<PathBuf>,
+    /// Where the agents keep the user's settings.
+    pub agent_folders: Vec<PathBuf>,
+    pub binary: PathBuf,
+    /// Whether a hook fires for what the agent types into a program that is already running.
+    pub sees_later_input: bool,
+}
 
-/// Among equally strict verdicts, the earliest rule's is given.
-const RULES: [Rule; 3] = [Policy::private, Policy::private_parent, Policy::unclear];
+/// Where one policy file stands.
+#[derive(Clone, Copy, Debug)]
+pub struct Layer<'a> {
+    pub origin: &'a Path,
+    /// Where its relative paths start. With none, they start at home.
+    pub anchors: &'a [PathBuf],
+    pub in_chain: bool,
+    pub from_repository: bool,
+}
+
+/// What the rules make of one call.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Judgement {
+    /// One verdict for each rule that objects, denials first.
+    pub verdicts: Vec<Verdict>,
+    /// The verdicts of rules that only log.
+    pub logged: Vec<Verdict>,
+}
 
 impl Policy {
-    pub fn new(home: &Path) -> Self {
-        Self { home: home.into(), private: PathSet::default() }
-    }
-
-    /// Adds the file found at `origin`. Its relative entries start at each anchor, or else at home.
-    pub fn add(&mut self, file: &PolicyFile, origin: &Path, anchors: &[PathBuf]) {
-        for entry in &file.private {
-            self.private.add(entry, origin, anchors, &self.home);
+    /// Makes no system call: paths are resolved when an access has to be compared with them.
+    pub fn new(setting: Setting) -> Self {
+        Self {
+            setting,
+            enforced: Protected::default(),
+            watched: Protected::default(),
+            commands: Vec::new(),
+            relaxed: Vec::new(),
+            mode: Mode::Enforce,
+            roles: Vec::new(),
         }
     }
 
-    /// Returns the strictest verdict of any rule.
-    pub fn judge(&self, effects: &Effects) -> Verdict {
-        RULES.iter().filter_map(|rule| rule(self, effects)).fold(Verdict::NoOpinion, Verdict::or_stricter)
+    /// Adds a file. Wider scopes must come before narrower ones.
+    pub fn add(&mut self, file: &PolicyFile, layer: &Layer) {
+        match file.mode.filter(|_| !layer.from_repository).unwrap_or(Mode::Enforce) {
+            Mode::Enforce => self.enforced.add(file, layer, &self.setting.home),
+            Mode::Log => self.watched.add(file, layer, &self.setting.home),
+            Mode::Off => {}
+        }
+        if !layer.in_chain {
+            return;
+        }
+        self.commands.extend(file.commands.iter().map(|rule| (rule.clone(), layer.from_repository)));
+        if !layer.from_repository {
+            self.relaxed.extend(file.relax.iter().cloned());
+            self.mode = file.mode.unwrap_or(self.mode);
+        }
+    }
+
+    /// Holds every later call to a role, on top of any earlier one.
+    pub fn confine(&mut self, role: HeldRole) {
+        self.roles.push(Role::new(role, &self.setting.home));
+    }
+
+    pub fn judge(&self, effects: &Effects) -> Judgement {
+        let (mut judgement, site) = (Judgement::default(), &Site::new(&self.setting));
+        let mut settle = |findings: Vec<Finding>, mode: Mode| {
+            for Finding { rule, reason } in findings {
+                let verdict = verdict(rule.denies, rule.id, reason, rule.safe_path);
+                judgement.add(verdict, self.mode_of_built_in(rule.id, mode));
+            }
+        };
+        settle(self.enforced.findings(effects, site), Mode::Enforce);
+        settle(self.watched.findings(effects, site), Mode::Log);
+        settle(rules::findings(effects, site), self.mode);
+        settle(self.roles.iter().filter_map(|role| role.finding(effects, site)).collect(), Mode::Enforce);
+        for (rule, from_repository) in self.commands.iter().filter(|(rule, _)| rule.matches(effects)) {
+            let verdict = verdict(rule.denies, &rule.id, rule.reason.clone(), &rule.safe_path);
+            judgement.add(verdict, if *from_repository { Mode::Enforce } else { self.mode });
+        }
+        judgement
+    }
+
+    /// Adds a verdict that the caller has reached itself, under `relax` and `mode` like any other.
+    pub fn add_verdict(&self, judgement: &mut Judgement, verdict: Verdict) {
+        let mode = self.mode_of_built_in(rule_of(&verdict), self.mode);
+        judgement.add(verdict, mode);
+    }
+
+    /// Returns whether a built-in rule, or a command rule of the chain, can stop a call here.
+    pub fn enforces(&self, id: &str) -> bool {
+        let Some(rule) = built_in::find(id) else {
+            let mut named = self.commands.iter().filter(|(rule, _)| rule.id.eq_ignore_ascii_case(id));
+            return named.any(|(_, from_repository)| *from_repository || self.mode == Mode::Enforce);
+        };
+        let mode = match (self.enforced.has_paths_for(rule), self.watched.has_paths_for(rule)) {
+            (true, _) => Mode::Enforce,
+            (false, true) => Mode::Log,
+            (false, false) => self.mode,
+        };
+        self.mode_of_built_in(rule.id, mode) == Mode::Enforce
     }
 
     /// Returns whether an absolute path is, or leads to, a place at or under a private path.
     pub fn is_private(&self, path: &Path) -> bool {
-        self.private_holding(path).is_some()
+        self.enforced.private_holding(path).or_else(|| self.watched.private_holding(path)).is_some()
     }
 
-    fn private_holding(&self, path: &Path) -> Option<&Member> {
-        if self.private.is_empty() {
-            return None;
+    fn mode_of_built_in(&self, id: &str, usual: Mode) -> Mode {
+        match built_in::find(id) {
+            Some(rule) if rule.is_fixed => Mode::Enforce,
+            Some(rule) if self.relaxed.iter().any(|relaxed| relaxed == rule.id) => Mode::Off,
+            _ => usual,
         }
-        self.private.holding(&fold(path)).or_else(|| self.private.holding(&real(path)))
     }
+}
 
-    fn private(&self, effects: &Effects) -> Option<Verdict> {
-        let accessed = effects.accesses.iter().find_map(|access| {
-            let member = self.private.holding(&access.path).or_else(|| self.private.holding(&access.real))?;
-            Some((format!("{} is private", self.show(&access.path)), member))
-        });
-        let (finding, member) = accessed.or_else(|| {
-            let folders: BTreeSet<_> = effects.runs.iter().filter_map(|run| run.folder.as_deref()).collect();
-            folders.into_iter().find_map(|folder| {
-                let member = self.private_holding(folder)?;
-                Some((format!("the working folder {} is private", self.show(folder)), member))
-            })
-        })?;
-        Some(Verdict::Deny(Objection {
-            rule: "private".into(),
-            reason: format!("{finding} ({})", self.cite(member)),
-            safe_path: "work outside that path, and ask the user for anything that you need from it".into(),
-        }))
+impl Judgement {
+    fn add(&mut self, verdict: Verdict, mode: Mode) {
+        let list = match mode {
+            Mode::Enforce => &mut self.verdicts,
+            Mode::Log => &mut self.logged,
+            Mode::Off => return,
+        };
+        match list.iter_mut().find(|earlier| rule_of(earlier) == rule_of(&verdict)) {
+            Some(earlier) => *earlier = earlier.clone().or_stricter(verdict),
+            None => list.extend(verdict.objection().is_some().then_some(verdict)),
+        }
+        // The user's own rules come first, since their reasons fit the case best.
+        let rank = |verdict: &Verdict| BUILT_INS.iter().position(|rule| rule.id == rule_of(verdict));
+        list.sort_by_key(|verdict| (!matches!(verdict, Verdict::Deny(_)), rank(verdict)));
     }
+}
 
-    fn private_parent(&self, effects: &Effects) -> Option<Verdict> {
-        let mut lister = Lister::default();
-        effects.accesses.iter().filter(|access| access.recursive).find_map(|access| {
-            let mut names =
-                std::iter::once(&access.real).chain((access.path != access.real).then_some(&access.path));
-            let member = names.find_map(|name| self.private.below(name, &mut lister))?;
-            let (folder, source) = (self.show(&access.path), self.cite(member));
-            Some(Verdict::Ask(Objection {
-                rule: "private-parent".into(),
-                reason: format!("going through all of {folder} may reach a private path ({source})"),
-                safe_path: "name the folders that you need instead of their parent".into(),
-            }))
-        })
-    }
+fn rule_of(verdict: &Verdict) -> &str {
+    verdict.objection().map_or("", |objection| &objection.rule)
+}
 
-    fn unclear(&self, effects: &Effects) -> Option<Verdict> {
-        Some(Verdict::Ask(Objection {
-            rule: "unclear".into(),
-            reason: format!("Jarvis cannot tell what this call does: {}", effects.unclear.as_ref()?),
-            safe_path: "correct the command, or split it into simpler ones".into(),
-        }))
-    }
-
-    fn cite(&self, member: &Member) -> String {
-        format!("`{}` in {}", member.entry, self.show(&member.origin))
-    }
-
-    fn show(&self, path: &Path) -> String {
-        abbreviate(path, &self.home)
-    }
+fn verdict(denies: bool, rule: &str, reason: String, safe_path: &str) -> Verdict {
+    let objection = Objection { rule: rule.into(), reason, safe_path: safe_path.into() };
+    if denies { Verdict::Deny(objection) } else { Verdict::Ask(objection) }
 }

@@ -8,8 +8,9 @@ use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 use crate::{Store, StoreError};
 
 /// A released migration is never edited. The database's `user_version` counts those that it has had.
-const MIGRATIONS: [&str; 1] = [include_str!("../migrations/0001_ledger_and_grants.sql")];
-const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+const MIGRATIONS: [&str; 1] = [include_str!("../migrations/0001_start.sql")];
+/// A hook may wait this long twice, and must still answer well within its agent's time limit.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl Store {
     /// Fails if there is a database that cannot be used.
@@ -55,6 +56,19 @@ impl Store {
             (_, connection) => Ok(connection),
         }
     }
+}
+
+pub(crate) fn to_json(value: &impl serde::Serialize) -> rusqlite::Result<String> {
+    serde_json::to_string(value).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+}
+
+pub(crate) fn from_json<T: serde::de::DeserializeOwned>(
+    row: &rusqlite::Row,
+    column: usize,
+) -> rusqlite::Result<T> {
+    serde_json::from_str(row.get_ref(column)?.as_str()?).map_err(|error| {
+        rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, error.into())
+    })
 }
 
 fn version(connection: &Connection) -> rusqlite::Result<usize> {

@@ -2,32 +2,26 @@
 
 use std::collections::HashSet;
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use jarvis_model::{Entry, Happening, Verdict};
+use jarvis_model::Entry;
 use jarvis_sys::fs::{open_locked, optional};
+use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Connection, params};
 
+use crate::database::{from_json, to_json};
 use crate::{Store, StoreError};
 
-/// Which entries to show.
-#[derive(Clone, Debug)]
-pub struct Filter {
-    /// Whether to include the tool calls on which the gate had no opinion.
-    pub routine: bool,
-    pub project: Option<String>,
-    /// The projects whose entries are left out.
-    pub hidden: Vec<String>,
-    /// How many of the newest.
-    pub limit: usize,
-}
+/// How long a routine entry stays whole, and a finished approval or grant is kept.
+const RETENTION: SignedDuration = SignedDuration::from_hours(90 * 24);
 
-impl Filter {
-    fn admits(&self, entry: &Entry) -> bool {
-        !entry.project.as_ref().is_some_and(|project| self.hidden.contains(project))
-            && (self.routine || !is_routine(entry))
-            && (self.project.is_none() || self.project == entry.project)
-    }
+/// Which part of the ledger to go through.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Span {
+    /// Whether to include the tool calls on which no rule fired.
+    pub routine: bool,
+    pub since: Option<Timestamp>,
 }
 
 impl Store {
@@ -40,46 +34,85 @@ impl Store {
         spool.write_all(&line)
     }
 
-    /// Returns the newest entries that pass `filter`, oldest first.
-    pub fn entries(&self, filter: &Filter) -> Result<Vec<Entry>, StoreError> {
-        let mut entries = Vec::new();
+    pub fn spool_bytes(&self) -> u64 {
+        self.spool_file().metadata().map_or(0, |metadata| metadata.len())
+    }
+
+    /// Shows `visit` the entries of a span, newest first, until it has seen enough.
+    pub fn visit_entries(
+        &self,
+        span: Span,
+        now: Timestamp,
+        mut visit: impl FnMut(Entry) -> ControlFlow<()>,
+    ) -> Result<(), StoreError> {
+        let since = span.since.unwrap_or(Timestamp::MIN);
+        let mut seen = HashSet::new();
         // A spool that cannot be emptied, as in a read-only base, is read where it lies.
-        if self.spool_file().exists() && self.drain_spool().is_err() {
-            let spool = optional(fs_err::File::open(self.spool_file()))?;
-            entries.extend(spool.into_iter().flat_map(spooled).filter(|entry| filter.admits(entry)));
+        if self.spool_bytes() > 0 && !self.drain_spool(now, true).unwrap_or(false) {
+            let spool = optional(fs_err::File::open(self.spool_file()))?.into_iter().flat_map(spooled);
+            let wanted = spool.filter(|entry| entry.time >= since && (span.routine || !entry.is_routine()));
+            let entries: Vec<_> = wanted.filter(|entry| seen.insert(entry.key.clone())).collect();
+            if entries.into_iter().rev().try_for_each(&mut visit).is_break() {
+                return Ok(());
+            }
         }
-        if let Some(connection) = self.open_existing()? {
-            entries.extend(select(&connection, filter).map_err(|cause| self.failed(cause))?);
-        }
-        entries.sort_by_key(|entry| entry.time);
-        let mut keys = HashSet::new();
-        entries.retain(|entry| keys.insert(entry.key.clone()));
-        Ok(entries.split_off(entries.len().saturating_sub(filter.limit)))
+        let Some(connection) = self.open_existing()? else { return Ok(()) };
+        let notable = if span.routine { "" } else { "AND routine = 0" };
+        let mut select = || {
+            let mut query = connection.prepare(&format!(
+                "SELECT entry FROM ledger WHERE time >= ? {notable} ORDER BY time DESC, id DESC"
+            ))?;
+            for entry in query.query_map([since.as_microsecond()], |row| from_json::<Entry>(row, 0))? {
+                let entry = entry?;
+                if !seen.contains(&entry.key) && visit(entry).is_break() {
+                    break;
+                }
+            }
+            Ok(())
+        };
+        select().map_err(|cause| self.failed(cause))
     }
 
-    fn spool_file(&self) -> PathBuf {
-        self.folder.join("spool.jsonl")
+    /// Returns how many routine tool calls have been folded into counts.
+    pub fn folded_calls(&self) -> Result<u64, StoreError> {
+        let Some(connection) = self.open_existing()? else { return Ok(0) };
+        let query = "SELECT coalesce(sum(count), 0) FROM ledger_counts WHERE kind = 'decision'";
+        connection
+            .query_row(query, [], |row| row.get(0))
+            .map(i64::unsigned_abs)
+            .map_err(|cause| self.failed(cause))
     }
 
-    /// Moves the spool into the database. Hooks wait only while its last lines are moved.
+    /// Moves the spool into the database and folds what has grown old. Returns false if another process is
+    /// doing that and `waits` is not set.
     ///
-    /// A crash before the spool is emptied repeats the inserts, which their keys make harmless.
-    fn drain_spool(&self) -> Result<(), StoreError> {
+    /// Hooks wait only while the spool's last lines are moved. A crash before it is emptied repeats the inserts,
+    /// which their keys make harmless.
+    pub fn drain_spool(&self, now: Timestamp, waits: bool) -> Result<bool, StoreError> {
+        let only_drainer =
+            fs_err::OpenOptions::new().append(true).create(true).open(self.folder.join("drain.lock"))?;
+        if waits {
+            only_drainer.file().lock()?;
+        } else if only_drainer.file().try_lock().is_err() {
+            return Ok(false);
+        }
         let mut connection = self.open()?;
-        let _only_drainer = open_locked(&self.folder.join("drain.lock"))?;
         let settled = open_locked(&self.spool_file())?.metadata()?.len();
         let early = io::Read::take(fs_err::File::open(self.spool_file())?, settled);
         insert(&mut connection, spooled(early)).map_err(|cause| self.failed(cause))?;
         let mut spool = open_locked(&self.spool_file())?;
         spool.seek(SeekFrom::Start(settled))?;
         insert(&mut connection, spooled(&mut spool)).map_err(|cause| self.failed(cause))?;
-        Ok(spool.set_len(0)?)
+        spool.set_len(0)?;
+        drop(spool);
+        fold(&mut connection, now.as_microsecond() - RETENTION.as_micros() as i64)
+            .map_err(|cause| self.failed(cause))?;
+        Ok(true)
     }
-}
 
-fn is_routine(entry: &Entry) -> bool {
-    entry.session.is_some()
-        && matches!(entry.happening, Happening::Decision { verdict: Verdict::NoOpinion, .. })
+    fn spool_file(&self) -> PathBuf {
+        self.folder.join("spool.jsonl")
+    }
 }
 
 fn spooled(spool: impl io::Read) -> impl Iterator<Item = Entry> {
@@ -92,79 +125,85 @@ fn spooled(spool: impl io::Read) -> impl Iterator<Item = Entry> {
 fn insert(connection: &mut Connection, entries: impl Iterator<Item = Entry>) -> rusqlite::Result<()> {
     let transaction = connection.transaction()?;
     for entry in entries {
-        let json = serde_json::to_string(&entry)
-            .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
         transaction
-            .prepare_cached(
-                "INSERT OR IGNORE INTO ledger (key, time, project, routine, entry) VALUES (?, ?, ?, ?, ?)",
-            )?
-            .execute(params![
-                entry.key,
-                entry.time.as_microsecond(),
-                entry.project,
-                is_routine(&entry),
-                json
-            ])?;
+            .prepare_cached("INSERT OR IGNORE INTO ledger (key, time, routine, entry) VALUES (?, ?, ?, ?)")?
+            .execute(params![entry.key, entry.time.as_microsecond(), entry.is_routine(), to_json(&entry)?])?;
     }
     transaction.commit()
 }
 
-fn select(connection: &Connection, filter: &Filter) -> rusqlite::Result<Vec<Entry>> {
-    let notable = if filter.routine { "" } else { "AND routine = 0" };
-    let query = format!(
-        "SELECT entry FROM ledger WHERE (?1 IS NULL OR project = ?1) {notable} \
-         AND coalesce(project, '') NOT IN (SELECT value FROM json_each(?3)) ORDER BY time DESC LIMIT ?2"
-    );
-    let limit = i64::try_from(filter.limit).unwrap_or(i64::MAX);
-    let read = |row: &rusqlite::Row| {
-        serde_json::from_str(&row.get::<_, String>(0)?).map_err(|error| {
-            rusqlite::Error::FromSqlConversionFailure(0, rusqlite::types::Type::Text, error.into())
-        })
-    };
-    connection
-        .prepare(&query)?
-        .query_map(
-            params![filter.project, limit, serde_json::Value::from(filter.hidden.clone()).to_string()],
-            read,
-        )?
-        .collect()
+/// Freed pages are used again, so the file stops growing once routine entries fold as fast as they come.
+fn fold(connection: &mut Connection, before: i64) -> rusqlite::Result<()> {
+    let transaction = connection.transaction()?;
+    for statement in [
+        "INSERT INTO ledger_counts (day, source, project, kind, count) \
+         SELECT date(time / 1000000, 'unixepoch'), entry ->> 'source', coalesce(entry ->> 'project', ''), entry ->> 'kind', count(*) \
+         FROM ledger WHERE time < ? AND routine = 1 GROUP BY 1, 2, 3, 4 \
+         ON CONFLICT DO UPDATE SET count = count + excluded.count",
+        "DELETE FROM ledger WHERE time < ? AND routine = 1",
+        "DELETE FROM approvals WHERE expires_at < ?",
+        "DELETE FROM grants WHERE coalesce(revoked_at, expires_at) < ?",
+    ] {
+        transaction.execute(statement, [before])?;
+    }
+    transaction.commit()
 }
 
 #[cfg(test)]
 mod tests {
-    use jarvis_model::Objection;
+    use jarvis_model::{Happening, Verdict};
 
     use super::*;
 
-    const ALL: Filter = Filter { routine: true, project: None, hidden: Vec::new(), limit: usize::MAX };
+    const DAY: i64 = 24 * 60 * 60;
 
-    fn entry(number: i64, verdict: Verdict) -> Entry {
+    fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
+    fn entry(second: i64, rules: &[&str]) -> Entry {
+        let rules = rules.iter().map(|rule| (*rule).into()).collect();
         Entry {
-            key: number.to_string(),
-            time: jiff::Timestamp::from_second(number).unwrap(),
+            key: second.to_string(),
+            time: at(second),
             source: "claude".into(),
             session: Some("session".into()),
             project: None,
             folder: "/work".into(),
             summary: "ls".into(),
-            happening: Happening::Decision { tool: "Bash".into(), verdict },
+            happening: Happening::Decision {
+                tool: "Bash".into(),
+                verdict: Verdict::NoOpinion,
+                rules,
+                leave: None,
+                approval: None,
+            },
         }
+    }
+
+    fn entries(store: &Store, routine: bool, now: i64) -> Vec<Entry> {
+        let mut entries = Vec::new();
+        let collect = |entry| {
+            entries.push(entry);
+            ControlFlow::Continue(())
+        };
+        store.visit_entries(Span { routine, since: None }, at(now), collect).unwrap();
+        entries
     }
 
     #[test]
     fn an_event_reported_twice_or_after_a_torn_line_is_kept_once() {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::new(folder.path());
-        let objection = Objection { rule: "private".into(), reason: "why".into(), safe_path: "how".into() };
-        let (quiet, denied) = (entry(1, Verdict::NoOpinion), entry(2, Verdict::Deny(objection)));
+        let (quiet, notable) = (entry(1, &[]), entry(2, &["private"]));
         jarvis_sys::fs::replace(&store.spool_file(), "\n{\"key\":\"to").unwrap();
-        for entry in [&quiet, &denied, &denied] {
+        for entry in [&quiet, &notable, &notable] {
             store.record(entry).unwrap();
         }
-        assert_eq!(store.entries(&ALL).unwrap(), [quiet.clone(), denied.clone()]);
+        assert_eq!(entries(&store, true, 3), [notable.clone(), quiet.clone()]);
         store.record(&quiet).unwrap();
-        assert_eq!(store.entries(&ALL).unwrap(), [quiet, denied.clone()]);
-        assert_eq!(store.entries(&Filter { routine: false, ..ALL }).unwrap(), [denied]);
+        assert_eq!(entries(&store, true, 3), [notable.clone(), quiet]);
+        assert_eq!(entries(&store, false, 3), [notable]);
     }
 
     #[test]
@@ -174,15 +213,31 @@ mod tests {
         std::thread::scope(|threads| {
             for writer in 0..8 {
                 threads.spawn(move || {
-                    for number in writer * 50..(writer + 1) * 50 {
-                        store.record(&entry(number, Verdict::NoOpinion)).unwrap();
-                        if number % 25 == 0 {
-                            store.entries(&ALL).unwrap();
+                    for second in writer * 50..(writer + 1) * 50 {
+                        store.record(&entry(second, &[])).unwrap();
+                        if second % 25 == 0 {
+                            store.drain_spool(at(0), false).unwrap();
                         }
                     }
                 });
             }
         });
-        assert_eq!(store.entries(&ALL).unwrap().len(), 400);
+        assert_eq!(entries(store, true, 0).len(), 400);
+    }
+
+    #[test]
+    fn over_a_year_the_file_stops_growing_and_only_routine_calls_fold() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::new(folder.path());
+        let mut sizes = Vec::new();
+        for day in (0..360).step_by(10) {
+            store.record(&entry(day * DAY, &["private"])).unwrap();
+            (1..=300).for_each(|call| store.record(&entry(day * DAY + call, &[])).unwrap());
+            store.drain_spool(at(day * DAY + 400), true).unwrap();
+            sizes.push(store.database_file().metadata().unwrap().len());
+        }
+        assert!(sizes[35] < sizes[11] * 12 / 10, "{sizes:?}");
+        assert_eq!(entries(&store, false, 0).len(), 36);
+        assert_eq!((entries(&store, true, 0).len() - 36, store.folded_calls().unwrap()), (9 * 300, 27 * 300));
     }
 }

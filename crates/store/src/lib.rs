@@ -1,16 +1,20 @@
-//! All that is kept in the base's `state/`: the ledger, grants and sessions. Internal: no stable interface.
+//! All that is kept in the base's `state/`: the ledger, approvals, sessions and the stop flag.
+//! Internal: no stable interface.
 //!
 //! This crate holds all SQL, and never decides anything.
 
 mod database;
-mod grants;
 mod ledger;
+mod registry;
 mod scratch;
+mod stop;
 
 use std::path::{Path, PathBuf};
 
-pub use ledger::Filter;
+pub use ledger::Span;
+pub use registry::{Registry, RegistryError};
 pub use scratch::Scratch;
+pub use stop::Stops;
 
 /// The state folder. Nothing is opened until it is needed, so a hook pays nothing for SQLite.
 #[derive(Clone, Debug)]

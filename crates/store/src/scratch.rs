@@ -26,7 +26,7 @@ impl Store {
     /// Locks a record and returns it with its value, which is the default if it is new or damaged.
     pub fn scratch<T: DeserializeOwned + Default>(&self, key: &Digest) -> io::Result<(Scratch, T)> {
         let mut file = open_locked(&self.scratch_file(key))?;
-        let mut stored = Vec::new();
+        let mut stored = Vec::with_capacity(2 << 10);
         file.read_to_end(&mut stored)?;
         let value = serde_json::from_slice(&stored).unwrap_or_default();
         Ok((Scratch { file, stored }, value))

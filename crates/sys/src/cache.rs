@@ -1,133 +1,120 @@
 //! A cache of values parsed from files, which an edit by hand cannot outdate.
 
-use std::collections::HashMap;
-use std::ffi::OsString;
-use std::fs::Metadata;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-/// A file this young could change again within one tick of the file system's clock, unnoticed.
-const SETTLING_TIME: Duration = Duration::from_secs(2);
+use crate::stamp::{Stamp, Stamper};
 
-/// Where a cache is kept, and what it is good for.
+/// A folder of caches, and what they are good for.
 #[derive(Clone, Debug)]
 pub struct Cache {
-    pub file: PathBuf,
-    /// Names the program that wrote the cache. Another build may parse differently.
-    pub build: String,
+    pub folder: PathBuf,
+    /// Stands for the program that writes them. Another build may parse differently.
+    pub build: Stamp,
     pub now: SystemTime,
 }
 
-/// What tells one version of a file from another without reading it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stamp {
-    changed: Duration,
-    size: u64,
-    inode: u64,
-}
+/// A folder, the stamp of its file, and the encoded value. A cache holds these in order of folder.
+type Entry<'a> = (&'a [u8], Stamp, &'a [u8]);
 
-impl Stamp {
-    pub fn of(path: &Path) -> Option<Self> {
-        Some(Self::from_metadata(&path.metadata().ok()?))
+/// Gives `take` each of `folders` that has a file called `name`, with `parse` of that file.
+///
+/// With a cache, only the files that changed are parsed, so `parse` must depend on nothing but the file.
+/// A cache that cannot be read or written costs only time.
+pub fn parse_each<F: AsRef<Path>, T: Serialize + DeserializeOwned>(
+    cache: Option<&Cache>,
+    folders: impl IntoIterator<Item = F>,
+    name: &str,
+    parse: impl Fn(&Path) -> T,
+    mut take: impl FnMut(F, T),
+) {
+    let bytes = cache.and_then(|cache| std::fs::read(cache.file(name)).ok()).unwrap_or_default();
+    let known: Vec<Entry> = match postcard::take_from_bytes::<Stamp>(&bytes) {
+        Ok((build, rest)) if cache.is_some_and(|cache| cache.build == build) => {
+            postcard::from_bytes(rest).unwrap_or_default()
+        }
+        _ => Vec::new(),
+    };
+    let (mut stamper, mut kept, mut learned) = (Stamper::default(), vec![false; known.len()], Vec::new());
+    for folder in folders {
+        let Some(stamp) = stamper.stamp(folder.as_ref(), name) else { continue };
+        let key = folder.as_ref().as_os_str().as_encoded_bytes();
+        let at = known.binary_search_by_key(&key, |entry| entry.0).ok().filter(|&at| known[at].1 == stamp);
+        let value = match at.and_then(|at| Some((at, postcard::from_bytes(known[at].2).ok()?))) {
+            Some((at, value)) => {
+                kept[at] = true;
+                value
+            }
+            None => {
+                let value = parse(&folder.as_ref().join(name));
+                if cache.is_some_and(|cache| stamp.is_settled(cache.now)) {
+                    learned.extend(postcard::to_stdvec(&value).map(|encoded| (key.to_vec(), stamp, encoded)));
+                }
+                value
+            }
+        };
+        take(folder, value);
     }
-
-    /// The status-change time is used, since tools can set the modification time back.
-    #[cfg(unix)]
-    fn from_metadata(metadata: &Metadata) -> Self {
-        use std::os::unix::fs::MetadataExt;
-        let changed = Duration::new(metadata.ctime().unsigned_abs(), metadata.ctime_nsec() as u32);
-        Self { changed, size: metadata.len(), inode: metadata.ino() }
-    }
-
-    #[cfg(not(unix))]
-    fn from_metadata(metadata: &Metadata) -> Self {
-        let changed =
-            metadata.modified().ok().and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
-        Self { changed: changed.unwrap_or_default(), size: metadata.len(), inode: 0 }
-    }
-
-    fn is_settled(&self, now: SystemTime) -> bool {
-        now.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|now| now > self.changed + SETTLING_TIME)
+    if let Some(cache) = cache.filter(|_| !learned.is_empty()) {
+        let kept = known.into_iter().zip(kept).filter_map(|(entry, is_kept)| is_kept.then_some(entry));
+        let learned =
+            learned.iter().map(|(key, stamp, encoded)| (key.as_slice(), *stamp, encoded.as_slice()));
+        let _ = cache.save(name, kept.chain(learned).collect());
     }
 }
 
 impl Cache {
-    /// Returns `parse` of each of `files` that exists, calling it only for those that changed.
-    ///
-    /// `parse` must depend on nothing but the file. A cache that cannot be read or written costs only time.
-    pub fn parse_all<T: Serialize + DeserializeOwned>(
-        &self,
-        files: impl IntoIterator<Item = PathBuf>,
-        parse: impl Fn(&Path) -> T,
-    ) -> Vec<(PathBuf, T)> {
-        let bytes = std::fs::read(&self.file).unwrap_or_default();
-        let mut known: HashMap<&[u8], (Stamp, T)> = match postcard::take_from_bytes::<&str>(&bytes) {
-            Ok((build, rest)) if build == self.build => postcard::from_bytes(rest).unwrap_or_default(),
-            _ => HashMap::new(),
-        };
-        let mut learned = false;
-        let mut entries: Vec<(OsString, Stamp, T)> = Vec::with_capacity(known.len());
-        for file in files {
-            let Some(stamp) = Stamp::of(&file) else { continue };
-            let value = match known.remove(file.as_os_str().as_encoded_bytes()) {
-                Some((seen, value)) if seen == stamp => value,
-                _ => {
-                    learned |= stamp.is_settled(self.now);
-                    parse(&file)
-                }
-            };
-            entries.push((file.into(), stamp, value));
-        }
-        if learned {
-            let _ = self.save(&entries);
-        }
-        entries.into_iter().map(|(file, _, value)| (file.into(), value)).collect()
+    fn file(&self, name: &str) -> PathBuf {
+        self.folder.join(format!("{name}.cache"))
     }
 
-    fn save<T: Serialize>(&self, entries: &[(OsString, Stamp, T)]) -> std::io::Result<()> {
-        let settled = entries.iter().filter(|(_, stamp, _)| stamp.is_settled(self.now));
-        let map: HashMap<_, _> =
-            settled.map(|(file, stamp, value)| (file.as_encoded_bytes(), (stamp, value))).collect();
-        let bytes = postcard::to_stdvec(&(&self.build, map)).map_err(std::io::Error::other)?;
-        crate::fs::create_private_folder(self.file.parent().unwrap_or(&self.file))?;
-        crate::fs::replace_derived(&self.file, bytes)
+    fn save(&self, name: &str, mut entries: Vec<Entry>) -> std::io::Result<()> {
+        entries.sort_unstable_by_key(|entry| entry.0);
+        let bytes = postcard::to_stdvec(&(self.build, entries)).map_err(std::io::Error::other)?;
+        crate::fs::create_private_folder(&self.folder)?;
+        crate::fs::replace_derived(&self.file(name), bytes)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use std::cell::Cell;
+    use std::time::Duration;
 
     use super::*;
     use crate::fs::{read_text, replace};
 
     #[test]
     fn a_file_is_parsed_again_only_when_it_may_have_changed() {
-        let folder = tempfile::tempdir().unwrap();
-        let source = folder.path().join("card");
+        let temporary = tempfile::tempdir().unwrap();
+        let path = |name: &str| temporary.path().join(name);
         let parses = Cell::new(0);
         let read = |build: &str, now| {
-            let cache = Cache { file: folder.path().join("cache"), build: build.into(), now };
+            let cache = Cache { folder: path("cache"), build: Stamp::of(&path(build)).unwrap(), now };
             let parse = |file: &Path| {
                 parses.set(parses.get() + 1);
                 read_text(file, 99).unwrap()
             };
-            let mut found = cache.parse_all([source.clone(), folder.path().join("absent")], parse);
-            assert_eq!(found.len(), 1);
-            (found.remove(0).1, parses.get())
+            let mut texts = String::new();
+            parse_each(Some(&cache), ["z", "absent", "deep/a"].map(path), "card", parse, |_, text| {
+                texts += &text
+            });
+            (texts, parses.replace(0))
         };
         let (early, late) = (SystemTime::now(), SystemTime::now() + Duration::from_secs(3600));
-        replace(&source, "one").unwrap();
-        assert_eq!(read("a", early), ("one".into(), 1));
-        assert_eq!(read("a", late), ("one".into(), 2), "a young file is not remembered");
-        assert_eq!(read("a", late), ("one".into(), 2));
-        replace(&source, "two").unwrap();
-        assert_eq!(read("a", late), ("two".into(), 3));
-        assert_eq!(read("b", late), ("two".into(), 4), "another build starts afresh");
-        replace(&folder.path().join("cache"), "\u{1}bdamaged").unwrap();
-        assert_eq!(read("b", late), ("two".into(), 5));
+        for (file, text) in [("z/card", "1"), ("deep/a/card", "2"), ("old", ""), ("new", "newer")] {
+            replace(&path(file), text).unwrap();
+        }
+        assert_eq!(read("old", early), ("12".into(), 2));
+        assert_eq!(read("old", late), ("12".into(), 2), "a young file is not remembered");
+        assert_eq!(read("old", late), ("12".into(), 0));
+        replace(&path("z/card"), "3").unwrap();
+        assert_eq!([read("old", late), read("old", late)], [("32".into(), 1), ("32".into(), 0)]);
+        assert_eq!(read("new", late), ("32".into(), 2), "another build starts afresh");
+        replace(&path("cache/card.cache"), "\u{1}damaged").unwrap();
+        assert_eq!(read("new", late), ("32".into(), 2));
     }
 }

@@ -8,3 +8,4 @@ pub mod git;
 pub mod last_good;
 pub mod path;
 pub mod process;
+pub mod stamp;

@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::io::{self, Read, Write};
 use std::process::{ChildStdin, ChildStdout, Command, ExitStatus, Output, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
@@ -73,12 +72,12 @@ impl Tree {
     }
 
     /// Waits for the first process to end, then ends whatever is left of the tree.
-    pub fn finish(mut self, timeout: Duration, cancelled: &AtomicBool) -> io::Result<Ending> {
+    pub fn finish(mut self, timeout: Duration, is_cancelled: impl Fn() -> bool) -> io::Result<Ending> {
         let started = Instant::now();
         loop {
             if let Some(status) = self.0.try_wait()? {
                 return Ok(Ending::Exited(status));
-            } else if cancelled.load(Ordering::Relaxed) {
+            } else if is_cancelled() {
                 return Ok(Ending::Cancelled);
             } else if started.elapsed() >= timeout {
                 return Ok(Ending::TimedOut);
@@ -101,7 +100,7 @@ pub fn run_bounded(
     mut command: Command,
     timeout: Duration,
     keep: usize,
-    cancelled: &AtomicBool,
+    is_cancelled: impl Fn() -> bool,
 ) -> io::Result<(Ending, String)> {
     let (mut reader, writer) = io::pipe()?;
     command.stdout(writer.try_clone()?).stderr(writer);
@@ -119,7 +118,7 @@ pub fn run_bounded(
         }
         drained.send(())
     });
-    let ending = tree.finish(timeout, cancelled)?;
+    let ending = tree.finish(timeout, is_cancelled)?;
     let _ = wait_for_drain.recv_timeout(DRAIN);
     let mut tail = tail.lock().unwrap_or_else(PoisonError::into_inner);
     Ok((ending, String::from_utf8_lossy(tail.make_contiguous()).into_owned()))
@@ -134,23 +133,21 @@ mod tests {
     #[test]
     fn both_streams_are_kept_up_to_the_limit() {
         let line = shell("echo dropped; echo out; echo err >&2; exit 3");
-        let (ending, text) = run_bounded(line, LONG, 8, &AtomicBool::new(false)).unwrap();
+        let (ending, text) = run_bounded(line, LONG, 8, || false).unwrap();
         assert!(matches!(ending, Ending::Exited(status) if status.code() == Some(3)));
         assert_eq!(text, "out\nerr\n");
     }
 
     #[test]
     fn a_background_child_does_not_hold_the_run() {
-        let (ending, text) =
-            run_bounded(shell("sleep 900 & echo up"), LONG, 99, &AtomicBool::new(false)).unwrap();
+        let (ending, text) = run_bounded(shell("sleep 900 & echo up"), LONG, 99, || false).unwrap();
         assert!(matches!(ending, Ending::Exited(status) if status.success()));
         assert_eq!(text, "up\n");
     }
 
     #[test]
     fn a_run_ends_at_its_time_limit_or_when_cancelled() {
-        let run =
-            |timeout, cancelled| run_bounded(shell("sleep 900"), timeout, 9, &AtomicBool::new(cancelled));
+        let run = |timeout, cancelled| run_bounded(shell("sleep 900"), timeout, 9, || cancelled);
         assert_eq!(run(Duration::ZERO, false).unwrap().0, Ending::TimedOut);
         assert_eq!(run(LONG, true).unwrap().0, Ending::Cancelled);
     }

@@ -33,13 +33,11 @@ pub fn run(jarvis: &Path) -> Result<()> {
             grep.args(["-rc", "Invariant", "core", "modules", "projects"]);
             Ok(grep)
         };
-        let jarvis = |name, line: &'static str| Contender {
-            name,
-            command: Box::new(move |_| Ok(home.jarvis_command(folder, line))),
-        };
+        let jarvis =
+            |name, line: &'static str| Contender::new(name, move |_| Ok(home.jarvis_command(folder, line)));
         let contenders = [
-            Contender { name: "true (floor)", command: Box::new(|_| Ok(home.command(&floor, ""))) },
-            Contender { name: "grep -rc over the base (peer)", command: Box::new(grep) },
+            Contender::new("true (floor)", |_| Ok(home.command(&floor, ""))),
+            Contender::new("grep -rc over the base (peer)", grep),
             jarvis("jarvis context", "context src/main.rs"),
             jarvis("jarvis lint", "lint --strict"),
         ];

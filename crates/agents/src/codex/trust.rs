@@ -123,6 +123,14 @@ pub fn faults(site: &Site, settings: &Settings) -> Vec<Fault> {
     faults
 }
 
+/// Returns a note for the user if Codex would leave a project's sub-agents unread.
+pub fn note_if_untrusted(site: &Site) -> Option<String> {
+    let (root, (_, _, config)) = (site.owner.as_ref()?, load(site).ok()?);
+    (project_trust(&config, root) != Some("trusted")).then(|| {
+        format!("Codex offers a project's roles only once it trusts the project: {}.", site.reconnect())
+    })
+}
+
 fn load(site: &Site) -> Result<(PathBuf, Option<String>, Toml), ConnectError> {
     let path = site.machine.folder(Agent::Codex).join(CONFIG);
     let text = read(&path)?;

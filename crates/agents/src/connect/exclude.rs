@@ -1,4 +1,4 @@
-//! Keeping a project's hooks out of git's sight, through `info/exclude`.
+//! Keeping a project's hooks and sub-agents out of git's sight, through `info/exclude`.
 
 use std::path::{Path, PathBuf};
 
@@ -9,10 +9,10 @@ use super::{Origin, Plan, Site, read};
 use crate::ConnectError;
 use crate::edit::{line_end, split_mark};
 
-/// The two lines that hide one connection's file.
+/// The two lines that hide one file.
 struct Exclusion {
     checkout: Checkout,
-    /// The settings file, from the checkout's root.
+    /// The file, from the checkout's root.
     relative: String,
     /// Worktrees share one list, so each names itself and removes only its own lines.
     comment: String,
@@ -21,7 +21,7 @@ struct Exclusion {
 /// Adds to a plan the lines that hide the site's file, or refuses if git tracks it.
 pub fn hide(plan: &mut Plan, site: &Site) -> Result<(), ConnectError> {
     let Some(exclusion) = Exclusion::of(site) else { return Ok(()) };
-    if !Git::new(&exclusion.checkout.root).list(&["ls-files", "-z", "--", &exclusion.relative])?.is_empty() {
+    if exclusion.is_tracked()? {
         return Err(ConnectError::Tracked { agent: site.agent, path: site.file.clone() });
     }
     let list = exclusion.list();
@@ -43,13 +43,46 @@ pub fn reveal(plan: &mut Plan, site: &Site) -> Result<(), ConnectError> {
     let Some(old) = read(&list)? else { return Ok(()) };
     let new = old.replace(&exclusion.lines("\n"), "").replace(&exclusion.lines("\r\n"), "");
     if new != old {
-        plan.restore_text(
-            site.records.origin(&list).unwrap_or_else(|| Origin::guessed(&list, None)),
-            old,
-            new,
-        );
+        plan.restore_text(recorded_origin(site, &list), old, new);
     }
     Ok(())
+}
+
+/// Returns whether git tracks a file of the site's checkout.
+pub fn is_tracked(site: &Site, file: &Path) -> Result<bool, ConnectError> {
+    Exclusion::of_subagent(site, file).map_or(Ok(false), |exclusion| exclusion.is_tracked())
+}
+
+/// Adds to a plan the lines that hide exactly these sub-agents' files, in place of those for earlier ones.
+pub fn hide_subagents(plan: &mut Plan, site: &Site, files: &[PathBuf]) -> Result<(), ConnectError> {
+    let Some(folder) = Exclusion::of_subagent(site, &plan.subject) else { return Ok(()) };
+    let list = folder.list();
+    let old = read(&list)?;
+    let (mark, text) = split_mark(old.as_deref().unwrap_or_default());
+    let exclusions = files.iter().filter_map(|file| Exclusion::of_subagent(site, file));
+    let wanted: String = exclusions.map(|exclusion| exclusion.lines(line_end(text))).collect();
+    let (mut present, mut others) = (String::new(), String::new());
+    let mut lines = text.split_inclusive('\n').peekable();
+    while let Some(line) = lines.next() {
+        if line.trim_end() == folder.comment {
+            present.extend([line, lines.next_if(|pattern| pattern.starts_with('/')).unwrap_or_default()]);
+        } else {
+            others += line;
+        }
+    }
+    if present == wanted {
+        return Ok(());
+    }
+    let new = format!("{mark}{wanted}{others}");
+    match old {
+        Some(old) if wanted.is_empty() => plan.restore_text(recorded_origin(site, &list), old, new),
+        old => plan.write(site.records.origin_of_text(&list, old.as_deref()), old, new),
+    }
+    Ok(())
+}
+
+fn recorded_origin(site: &Site, list: &Path) -> Origin {
+    site.records.origin(list).unwrap_or_else(|| Origin::guessed(list, None))
 }
 
 /// Returns a note if git shows the file anyway, since a `!` line in `.gitignore` outranks the list.
@@ -63,15 +96,28 @@ pub fn note_if_visible(site: &Site) -> Option<String> {
 
 impl Exclusion {
     fn of(site: &Site) -> Option<Self> {
-        let checkout = Checkout::at(site.owner.as_deref()?)?;
+        let cause = format!("`jarvis connect {} --project`", site.agent.name());
+        Self::new(site.owner.as_deref()?, &site.file, &cause)
+    }
+
+    fn of_subagent(site: &Site, file: &Path) -> Option<Self> {
+        Self::new(site.root.as_deref()?, file, &format!("`jarvis role sync` for {}", site.agent.title()))
+    }
+
+    fn new(root: &Path, file: &Path, cause: &str) -> Option<Self> {
+        let checkout = Checkout::at(root)?;
         let inside = |file: &Path| file.strip_prefix(&checkout.root).ok().map(with_slashes);
         // Through a symlink, it is the target that changes.
-        let relative = inside(&real(&site.file)).or_else(|| inside(&site.file))?;
-        let mut comment = format!("# Added by `jarvis connect {} --project`", site.agent.name());
+        let relative = inside(&real(file)).or_else(|| inside(file))?;
+        let mut comment = format!("# Added by {cause}");
         if checkout.main() != Some(&checkout.root) {
             comment += &format!(" in {:?}", checkout.root);
         }
         Some(Self { checkout, relative, comment })
+    }
+
+    fn is_tracked(&self) -> Result<bool, ConnectError> {
+        Ok(!Git::new(&self.checkout.root).list(&["ls-files", "-z", "--", &self.relative])?.is_empty())
     }
 
     fn list(&self) -> PathBuf {

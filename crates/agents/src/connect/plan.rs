@@ -6,11 +6,11 @@ use jarvis_model::Agent;
 use jarvis_sys::fs;
 use jarvis_sys::path::real;
 
-use super::{Level, Origin, Records, Site, failure_at, read};
+use super::{Level, Origin, Records, failure_at, read};
 use crate::edit::json::Json;
-use crate::{ConnectError, HookCommand};
+use crate::{ConnectError, HookCommand, Subagent};
 
-/// What connecting or disconnecting will do. With no edits and no steps there is nothing to do.
+/// What connecting, disconnecting or defining sub-agents will do. With no edits and no steps there is nothing to do.
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub edits: Vec<FileEdit>,
@@ -20,13 +20,31 @@ pub struct Plan {
     pub notes: Vec<String>,
     pub(super) agent: Agent,
     pub(super) level: Level,
-    /// The hook to connect, or `None` to disconnect.
-    pub(super) hook: Option<HookCommand>,
-    pub(super) settings_file: PathBuf,
+    pub(super) purpose: Purpose,
+    /// The file of hooks, or the folder of sub-agents. No other plan has a reason to change it.
+    pub(super) subject: PathBuf,
     kept: Vec<Origin>,
     dropped: Vec<PathBuf>,
     /// For each deleted file, the folder below which empty folders go too.
     limits: Vec<(PathBuf, PathBuf)>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Purpose {
+    Connect(HookCommand),
+    Disconnect,
+    Define(Vec<Subagent>),
+}
+
+impl Purpose {
+    /// Returns whether it only takes Jarvis's traces away.
+    pub fn is_undoing(&self) -> bool {
+        match self {
+            Self::Connect(_) => false,
+            Self::Disconnect => true,
+            Self::Define(subagents) => subagents.is_empty(),
+        }
+    }
 }
 
 /// One file's text before and after. `None` is no file.
@@ -38,15 +56,15 @@ pub struct FileEdit {
 }
 
 impl Plan {
-    pub(super) fn new(agent: Agent, level: &Level, hook: Option<&HookCommand>, site: &Site) -> Self {
+    pub(super) fn new(agent: Agent, level: &Level, purpose: Purpose, subject: &Path) -> Self {
         Self {
             edits: Vec::new(),
             steps: Vec::new(),
             notes: Vec::new(),
             agent,
             level: level.clone(),
-            hook: hook.cloned(),
-            settings_file: site.file.clone(),
+            purpose,
+            subject: subject.into(),
             kept: Vec::new(),
             dropped: Vec::new(),
             limits: Vec::new(),
@@ -61,7 +79,7 @@ impl Plan {
 
     /// Plans to keep the hashes of trusted hooks with the record of their file.
     pub(crate) fn remember_trust(&mut self, hashes: Vec<String>) {
-        if let Some(origin) = self.kept.iter_mut().find(|origin| origin.path == self.settings_file) {
+        if let Some(origin) = self.kept.iter_mut().find(|origin| origin.path == self.subject) {
             origin.trusted = hashes;
         }
     }
@@ -95,7 +113,7 @@ impl Plan {
     pub(super) fn stale_file(&self) -> Result<Option<PathBuf>, ConnectError> {
         let mut edits: Vec<_> = self.edits.iter().collect();
         // The settings come first, since a change there is the one that ends the plan.
-        edits.sort_by_key(|edit| edit.path != self.settings_file);
+        edits.sort_by_key(|edit| !edit.path.starts_with(&self.subject));
         for edit in edits {
             if read(&edit.path)? != edit.before {
                 return Ok(Some(edit.path.clone()));
@@ -109,7 +127,7 @@ impl Plan {
         let mut changed =
             self.kept.iter().filter(|origin| records.origin(&origin.path).as_ref() != Some(origin));
         let saved = changed.try_for_each(|origin| records.save(origin));
-        if self.hook.is_some() {
+        if !self.purpose.is_undoing() {
             saved?;
         }
         for FileEdit { path, after, .. } in &self.edits {
@@ -126,12 +144,12 @@ impl Plan {
         Ok(())
     }
 
-    fn delete(&mut self, path: &Path, before: String, limit: &Path) {
+    pub(super) fn delete(&mut self, path: &Path, before: String, limit: &Path) {
         self.edit(path, Some(before), None);
         self.limits.push((path.into(), limit.into()));
     }
 
-    fn edit(&mut self, path: &Path, before: Option<String>, after: Option<String>) {
+    pub(super) fn edit(&mut self, path: &Path, before: Option<String>, after: Option<String>) {
         if before != after {
             self.edits.push(FileEdit { path: path.into(), before, after });
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jarvis_model::ToolCall;
+use jarvis_model::{Rewrite, ToolCall};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
@@ -45,6 +45,24 @@ impl<'a> Fields<'a> {
     /// Returns a field's own fields, of which anything but an object has none.
     pub fn object(&self, name: &str) -> Self {
         self.raw(name).and_then(|json| Self::parse(json.as_bytes()).ok()).unwrap_or_default()
+    }
+
+    /// Returns the call of a file tool whose input this is.
+    pub fn write(&self, path: &'static str) -> Result<ToolCall, PayloadError> {
+        let replacement = |edit: &Fields| Some((edit.text("old_string")?, edit.text("new_string")?));
+        let several = || {
+            let edits: Vec<&RawValue> = serde_json::from_str(self.raw("edits")?).ok()?;
+            edits.iter().map(|edit| replacement(&Fields::parse(edit.get().as_bytes()).ok()?)).collect()
+        };
+        let replacements = || replacement(self).map(|only| vec![only]).or_else(several);
+        let other = || Rewrite::Other(serde_json::to_string(&self.0).unwrap_or_default());
+        let rewrite =
+            self.text("content").map(Rewrite::Whole).or_else(|| replacements().map(Rewrite::Replace));
+        Ok(ToolCall::Write { path: self.required(path)?, rewrite: rewrite.unwrap_or_else(other) })
+    }
+
+    pub fn delegate(&self, role: &str, prompt: &str) -> ToolCall {
+        ToolCall::Delegate { role: self.filled(role), prompt: self.text(prompt).unwrap_or_default() }
     }
 
     /// Returns the event before a tool call. A known tool whose input makes no sense cannot be judged.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jarvis_agents::hook::{Decision, Event, Payload, Reply, answer_unreadable};
 use jarvis_model::Agent::{self, Claude, Codex, Gemini};
-use jarvis_model::ToolCall;
+use jarvis_model::{Rewrite, ToolCall, ToolKind};
 use serde_json::{Value, json};
 
 fn recorded(agent: Agent) -> Vec<Payload> {
@@ -49,6 +49,7 @@ fn outline(agent: Agent) -> String {
                 ToolCall::Search { .. } => "search",
                 ToolCall::Write { .. } => "write",
                 ToolCall::Patch { .. } => "patch",
+                ToolCall::Delegate { .. } => "delegate",
                 ToolCall::Other { .. } => "other",
             },
             Event::AfterTool { failed: true, .. } => "failed",
@@ -66,9 +67,9 @@ fn recorded_sessions_read_as_they_happened() {
     assert_eq!(
         Agent::ALL.map(outline),
         [
-            "fresh prompt shell write read write shell failed other other start* shell* stop* other stop end \
+            "fresh prompt shell write read write shell failed other delegate start* shell* stop* other stop end \
              resumed prompt stop end resumed fresh end",
-            "fresh prompt shell patch shell patch shell other shell other start* other shell* stop* stop end \
+            "fresh prompt shell patch shell patch shell other shell delegate start* other shell* stop* stop end \
              resumed prompt fresh stop end",
             "fresh prompt shell write read write shell failed other bracket shell other stop end \
              fresh prompt stop end",
@@ -95,10 +96,29 @@ fn a_call_has_one_digest_that_no_other_call_has() {
 fn tools_lose_their_dialect() {
     let search =
         |root: Option<&str>| ToolCall::Search { root: root.map(String::from), globs: vec!["*.rs".into()] };
+    let write = |rewrite| ToolCall::Write { path: "a".into(), rewrite };
+    let replace = || write(Rewrite::Replace(vec![("x".into(), "y".into())]));
+    let delegate = || ToolCall::Delegate { role: Some("a".into()), prompt: "b".into() };
     let cases = [
+        (Claude, "Write", json!({"file_path": "a", "content": "x"}), write(Rewrite::Whole("x".into()))),
+        (
+            Claude,
+            "MultiEdit",
+            json!({"file_path": "a", "edits": [{"old_string": "x", "new_string": "y"}]}),
+            replace(),
+        ),
+        (Gemini, "replace", json!({"file_path": "a", "old_string": "x", "new_string": "y"}), replace()),
+        (Claude, "Agent", json!({"subagent_type": "a", "prompt": "b"}), delegate()),
+        (Codex, "collaborationspawn_agent", json!({"agent_type": "a", "message": "b"}), delegate()),
+        (Gemini, "invoke_agent", json!({"agent_name": "a", "prompt": "b"}), delegate()),
         (Claude, "Grep", json!({"pattern": "x", "path": "a", "glob": "*.rs"}), search(Some("a"))),
         (Claude, "Glob", json!({"pattern": "*.rs"}), search(None)),
-        (Claude, "NotebookEdit", json!({"notebook_path": "a"}), ToolCall::Write { path: "a".into() }),
+        (
+            Claude,
+            "NotebookEdit",
+            json!({"notebook_path": "a"}),
+            write(Rewrite::Other(r#"{"notebook_path":"a"}"#.into())),
+        ),
         (Claude, "Monitor", json!({"command": "ls"}), ToolCall::Shell { command: "ls".into(), folder: None }),
         (Claude, "New", json!([1]), ToolCall::Other { name: "New".into(), input: json!([1]) }),
         (Codex, "view_image", json!({"path": "a"}), ToolCall::Read { paths: vec!["a".into()] }),
@@ -114,6 +134,36 @@ fn tools_lose_their_dialect() {
     for (agent, tool, input, call) in cases {
         assert_eq!(before(agent, tool, input).event, Event::BeforeTool { tool: tool.into(), call });
     }
+}
+
+#[test]
+fn a_tool_has_a_family_unless_it_only_keeps_the_books() {
+    let cases = [
+        (Claude, "Bash", Some(ToolKind::Shell)),
+        (Claude, "Grep", Some(ToolKind::Search)),
+        (Claude, "WebFetch", Some(ToolKind::Web)),
+        (Claude, "Agent", Some(ToolKind::Agent)),
+        (Claude, "mcp__notes__TodoWrite", Some(ToolKind::Mcp)),
+        (Claude, "Future", Some(ToolKind::Mcp)),
+        (Claude, "StructuredOutput", None),
+        (Codex, "apply_patch", Some(ToolKind::Write)),
+        (Codex, "collaborationfollowup_task", Some(ToolKind::Agent)),
+        (Codex, "mcp__clock__sleep", Some(ToolKind::Mcp)),
+        (Codex, "collaborationwait_agent", None),
+        (Codex, "goals__get_goal", None),
+        (Gemini, "read_file", Some(ToolKind::Read)),
+        (Gemini, "google_web_search", Some(ToolKind::Web)),
+        (Gemini, "mcp_demo_echo", Some(ToolKind::Mcp)),
+        (Gemini, "complete_task", None),
+    ];
+    for (agent, tool, kind) in cases {
+        assert_eq!(
+            before(agent, tool, json!({"command": "a", "file_path": "a"})).tool_kind(),
+            kind,
+            "{tool}"
+        );
+    }
+    assert_eq!(parse(Claude, json!({"hook_event_name": "Stop"})).tool_kind(), None);
 }
 
 #[test]
@@ -163,7 +213,8 @@ fn what_jarvis_does_not_need_cannot_fail_a_payload() {
     let input = format!(r#"{{"file_path":"a","content":"\ud800","x":{deep}}}"#);
     let text =
         format!(r#"{{"hook_event_name":"PreToolUse","cwd":7,"tool_name":"Write","tool_input":{input}}}"#);
-    let call = ToolCall::Write { path: "a".into() };
+    let sorted = format!(r#"{{"content":"\ud800","file_path":"a","x":{deep}}}"#);
+    let call = ToolCall::Write { path: "a".into(), rewrite: Rewrite::Other(sorted) };
     assert_eq!(
         Payload::parse(Claude, text.as_bytes()).unwrap().event,
         Event::BeforeTool { tool: "Write".into(), call }
@@ -205,6 +256,14 @@ fn replies_take_the_form_that_each_agent_honours() {
         render(decided(Decision::Block("no".into()))),
         [permission("deny", "no"), permission("deny", "no"), block.clone()]
     );
+    let ending = |mut answer: Value| {
+        (answer["continue"], answer["stopReason"]) = (false.into(), "no".into());
+        answer
+    };
+    assert_eq!(
+        render(decided(Decision::Halt("no".into()))),
+        [ending(permission("deny", "no")), permission("deny", "no"), ending(block.clone())]
+    );
     assert_eq!(
         render(decided(Decision::Ask("no".into()))),
         [permission("ask", "no"), permission("deny", "no"), block]
@@ -223,5 +282,13 @@ fn only_tool_calls_and_turn_ends_can_be_blocked_and_no_opinion_is_silence() {
         assert_eq!(payload.render(&Reply::default()), "");
         let blockable = matches!(payload.event, Event::BeforeTool { .. } | Event::TurnEnd { .. });
         assert_eq!(!payload.render(&block).is_empty(), blockable);
+    }
+}
+
+#[test]
+fn a_halt_never_sends_a_finished_turn_back_to_work() {
+    let halt = Reply { decision: Some(Decision::Halt("no".into())), ..Reply::default() };
+    for payload in Agent::ALL.into_iter().flat_map(recorded) {
+        assert_eq!(!payload.render(&halt).is_empty(), matches!(payload.event, Event::BeforeTool { .. }));
     }
 }

@@ -6,5 +6,6 @@ mod fixture;
 mod hook;
 mod project;
 mod round_trip;
+mod subagents;
 #[cfg(unix)]
 mod trust;

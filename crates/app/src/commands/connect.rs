@@ -62,10 +62,11 @@ pub struct Connected {
 
 impl View for Connected {}
 
-const fn edits_settings(name: &'static str) -> Manifest {
+pub(super) const fn edits_settings(name: &'static str) -> Manifest {
     Manifest {
         audience: Audience::PersonOnly,
         risk: Risk::ChangesAgentSettings,
+        showing_options: &["--plan"],
         cost: Cost::Slow,
         ..shows(name)
     }
@@ -100,7 +101,7 @@ impl Command for Connect {
 }
 
 impl Command for Disconnect {
-    const MANIFEST: Manifest = edits_settings("disconnect");
+    const MANIFEST: Manifest = Manifest { while_stopped: true, ..edits_settings("disconnect") };
     type View = Connected;
 
     fn only_shows(&self) -> bool {
@@ -111,7 +112,9 @@ impl Command for Disconnect {
         let (machine, level) = (app.machine(), level(app, self.project)?);
         let connections = app.connections(&machine);
         let agents = if self.agents.is_empty() { Agent::ALL.to_vec() } else { self.agents };
-        let plans = Plans::of(&agents, |agent| Ok(connections.plan_disconnect(agent, &level)?))?;
+        let mut plans = Plans::of(&agents, |agent| Ok(connections.plan_disconnect(agent, &level)?))?;
+        // Without its hooks, a role's sub-agent would run with none of its limits.
+        plans.extend(Plans::of(&agents, |agent| Ok(connections.plan_subagents(agent, &level, &[])?))?);
         let mut view = plans.settle(app, &machine, dialogue, (!self.plan).then_some(permit))?;
         let mut elsewhere: Vec<PathBuf> = Vec::new();
         for (agent, root) in connections.connected_projects().into_iter().filter(|_| !self.project) {
@@ -144,7 +147,8 @@ impl App<'_> {
     }
 }
 
-/// One plan for each agent. All are made before any is applied, so one bad file leaves every file untouched.
+/// The plans for each agent. All are made before any is applied, so one bad file leaves every file untouched.
+#[derive(Default)]
 pub(super) struct Plans(Vec<(Agent, Plan)>);
 
 impl Plans {
@@ -164,9 +168,13 @@ impl Plans {
         })
     }
 
-    fn of(agents: &[Agent], plan: impl Fn(Agent) -> Result<Plan, AppError>) -> Result<Self, AppError> {
+    pub fn of(agents: &[Agent], plan: impl Fn(Agent) -> Result<Plan, AppError>) -> Result<Self, AppError> {
         let chosen = Agent::ALL.into_iter().filter(|agent| agents.contains(agent));
         Ok(Self(chosen.map(|agent| Ok((agent, plan(agent)?))).collect::<Result<_, AppError>>()?))
+    }
+
+    pub fn extend(&mut self, more: Self) {
+        self.0.extend(more.0);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -199,7 +207,7 @@ impl Plans {
     }
 
     /// Shows the plans and, given a permit and a yes, applies them.
-    fn settle(
+    pub fn settle(
         self,
         app: &App,
         machine: &Machine,
@@ -207,10 +215,11 @@ impl Plans {
         permit: Option<Permit>,
     ) -> Result<Connected, AppError> {
         let agents = |changed: bool| {
-            self.0
-                .iter()
-                .filter(|(_, plan)| changes_nothing(plan) != changed)
-                .map(|(agent, _)| *agent)
+            let plans_of = |agent: Agent| self.0.iter().filter(move |(owner, _)| *owner == agent);
+            let is_changed = |agent| plans_of(agent).any(|(_, plan)| !changes_nothing(plan));
+            Agent::ALL
+                .into_iter()
+                .filter(|&agent| plans_of(agent).next().is_some() && is_changed(agent) == changed)
                 .collect()
         };
         let (changed, unchanged, plan) = (agents(true), agents(false), self.proposal(app));
@@ -237,7 +246,7 @@ fn diff(app: &App, edit: &FileEdit) -> String {
     format!("--- {name}\n+++ {name}\n{}", hunks.collect::<String>())
 }
 
-fn level(app: &App, project: bool) -> Result<Level, AppError> {
+pub(super) fn level(app: &App, project: bool) -> Result<Level, AppError> {
     if !project {
         return Ok(Level::User);
     }
@@ -250,7 +259,7 @@ fn level(app: &App, project: bool) -> Result<Level, AppError> {
     Ok(Level::Project(checkout.root))
 }
 
-fn agent_parser() -> impl TypedValueParser<Value = Agent> {
+pub(super) fn agent_parser() -> impl TypedValueParser<Value = Agent> {
     PossibleValuesParser::new(Agent::ALL.map(Agent::name))
         .try_map(|name| Agent::from_name(&name).ok_or("no such agent"))
 }

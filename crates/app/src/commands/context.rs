@@ -90,6 +90,10 @@ impl Command for Context {
             selection.items.iter().partition(|item| item.rule().is_some());
         let overridden =
             selection.overridden.iter().map(|(item, by)| Overridden { target: item.name(), by: by.clone() });
+        let routed_rule = |item: &Item| {
+            let rule = RuleView::of(&item.document, item.rule()).weighed(app, &library, &here);
+            RoutedRule { rule: RuleView { overrides: item.overrides.clone(), ..rule }, why: why(item) }
+        };
         Ok(ContextView {
             project: here.project().map(String::from),
             chain: chain.ids(),
@@ -137,13 +141,6 @@ fn why(item: &Item) -> String {
     item.included_by
         .iter()
         .fold(item.why.to_string(), |why, includer| format!("{why}, included by {includer}"))
-}
-
-fn routed_rule(item: &Item) -> RoutedRule {
-    RoutedRule {
-        rule: RuleView { overrides: item.overrides.clone(), ..RuleView::of(&item.document, item.rule()) },
-        why: why(item),
-    }
 }
 
 fn guidance_view(item: &Item) -> GuidanceView {

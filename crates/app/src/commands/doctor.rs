@@ -55,6 +55,10 @@ impl Command for Doctor {
 
     fn run(self, app: &App, _: &dyn Dialogue, _: Permit) -> Result<Diagnosis, AppError> {
         let mut findings = examine_base(app);
+        if app.store.is_stopped(None) {
+            let message = "everything is stopped, so agents' tool calls fail".into();
+            findings.push(finding("base", Health::Warning, "stopped", message, "run `jarvis resume`"));
+        }
         findings.extend(examine_agents(app, &Agent::ALL));
         Ok(Diagnosis { ok: findings.iter().all(|finding| finding.health != Health::Error), findings })
     }

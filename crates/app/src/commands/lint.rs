@@ -1,16 +1,19 @@
 //! `jarvis lint`.
 
+use std::rc::Rc;
+
 use jarvis_gate::Permit;
-use jarvis_knowledge::{Library, Scopes};
+use jarvis_knowledge::{Document, Field, Library, Scopes};
 use jarvis_model::{Manifest, Problem, Severity};
+use jarvis_policy::BUILT_INS;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::rulebook::Rulebook;
+use crate::policy_files;
 use crate::table::shows;
 use crate::{App, AppError, Command, Dialogue, View};
 
-/// Check every card, rule and policy file.
+/// Check every card, rule, role and policy file, and run the policy's examples as text.
 #[derive(Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Lint {
@@ -49,13 +52,46 @@ impl Command for Lint {
 /// Returns the problems of the base and of its policy files, errors first.
 pub(super) fn problems(app: &App, scopes: &Scopes) -> Vec<Problem> {
     let (library, here) = (Library::new(scopes), scopes.locate(&app.world.folder));
-    let mut rulebook = Rulebook::load(app, scopes, &here, &[]);
-    for root in scopes.all().iter().flat_map(|scope| library.roots(scope, &here)) {
-        rulebook.add_team_policy(scopes, &root, false);
-    }
     let mut problems = jarvis_knowledge::lint(&library, &here);
-    problems.extend(rulebook.problems);
+    let files = policy_files::all(app, &library, &here);
+    let mut known: Vec<_> = BUILT_INS.iter().map(|rule| rule.id).collect();
+    for found in &files {
+        problems.extend_from_slice(&found.problems);
+        let Some(policy) = &found.policy else { continue };
+        known.extend(policy.rule_ids());
+        // Of a broken file, these would be the examples of its last good version.
+        if !found.problems.iter().any(Problem::is_error) {
+            let folder = found.anchors.first().unwrap_or(&app.world.home);
+            problems.extend(policy.check(&found.file, found.from_repository, &app.place(folder)));
+        }
+    }
+    problems.extend(unknown_policy_ids(&library.all_documents(&here), &known));
     problems.sort();
     problems.dedup();
+    problems
+}
+
+/// A rule that names a policy rule that does not exist looks enforced, and is not.
+fn unknown_policy_ids(documents: &[Rc<Document>], known: &[&str]) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for (document, rule) in
+        documents.iter().flat_map(|document| document.rules.iter().map(move |rule| (document, rule)))
+    {
+        for id in rule
+            .policy_ids()
+            .into_iter()
+            .filter(|id| !known.iter().any(|known| known.eq_ignore_ascii_case(id)))
+        {
+            let message = format!("{} names the policy rule `{id}`, which does not exist", rule.id);
+            let cure = "name a built-in rule, or the `id` of a command rule in a policy.toml";
+            problems.push(Problem::error(
+                "unknown-policy",
+                &document.file,
+                rule.line_of(Field::Policy),
+                message,
+                cure,
+            ));
+        }
+    }
     problems
 }

@@ -7,12 +7,13 @@ use std::rc::Rc;
 
 use jarvis_gate::Permit;
 use jarvis_knowledge::{Document, Field, Library, Location, Origin, Rule, Saved, Scope};
-use jarvis_model::Manifest;
 use jarvis_model::text::tokens;
+use jarvis_model::{Effects, Manifest};
 pub use new::{RuleAdd, RuleOverride};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::rulebook::Standpoint;
 use crate::table::{changes_base, shows};
 use crate::{App, AppError, Command, Dialogue, View};
 
@@ -62,10 +63,24 @@ pub struct RuleView {
     pub overrides: Vec<String>,
     pub invariant: Option<String>,
     pub check: Option<String>,
+    /// The policy rules that it names as standing behind it.
+    pub policy: Vec<String>,
+    pub enforcement: Enforcement,
     /// The whole rule, as an agent gets it.
     pub text: String,
     /// An estimate for `text`.
     pub tokens: usize,
+}
+
+/// The strongest thing that holds an agent to a rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Enforcement {
+    Prose,
+    /// `jarvis verify` runs its check.
+    Checked,
+    /// The policy rules that it names are in force.
+    Enforced,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -111,9 +126,29 @@ impl RuleView {
             overrides: rule.into_iter().flat_map(Rule::targets).map(String::from).collect(),
             invariant: rule.and_then(|rule| rule.field(Field::Invariant)).map(String::from),
             check: rule.and_then(|rule| rule.check.clone()),
+            policy: rule.map(Rule::policy_ids).unwrap_or_default(),
+            enforcement: if rule.is_some_and(|rule| rule.check.is_some()) {
+                Enforcement::Checked
+            } else {
+                Enforcement::Prose
+            },
             tokens: tokens(text.len()),
             text,
         }
+    }
+
+    /// Marks the rule as enforced if its policy rules are in force for work at `here`, or in its own scope below.
+    pub(super) fn weighed<'a>(mut self, app: &App, library: &Library<'a>, here: &Location<'a>) -> Self {
+        if !self.policy.is_empty() {
+            let scopes = library.scopes;
+            let elsewhere = scopes.get(&self.scope).filter(|owner| !scopes.descends_from(here.scope, owner));
+            let place = elsewhere.map_or_else(|| here.clone(), |owner| scopes.locate_in(owner, "".as_ref()));
+            let (rulebook, _) = Standpoint::at(library, &place, &Effects::default()).rulebook(app, library);
+            if self.policy.iter().all(|id| rulebook.policy.enforces(id)) {
+                self.enforcement = Enforcement::Enforced;
+            }
+        }
+        self
     }
 }
 
@@ -156,7 +191,8 @@ impl Command for RuleList {
         let scopes = app.scopes()?;
         let (library, here) = (Library::new(&scopes), scopes.locate(&app.world.folder));
         let viewer = self.project.as_deref().map_or(Ok(here.scope), |id| scopes.require(id))?;
-        let chain = library.chain(&here.clone().seen_from(viewer));
+        let seen = here.clone().seen_from(viewer);
+        let chain = library.chain(&seen);
         let mut documents: Vec<_> = chain.links.iter().map(|link| Rc::clone(&link.document)).collect();
         let others = scopes.family(if self.all { scopes.core() } else { viewer }).into_iter();
         let others = others.filter(|scope| scopes.is_visible_from(scope, viewer));
@@ -166,7 +202,7 @@ impl Command for RuleList {
         let views = documents
             .iter()
             .flat_map(|document| document.rules.iter().map(|rule| RuleView::of(document, Some(rule))));
-        Ok(Rules { rules: views.collect() })
+        Ok(Rules { rules: views.map(|view| view.weighed(app, &library, &seen)).collect() })
     }
 }
 
@@ -189,6 +225,7 @@ impl Command for RuleShow {
             Some((document, rule)) => RuleView::of(document, Some(rule)),
             None => RuleView::of(by_address().ok_or_else(|| no_such_rule(&self.id))?, None),
         };
+        let rule = rule.weighed(app, &library, &here.seen_from(viewer));
         Ok(Shown { overridden_by: overriders(&documents, &rule.id), rule })
     }
 }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::table::shows;
 use crate::{App, AppError, Command, Dialogue, View};
 
-/// Show what loads here. This is also what `jarvis` alone does.
+/// Show what waits on you, and what loads here. This is also what `jarvis` alone does.
 #[derive(Debug, clap::Args, Serialize, Deserialize, JsonSchema)]
 pub struct Status {}
 
@@ -33,6 +33,11 @@ pub struct StatusView {
     pub connected: Vec<Agent>,
     /// How many errors this chain's files have.
     pub errors: usize,
+    /// How many calls wait for a person's yes.
+    pub waiting: usize,
+    /// Whether `jarvis stop` holds everything.
+    pub stopped: bool,
+    pub stopped_sessions: Vec<String>,
 }
 
 impl View for StatusView {}
@@ -49,8 +54,18 @@ impl Command for Status {
             levels.any(|level| app.connections(&machine).connected_parts(*agent, level).is_some())
         };
         let connected = Agent::ALL.into_iter().filter(is_connected).collect();
+        let stops = app.store.stops();
+        let waiting =
+            app.store.read_registry(app.now(), |registry| registry.pending()).unwrap_or_default().len();
+        let without_base = StatusView {
+            connected,
+            waiting,
+            stopped: stops.everything,
+            stopped_sessions: stops.sessions,
+            ..StatusView::default()
+        };
         if !app.has_base() {
-            return Ok(StatusView { connected, ..StatusView::default() });
+            return Ok(without_base);
         }
         let (settings, scopes) = (app.settings()?, app.load_scopes());
         let (library, here) = (Library::new(&scopes), scopes.locate(&app.world.folder));
@@ -66,13 +81,13 @@ impl Command for Status {
             rules_on_demand: chain.rules().count() - rules_at_start - selection.overridden.len(),
             startup_bytes,
             startup_tokens: tokens(startup_bytes),
-            connected,
             errors: chain
                 .problems
                 .iter()
                 .chain(scopes.problems())
                 .filter(|problem| problem.is_error())
                 .count(),
+            ..without_base
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use jarvis_gate::Permit;
 use jarvis_knowledge::Synced;
-use jarvis_model::{Cost, Manifest};
+use jarvis_model::{Cost, Manifest, Risk};
 use jarvis_sys::git::Checkout;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -32,8 +32,12 @@ pub struct SyncView {
 impl View for SyncView {}
 
 impl Command for SyncBase {
-    const MANIFEST: Manifest =
-        Manifest { cost: Cost::Network, person_only_options: &["--remote"], ..changes_base("sync") };
+    const MANIFEST: Manifest = Manifest {
+        risk: Risk::Syncs,
+        cost: Cost::Network,
+        person_only_options: &["--remote"],
+        ..changes_base("sync")
+    };
     type View = SyncView;
 
     fn run(self, app: &App, dialogue: &dyn Dialogue, _: Permit) -> Result<SyncView, AppError> {

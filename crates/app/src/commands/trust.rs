@@ -2,7 +2,7 @@
 
 use jarvis_gate::{Permit, UNTRUSTED_COMMAND};
 use jarvis_knowledge::{Document, Library, Origin};
-use jarvis_model::{Audience, Digest, Manifest, Risk};
+use jarvis_model::{Audience, Digest, Manifest, Risk, Terms};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -43,42 +43,43 @@ impl Command for ProjectTrust {
         Manifest { audience: Audience::PersonOnly, risk: Risk::Approves, ..shows("project trust") };
     type View = Trusted;
 
-    fn run(self, app: &App, dialogue: &dyn Dialogue, _: Permit) -> Result<Trusted, AppError> {
+    fn run(self, app: &App, dialogue: &dyn Dialogue, permit: Permit) -> Result<Trusted, AppError> {
         let scopes = app.scopes()?;
         let (library, here) = (Library::new(&scopes), scopes.locate(&app.world.folder));
         let project = app.chosen(&here, &scopes, self.id.as_deref())?;
         let mut view = Trusted { project: project.id().into(), commands: Vec::new(), granted: 0, revoked: 0 };
+        let (gate, family) = (app.gate(), scopes.family(project));
+        if self.revoke {
+            let is_familys =
+                |terms: &Terms| family.iter().any(|scope| terms.project.as_deref() == Some(scope.id()));
+            view.revoked = gate
+                .revoke(permit, |grant| grant.terms.rule == UNTRUSTED_COMMAND && is_familys(&grant.terms))?
+                .len();
+            return Ok(view);
+        }
         let mut proposal = Proposal::default();
-        let mut grants = Vec::new();
-        for scope in scopes.family(project) {
-            if self.revoke {
-                view.revoked += app.store.revoke(UNTRUSTED_COMMAND, scope.id(), app.now())?;
-                continue;
-            }
-            let mut digests = Vec::new();
+        let mut untrusted = Vec::new();
+        for scope in family {
             for document in library.documents(scope, &here) {
                 for (rule, command) in
                     document.rules.iter().filter_map(|rule| Some((rule, rule.check.as_ref()?)))
                 {
                     let Some(digest) = needed_grant(&document, command) else { continue };
                     view.commands.push(command.clone());
-                    if !digests.contains(&digest) && !app.store.is_granted(UNTRUSTED_COMMAND, &digest)? {
+                    if untrusted.iter().all(|(_, known)| *known != digest) && !gate.trusts(&digest)? {
                         let place = format!("{}:{}", app.short(&document.file), rule.line);
                         proposal
                             .steps
                             .push(format!("Let `jarvis verify` run, for {} ({place}): {command}", rule.id));
-                        digests.push(digest);
+                        untrusted.push((scope.id(), digest));
                     }
                 }
             }
-            grants.push((scope.id(), digests));
         }
         if !proposal.is_empty() {
             dialogue.confirm(&proposal)?;
-            for (scope, digests) in grants {
-                app.store.grant(UNTRUSTED_COMMAND, scope, &digests, app.now())?;
-                view.granted += digests.len();
-            }
+            gate.trust(permit, &untrusted)?;
+            view.granted = untrusted.len();
         }
         Ok(view)
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use jarvis_gate::Permit;
+use jarvis_gate::{Permit, RefusalKind};
 use jarvis_knowledge::{Item, Library, Location};
 use jarvis_model::{
     Action, Actor, Cancellation, CheckStatus, Cost, Deed, Digest, Manifest, Problem, Risk, ToolCall, redact,
@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::trust::needed_grant;
-use crate::rulebook::Rulebook;
+use crate::rulebook::{Standpoint, realm};
 use crate::table::shows;
 use crate::{App, AppError, Command, Dialogue, View};
 
@@ -106,13 +106,7 @@ impl Command for Verify {
                 }),
             );
         }
-        let runner = Runner {
-            app,
-            dialogue,
-            rulebook: Rulebook::load(app, &scopes, &here, &[]),
-            here,
-            timeout: settings.check_timeout,
-        };
+        let runner = Runner { app, dialogue, library: &library, here, timeout: settings.check_timeout };
         let rules = runner.verify(&items);
         let problems: Vec<_> = problems.into_iter().filter(Problem::is_error).collect();
         let ok = problems.is_empty()
@@ -166,11 +160,11 @@ fn changed_files(top: &Path, since: Option<&str>) -> Result<Vec<String>, AppErro
     Ok(changed.into_iter().collect())
 }
 
-struct Runner<'a> {
+struct Runner<'a, 'b> {
     app: &'a App<'a>,
     dialogue: &'a dyn Dialogue,
-    rulebook: Rulebook,
-    here: Location<'a>,
+    library: &'a Library<'b>,
+    here: Location<'b>,
     timeout: Duration,
 }
 
@@ -190,7 +184,7 @@ impl Outcome {
 /// A command, where it runs, and the grant that it needs. Rules that share one share its run.
 type Check<'a> = (&'a str, &'a Path, Option<Digest>);
 
-impl Runner<'_> {
+impl Runner<'_, '_> {
     fn verify<'i>(&self, items: &'i [Item]) -> Vec<VerifiedRule> {
         let mut sharing: HashMap<Check, Vec<String>> = HashMap::new();
         for (item, check) in items.iter().filter_map(|item| Some((item, check_of(item)?))) {
@@ -216,21 +210,30 @@ impl Runner<'_> {
             return Outcome::not_run("verification was interrupted");
         }
         let effects = self.app.effects(&ToolCall::Shell { command: (*command).into(), folder: None }, folder);
+        let place = self.library.scopes.locate(folder);
+        let (rulebook, _) =
+            Standpoint { origin: &self.here, ..Standpoint::at(self.library, &place, &effects) }
+                .rulebook(self.app, self.library);
         let action = Action {
             actor: Actor::CommandLine,
-            deed: Deed::Check { effects, needs_grant: needs_grant.clone() },
-            folder: folder.into(),
-            project: self.here.project().map(String::from),
-            summary: (*command).into(),
+            deed: Deed::Check { command, effects: &effects, needs_grant: needs_grant.as_ref() },
+            folder,
+            project: self.here.project(),
+            realm: &realm(&self.here),
         };
-        let gate = self.app.gate(&self.rulebook);
-        let permit = match gate.decide(action) {
+        let gate = self.app.gate();
+        let permit = match gate.decide(&rulebook, &action) {
             Ok(permit) => permit,
             Err(refusal) => {
-                return Outcome::not_run(format!(
-                    "{}; {}",
-                    refusal.objection.reason, refusal.objection.safe_path
-                ));
+                let way_out = match refusal.kind {
+                    RefusalKind::Ask(Some(id)) => {
+                        format!("a person can let it run with `jarvis approve {id}`")
+                    }
+                    RefusalKind::Ask(None) | RefusalKind::Deny | RefusalKind::Stopped => {
+                        refusal.objection.safe_path
+                    }
+                };
+                return Outcome::not_run(format!("{}; {way_out}", refusal.objection.reason));
             }
         };
         self.dialogue.progress(&format!("Checking {}: {}", rules.join(", "), redact(command)));
@@ -245,13 +248,14 @@ impl Runner<'_> {
     fn execute(&self, _: &Permit, command: &str, folder: &Path) -> Outcome {
         let mut process = shell(command);
         process.current_dir(folder).env(INSIDE_CHECK, "1");
-        let (ending, output) =
-            match run_bounded(process, self.timeout, MAX_EVIDENCE_BYTES, self.app.world.cancelled) {
-                Ok(finished) => finished,
-                Err(error) => {
-                    return Outcome::not_run(format!("it could not start in {}: {error}", folder.display()));
-                }
-            };
+        let is_cancelled =
+            || self.app.world.cancelled.load(Ordering::Relaxed) || self.app.store.is_stopped(None);
+        let (ending, output) = match run_bounded(process, self.timeout, MAX_EVIDENCE_BYTES, is_cancelled) {
+            Ok(finished) => finished,
+            Err(error) => {
+                return Outcome::not_run(format!("it could not start in {}: {error}", folder.display()));
+            }
+        };
         let exit_code = if let Ending::Exited(status) = ending { status.code() } else { None };
         let (status, how) = match (ending, exit_code) {
             (Ending::Exited(_), Some(0)) => (CheckStatus::Met, "exit 0".into()),
@@ -265,6 +269,9 @@ impl Runner<'_> {
                 CheckStatus::NotRun,
                 format!("it did not finish in {} s (`check_timeout_seconds`)", self.timeout.as_secs()),
             ),
+            (Ending::Cancelled, _) if self.app.store.is_stopped(None) => {
+                (CheckStatus::NotRun, "it was ended by `jarvis stop`".into())
+            }
             (Ending::Cancelled, _) => (CheckStatus::NotRun, "it was interrupted".into()),
         };
         let cut =

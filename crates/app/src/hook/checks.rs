@@ -86,8 +86,7 @@ struct Due {
 
 fn reminder(call: &Call, turn: &Turn, memory: &mut Memory) -> Option<String> {
     let scopes = call.library.scopes;
-    let viewer =
-        memory.origin.as_ref().map_or(call.here.scope, |origin| scopes.locate_real(origin.into()).scope);
+    let viewer = memory.origin(call).scope;
     let topics = &memory.context(call).topics;
     let mut due: BTreeMap<(PathBuf, String), Due> = BTreeMap::new();
     for (path, &changed) in &turn.changed {

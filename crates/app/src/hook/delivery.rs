@@ -1,21 +1,21 @@
 //! Choosing what one context has not yet been sent, and how it reaches the model.
 
 use std::collections::HashSet;
-use std::path::Path;
 use std::rc::Rc;
 
 use jarvis_agents::hook::{CONTEXT_BUDGET, Decision, Event, Reply};
-use jarvis_knowledge::{Chain, Document, Item, Library, Location, Scope, Settings, Why};
+use jarvis_gate::Rulebook;
+use jarvis_knowledge::{Chain, Document, Item, Library, Location, Scope, Settings, Topic, Why};
 use jarvis_model::{Digest, Problem};
 
 use super::Call;
 use super::memory::{Context, Memory};
 use crate::App;
 use crate::message::{Detail, Message};
-use crate::rulebook::Rulebook;
 
 /// A call that only reads across more projects than this is a survey, not work on any of them.
 const MAX_PROJECTS_READ: usize = 3;
+const MAX_SIGNATURES: usize = 64;
 const HELD: &str = "Jarvis held this write back once, because you had not seen the rules for this place. Nothing was \
                     changed. Read them, then make the write again, altered if they call for it.";
 
@@ -49,19 +49,30 @@ pub(crate) fn startup_text<'a>(
 pub(super) fn prepare(
     call: &Call,
     settings: &Settings,
+    may_hold: bool,
     rulebook: &Rulebook,
     memory: &mut Memory,
     problems: &mut Vec<Problem>,
 ) -> Option<Delivery> {
-    let may_hold = settings.hold_first_write && matches!(call.payload.event, Event::BeforeTool { .. });
+    let may_hold =
+        may_hold && settings.hold_first_write && matches!(call.payload.event, Event::BeforeTool { .. });
     if !call.payload.carries_context() && !may_hold {
         return None;
     }
     let scopes = call.library.scopes;
-    let origin = memory.origin.as_deref().map(|origin| scopes.locate_real(Path::new(origin).into()));
-    let origin = origin.unwrap_or_else(|| call.here.clone());
+    let origin = memory.origin(call);
     let home = if scopes.is_visible_from(call.here.scope, origin.scope) { &call.here } else { &origin };
     let context = memory.context(call);
+    let places = places(call, origin.scope);
+    let visits = || places.iter().copied().chain([(home, false)]);
+    let routes = Library::of_routes(scopes);
+    let lacks_nothing = |(place, writes)| {
+        new_topics(call, &routes.chain(place), context).is_empty()
+            && context.complete.contains(&signature(call, &routes, place, writes, context))
+    };
+    if context.introduced && visits().all(lacks_nothing) {
+        return None;
+    }
     let mut parcel = Parcel {
         call,
         rulebook,
@@ -72,8 +83,6 @@ pub(super) fn prepare(
         seen: HashSet::new(),
         chains: HashSet::new(),
     };
-
-    let places = places(call, origin.scope);
     // A write comes first, so that it is known whether it is prepared before anything counts as sent.
     let unprepared_write =
         places.iter().any(|(place, writes)| *writes && !parcel.unsent(place, true).is_empty());
@@ -86,15 +95,21 @@ pub(super) fn prepare(
         parcel.message.introduce(&call.library.chain(home), settings, &jarvis);
         parcel.pack(home, true, Detail::Brief);
     }
-    for place in places.iter().map(|(place, _)| *place).chain([home]) {
-        parcel.bring_in_topics(place);
+    for (place, _) in visits() {
+        let topics = new_topics(call, &call.library.chain(place), parcel.context);
+        parcel.context.topics.extend(topics);
     }
-    for (place, writes) in places.iter().copied().chain([(home, false)]) {
+    for (place, writes) in visits() {
         parcel.pack(place, writes, Detail::Full);
+        let signature = signature(call, &call.library, place, writes, parcel.context);
+        if !parcel.context.complete.contains(&signature) {
+            parcel.context.complete.push(signature);
+        }
     }
     let Parcel { context, message, marks, .. } = parcel;
     context.introduced = true;
     context.sent.extend(marks);
+    context.complete.drain(..context.complete.len().saturating_sub(MAX_SIGNATURES));
     let greets = introduces
         && (home.project().is_some() || settings.name.is_some() || settings.answer_style.is_some());
     (message.has_items() || greets).then_some(Delivery {
@@ -125,6 +140,37 @@ fn places<'c, 'a>(call: &'c Call<'a>, viewer: &Scope) -> Vec<(&'c Location<'a>, 
     places
 }
 
+/// Returns the topics that a call's prompt or commands bring into a context.
+fn new_topics(call: &Call, chain: &Chain, context: &Context) -> Vec<String> {
+    let prompt = match &call.payload.event {
+        Event::Prompt { text } => text.to_lowercase(),
+        _ if call.effects.runs.is_empty() => return Vec::new(),
+        _ => String::new(),
+    };
+    let comes_in =
+        |topic: &Topic| topic.is_in_prompt(&prompt) || call.effects.runs.iter().any(|run| topic.is_run(run));
+    let names = chain.topics().into_iter().filter(comes_in).map(|topic| topic.name().to_owned());
+    names.filter(|name| !context.topics.contains(name)).collect()
+}
+
+/// A scratch file or a system file is no reason to bring core's general rules back in.
+fn is_stray(call: &Call, place: &Location) -> bool {
+    place.project().is_none() && call.here.project().is_some()
+}
+
+/// Returns a number for all that decides which items a visit to a place needs.
+fn signature<'a>(
+    call: &Call,
+    library: &Library<'a>,
+    place: &Location<'a>,
+    writes: bool,
+    context: &Context,
+) -> u64 {
+    library.chain(place).signature(place, &context.topics)
+        ^ u64::from(writes)
+        ^ (u64::from(is_stray(call, place)) << 1)
+}
+
 /// A message being filled.
 struct Parcel<'p, 'a> {
     call: &'p Call<'a>,
@@ -140,27 +186,11 @@ struct Parcel<'p, 'a> {
 }
 
 impl<'a> Parcel<'_, 'a> {
-    fn bring_in_topics(&mut self, place: &Location<'a>) {
-        let prompt = match &self.call.payload.event {
-            Event::Prompt { text } => text.to_lowercase(),
-            _ if self.call.effects.runs.is_empty() => return,
-            _ => String::new(),
-        };
-        for topic in self.call.library.chain(place).topics() {
-            let comes_in =
-                topic.is_in_prompt(&prompt) || self.call.effects.runs.iter().any(|run| topic.is_run(run));
-            if comes_in && !self.context.topics.iter().any(|name| name == topic.name()) {
-                self.context.topics.push(topic.name().into());
-            }
-        }
-    }
-
     /// Returns the items for a place that the context lacks, each with its mark.
     fn unsent(&mut self, place: &Location<'a>, works_there: bool) -> Vec<(Item, String)> {
         let chain = self.call.library.chain(place);
         let selection = chain.select(place, &self.context.topics);
-        // A scratch file or a system file is no reason to bring core's general rules back in.
-        let is_stray = place.project().is_none() && self.call.here.project().is_some();
+        let is_stray = is_stray(self.call, place);
         let mut unsent = Vec::new();
         for item in selection.items {
             // An agent that has an override is not confused with its target for merely looking elsewhere.

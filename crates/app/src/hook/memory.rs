@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jarvis_agents::hook::Event;
+use jarvis_knowledge::Location;
 use jarvis_model::Digest;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::Call;
+use super::roles::Named;
 
 /// The two hooks of one event start together, or one right after the other.
 const TWIN_WINDOW: SignedDuration = SignedDuration::from_secs(30);
@@ -19,13 +21,18 @@ const UNNAMED_SUBAGENT: &str = "(sub-agent)";
 #[serde(default)]
 pub(super) struct Memory {
     /// Where the session began, which decides whether it may see a personal scope.
-    pub origin: Option<String>,
+    origin: Option<String>,
+    /// Whether that is known from its start, and not just from the first call seen.
+    saw_start: bool,
     /// The main agent's context is under the empty key, and each sub-agent's under its ID.
     contexts: BTreeMap<String, Context>,
     unnamed_subagents: usize,
     recent: Vec<Handled>,
     pub warned: BTreeSet<String>,
     pub turn: Turn,
+    /// The request behind each call that is at the agent's own prompt, by the call's digest.
+    pub prompted: BTreeMap<String, i64>,
+    pub named: Named,
 }
 
 /// What one model's context holds.
@@ -38,6 +45,8 @@ pub(super) struct Context {
     /// The rules for which an override was sent.
     pub replaced: BTreeSet<String>,
     pub topics: Vec<String>,
+    /// The signatures of the selections that it lacks nothing of, which spare most calls the parsing of any rule.
+    pub complete: Vec<u64>,
 }
 
 /// What has happened since the last turn ended.
@@ -61,6 +70,25 @@ struct Handled {
 }
 
 impl Memory {
+    pub fn note_origin(&mut self, call: &Call) {
+        let begins =
+            matches!(call.payload.event, Event::SessionStart { .. }) && !call.payload.follows_compaction;
+        if begins || self.origin.is_none() {
+            self.origin = Some(call.here.path.to_string_lossy().into());
+            self.saw_start = begins;
+        }
+    }
+
+    pub fn origin<'a>(&self, call: &Call<'a>) -> Location<'a> {
+        let elsewhere = self.origin.as_deref().filter(|origin| call.here.path != **origin);
+        elsewhere.map_or_else(|| call.here.clone(), |origin| call.library.scopes.locate_real(origin.into()))
+    }
+
+    /// Returns where the session began or, if that was not seen, where it is now. A guess is no ground for a denial.
+    pub fn known_origin<'a>(&self, call: &Call<'a>) -> Location<'a> {
+        if self.saw_start { self.origin(call) } else { call.here.clone() }
+    }
+
     /// Returns the context that a call belongs to.
     pub fn context(&mut self, call: &Call) -> &mut Context {
         self.contexts.entry(self.key(call)).or_default()
@@ -73,10 +101,7 @@ impl Memory {
         if !is_repeatable && self.is_twin(call, bytes) {
             return false;
         }
-        let begins = matches!(event, Event::SessionStart { .. }) && !call.payload.follows_compaction;
-        if begins || self.origin.is_none() {
-            self.origin = Some(call.here.path.to_string_lossy().into());
-        }
+
         match event {
             Event::SessionStart { fresh: true } | Event::Compacted => {
                 // The work goes on after a compaction, and so do its topics.

@@ -6,7 +6,7 @@ use glob::{MatchOptions, Pattern};
 use jarvis_model::{Problem, Run};
 use serde_json::Value;
 
-use super::front_matter::{Entry, split_list, unquote};
+use crate::front_matter::{Entry, texts, unquote};
 
 const MAX_BRACE_ALTERNATIVES: usize = 256;
 const MAX_PATTERN_BYTES: usize = 1024;
@@ -113,25 +113,6 @@ impl Routes {
             None => self.paths.first().filter(|_| only_exclusions),
         }
     }
-}
-
-fn texts(value: &Value) -> Result<Vec<String>, String> {
-    let scalar = |item: &Value| match item {
-        Value::String(text) => Ok(text.trim().to_owned()),
-        Value::Number(_) | Value::Bool(_) => Ok(item.to_string()),
-        Value::Null | Value::Array(_) | Value::Object(_) => Err("an item is not text".to_owned()),
-    };
-    let mut texts = match value {
-        Value::Null => Vec::new(),
-        Value::Array(items) => items.iter().map(scalar).collect::<Result<_, _>>()?,
-        other => {
-            // The whole comma string may stand in one pair of quotes.
-            let items = split_list(&scalar(other)?).ok_or("a quote is never closed")?;
-            items.iter().flat_map(|item| split_list(item).unwrap_or_else(|| vec![item.clone()])).collect()
-        }
-    };
-    texts.retain(|text| !text.is_empty());
-    Ok(texts)
 }
 
 /// Reads names, `{name: …, commands: …}` tables, or a table from name to triggers.

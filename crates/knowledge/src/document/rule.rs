@@ -49,6 +49,7 @@ pub enum Field {
     Prohibited,
     Evidence,
     Check,
+    Policy,
     Reason,
     Owner,
     Overrides,
@@ -67,6 +68,7 @@ impl Field {
             Self::Prohibited => "Prohibited",
             Self::Evidence => "Evidence",
             Self::Check => "Check",
+            Self::Policy => "Policy",
             Self::Reason => "Reason",
             Self::Owner => "Owner",
             Self::Overrides => "Overrides",
@@ -86,6 +88,7 @@ impl Field {
             "prohibited" | "forbidden" => Self::Prohibited,
             "evidence" => Self::Evidence,
             "check" | "checks" => Self::Check,
+            "policy" | "enforcedby" => Self::Policy,
             "reason" => Self::Reason,
             "owner" => Self::Owner,
             "overrides" | "override" => Self::Overrides,
@@ -103,13 +106,24 @@ impl Rule {
         self.fields.get(&field).map(|(text, _)| text.as_str()).filter(|text| !text.is_empty())
     }
 
-    pub(crate) fn line_of(&self, field: Field) -> usize {
+    pub fn line_of(&self, field: Field) -> usize {
         self.fields.get(&field).map_or(self.line, |(_, line)| *line)
     }
 
     /// Returns the IDs of the rules that this one says it replaces.
     pub fn targets(&self) -> impl Iterator<Item = &str> {
         self.overrides.iter().map(|replaced| replaced.target.as_str())
+    }
+
+    /// Returns the IDs of the policy rules that this one names: those in backticks, or else each item of a list.
+    pub fn policy_ids(&self) -> Vec<String> {
+        let text = self.field(Field::Policy).filter(|text| !says_nothing(text)).unwrap_or_default();
+        let items: Vec<_> = match text.contains('`') {
+            true => text.split('`').skip(1).step_by(2).collect(),
+            false => text.split([',', ';', '\n']).flat_map(|item| item.split(" and ")).collect(),
+        };
+        let ids = items.into_iter().map(|item| item.trim_matches(|character| !is_id_character(character)));
+        ids.filter(|id| !id.is_empty()).map(String::from).collect()
     }
 
     /// Returns the rule in the standard form, however its file spells it.

@@ -54,6 +54,11 @@ impl<'a> Location<'a> {
         self.holders.iter().map(|holder| holder.root.as_path())
     }
 
+    /// Returns the same folders, and then the top of the checkout that holds the path.
+    pub fn tops(&self) -> impl Iterator<Item = &Path> {
+        self.roots().chain(self.checkout.as_deref().filter(|top| self.roots().all(|root| root != *top)))
+    }
+
     /// Returns whether the path is in a project or in some other checkout.
     pub fn is_work(&self) -> bool {
         self.project().is_some() || self.checkout.is_some()

@@ -10,15 +10,28 @@ pub struct Argument {
     pub text: String,
     /// How many bytes come before the first unknown piece, if there is one.
     pub known: Option<usize>,
+    pub origin: Origin,
+}
+
+/// Where text came from. A mixture has the origin that is listed last.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Origin {
+    /// The call's own text, or the output of some program.
+    #[default]
+    Call,
+    Disk,
+    /// A store of secrets.
+    Secret,
+    Network,
 }
 
 impl Argument {
     pub fn known(text: impl Into<String>) -> Self {
-        Self { text: text.into(), known: None }
+        Self { text: text.into(), ..Self::default() }
     }
 
     pub fn unknown(source: String) -> Self {
-        Self { text: source, known: Some(0) }
+        Self { text: source, known: Some(0), origin: Origin::Call }
     }
 
     pub fn path_of(path: &Path) -> Self {
@@ -32,12 +45,20 @@ impl Argument {
         for (index, argument) in arguments.into_iter().enumerate() {
             joined.append(if index > 0 { " " } else { "" }, None);
             joined.append(&argument.text, argument.known);
+            joined.origin = joined.origin.max(argument.origin);
         }
         joined
     }
 
     pub fn is_known(&self) -> bool {
         self.known.is_none()
+    }
+
+    /// Returns whether, taken as code, this has a download where a command starts. Elsewhere it is only data.
+    pub fn is_downloaded_code(&self) -> bool {
+        let before = self.known.and_then(|known| self.text.get(..known)).unwrap_or_default();
+        let before = before.trim_end_matches([' ', '\t']);
+        self.origin == Origin::Network && (before.is_empty() || before.ends_with([';', '\n', '&', '|']))
     }
 
     pub fn append(&mut self, text: &str, known: Option<usize>) {
@@ -48,7 +69,7 @@ impl Argument {
     /// Returns what follows the first `start` bytes.
     pub fn after(&self, start: usize) -> Self {
         let text = self.text.get(start..).unwrap_or_default().into();
-        Self { text, known: self.known.map(|known| known.saturating_sub(start)) }
+        Self { text, known: self.known.map(|known| known.saturating_sub(start)), origin: self.origin }
     }
 
     /// Returns the name and value in `NAME=value`.

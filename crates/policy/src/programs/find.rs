@@ -1,12 +1,16 @@
 //! Reading the command line of `find`, which is an expression and fits no table.
 
-use super::{Argument, Reading, Role, Trait, substituted};
+use super::{Argument, Entry, Reading, Role, Trait, substituted};
 
-/// How many of the starting points the commands of `-exec` are followed for.
-const FOLLOWED_ROOTS: usize = 16;
+/// How many starting points, and how many names, the commands of `-exec` are followed for.
+const FOLLOWED: usize = 16;
+/// The tests that pick some files and leave others, apart from those of the name.
+const FILTERS: &str = "-path -ipath -wholename -regex -iregex -empty -size -newer -newermt -mtime -mmin -atime -ctime \
+    -user -perm -lname -xtype -inum -samefile";
 
 pub fn read(arguments: &[Argument]) -> Reading {
-    let mut reading = Reading { uses: Vec::new(), traits: vec![Trait::Recursive] };
+    let mut reading =
+        Reading { entry: Entry::UNKNOWN, uses: Vec::new(), traits: vec![Trait::Recursive, Trait::Blind] };
     let is_leading = |argument: &&Argument| {
         matches!(argument.text.as_str(), "-H" | "-L" | "-P" | "-E" | "-x" | "-s" | "--")
     };
@@ -19,6 +23,7 @@ pub fn read(arguments: &[Argument]) -> Reading {
     if arguments.iter().any(|argument| matches!(argument.text.as_str(), "-L" | "-follow")) {
         reading.traits.push(Trait::Follows);
     }
+    let found = found(roots, rest);
     let (mut is_shallow, mut acts) = (false, false);
     while let Some(primary) = rest.split_off_first() {
         let value = &rest[..rest.len().min(1)];
@@ -28,29 +33,42 @@ pub fn read(arguments: &[Argument]) -> Reading {
                 reading.push(Role::Read, value, false)
             }
             "-fprint" | "-fprint0" | "-fprintf" | "-fls" => reading.push(Role::Write, value, false),
-            "-delete" => roots.iter().for_each(|root| reading.push(Role::Delete, &[found_below(root)], true)),
+            "-delete" => found.chunks(1).for_each(|found| reading.push(Role::Delete, found, true)),
             "-exec" | "-execdir" | "-ok" | "-okdir" => {
                 let length = rest.iter().take_while(|word| !matches!(word.text.as_str(), ";" | "+")).count();
-                for root in roots.iter().take(FOLLOWED_ROOTS) {
-                    reading.push(
-                        Role::Command,
-                        &substituted(&rest[..length], "{}", &found_below(root)),
-                        true,
-                    );
+                for found in found.iter().take(FOLLOWED) {
+                    reading.push(Role::Command, &substituted(&rest[..length], "{}", found), true);
                 }
                 (rest, acts) = (&rest[length..], true);
             }
             _ => {}
         }
     }
+    found.chunks(1).for_each(|found| reading.push(Role::Placeholder, found, false));
     // A command may go further into what a shallow search hands it.
     reading.traits.extend((is_shallow && !acts).then_some(Trait::Shallow));
     reading
 }
 
-/// Returns a stand-in for whatever is found below `root`.
-fn found_below(root: &Argument) -> Argument {
-    let mut found = root.clone();
-    found.append("/{}", Some(1));
-    found
+/// Returns stand-ins for what is found: `root/{}` for all, `root/{}/NAME` by name, and `root/{}/{}` for some.
+fn found(roots: &[Argument], expression: &[Argument]) -> Vec<Argument> {
+    let word = |index: usize| expression.get(index).map_or("", |word| word.text.as_str());
+    let picks = |&index: &usize| {
+        let is_negated = index > 0 && matches!(word(index - 1), "!" | "-not");
+        let after = index + 2 + usize::from(word(index + 2) == ")");
+        !is_negated && (word(after), word(after + 1)) != ("-prune", "-o")
+    };
+    let tests = || (0..expression.len()).filter(picks);
+    let names = tests().filter(|&index| matches!(word(index), "-name" | "-iname") && word(index + 1) != "*");
+    let mut tails: Vec<_> = names.take(FOLLOWED).map(|index| format!("/{{}}/{}", word(index + 1))).collect();
+    if tails.is_empty() {
+        let is_filtered = tests().any(|index| FILTERS.split(' ').any(|filter| filter == word(index)));
+        tails.push(if is_filtered { "/{}/{}" } else { "/{}" }.into());
+    }
+    let below = |root: &Argument, tail: &str| {
+        let mut found = root.clone();
+        found.append(tail, Some(1));
+        found
+    };
+    tails.iter().flat_map(|tail| roots.iter().map(move |root| below(root, tail))).collect()
 }

@@ -35,7 +35,9 @@ pub fn paths(argument: &Argument, folder: Option<&Path>, home: &Path) -> Vec<Pat
         start += piece.len() + 1;
         // Words such as `test:unit` are too common for a piece to count merely by existing.
         let is_file_like = piece.contains(['/', '.']);
-        is_file_like.then(|| plain(&Argument { text: piece.into(), known }, folder, home)).flatten()
+        is_file_like
+            .then(|| plain(&Argument { text: piece.into(), known, origin: argument.origin }, folder, home))
+            .flatten()
     });
     pieces.collect()
 }
@@ -77,9 +79,36 @@ pub fn is_remote(text: &str) -> bool {
     text.split_once(':').is_some_and(|(host, _)| !host.contains('/') && (host.len() > 1 || !cfg!(windows)))
 }
 
-/// Returns the strings in `code` that hold a path and nothing else.
+/// Returns the host in an address such as `https://host/path` or `user@host:path`.
+pub fn host(text: &str) -> Option<&str> {
+    let rest = text.split_once("://").map_or(text, |(_, rest)| rest);
+    let authority = rest.split(['/', '?', '#']).next()?;
+    let host = authority.rsplit('@').next()?.split(':').next()?;
+    let is_name = host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte));
+    (is_name && (1..256).contains(&host.len())).then_some(host)
+}
+
+pub fn is_web_address(text: &str) -> bool {
+    text.starts_with("https://") || text.starts_with("http://")
+}
+
+/// Returns the name under which a download or a clone is saved.
+pub fn saved_name(address: &str) -> &str {
+    let address = address.split_once("://").map_or(address, |(_, rest)| rest);
+    let path = address.split(['?', '#']).next().and_then(|address| address.split_once('/'));
+    let name = path.and_then(|(_, path)| path.split('/').rfind(|name| !name.is_empty()));
+    name.map_or("index.html", |name| name.trim_end_matches(".git"))
+}
+
+/// Returns the strings in `code` that hold a path and nothing else, or that it opens.
 pub fn quoted_paths(code: &str) -> impl Iterator<Item = &str> {
-    code.split(['"', '\'', '`']).filter(|text| {
-        text.len() > 1 && text.contains('/') && !text.contains([' ', '\n', '(', ')', ',', ';', '\\'])
-    })
+    const OPENERS: [&str; 6] =
+        ["open(", "Path(", "read(", "readFile(", "readFileSync(", "file_get_contents("];
+    let pieces = code.split(['"', '\'', '`']);
+    let paths = pieces.clone().zip(pieces.skip(1)).filter(|(before, text)| {
+        text.len() > 1
+            && (text.contains('/') || OPENERS.iter().any(|opener| before.ends_with(opener)))
+            && !text.contains([' ', '\n', '(', ')', ',', ';', '\\'])
+    });
+    paths.map(|(_, text)| text)
 }

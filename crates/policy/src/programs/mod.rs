@@ -5,18 +5,20 @@ mod find;
 pub mod mentions;
 mod options;
 mod table;
+mod vocabulary;
 
 use jarvis_model::AccessKind;
 
-pub use self::argument::Argument;
-use self::table::Entry;
-pub use self::table::{Role, Trait};
+pub use self::argument::{Argument, Origin};
+pub use self::table::Entry;
+pub use self::vocabulary::{Role, Trait};
 use crate::limits;
 use crate::recorder::Reach;
 
 /// The arguments of one run, each with its role.
-#[derive(Default)]
 pub struct Reading {
+    /// The entry of the subcommand, if the table has one, or else of the program.
+    pub entry: Entry,
     pub uses: Vec<Use>,
     traits: Vec<Trait>,
 }
@@ -39,30 +41,26 @@ pub fn read(program: &str, arguments: &[Argument]) -> Reading {
     if matches!(program, "find" | "gfind" | "bfs") {
         return find::read(arguments);
     }
-    // Versions come as in `python3.12` and `prettier@3`.
-    let unversioned = program.split('@').next().unwrap_or(program);
-    let unversioned = unversioned.trim_end_matches(|last: char| last.is_ascii_digit() || last == '.');
-    let entry =
-        Entry::find(program).or_else(|| (unversioned != program).then(|| Entry::find(unversioned))?);
-    options::read(entry.unwrap_or(Entry::UNKNOWN), arguments)
+    options::read(Entry::of_program(program).unwrap_or(Entry::UNKNOWN), arguments)
 }
 
 /// Returns the commands that `xargs` makes of `words` and what is known of its input.
 pub fn fed<'a>(
     words: &'a [Argument],
-    input: &'a str,
+    (input, origin): (&'a str, Origin),
     placeholder: Option<&'a str>,
 ) -> Box<dyn Iterator<Item = Vec<Argument>> + 'a> {
+    let unknown = move |source: &str| Argument { origin, ..Argument::unknown(source.into()) };
     let Some(placeholder) = placeholder else {
         let items =
             input.split([' ', '\t', '\n', '\0']).filter(|item| !item.is_empty()).take(limits::ACCESSES + 1);
         let mut items: Vec<_> = items.map(|item| Argument::known(item.trim_matches(['"', '\'']))).collect();
         // Without this, the last word would be taken for a destination, or a search for one of the folder.
-        items.extend(items.is_empty().then(|| Argument::unknown("{}".into())));
+        items.extend(items.is_empty().then(|| unknown("{}")));
         return Box::new(std::iter::once([words, &items].concat()));
     };
     let items = input.split(['\n', '\0']).filter(|item| !item.is_empty()).map(Argument::known);
-    let items = items.chain(input.trim().is_empty().then(|| Argument::unknown(placeholder.into())));
+    let items = items.chain(input.trim().is_empty().then(|| unknown(placeholder)));
     Box::new(items.map(move |item| substituted(words, placeholder, &item)))
 }
 
@@ -71,10 +69,11 @@ fn substituted(words: &[Argument], placeholder: &str, item: &Argument) -> Vec<Ar
         if placeholder.is_empty() || item.text.len() > limits::PATH_BYTES {
             return word.clone();
         }
-        let mut filled = Argument::default();
+        let mut filled = Argument { origin: word.origin, ..Argument::default() };
         for (index, piece) in word.text.splitn(64, placeholder).enumerate() {
             if index > 0 {
                 filled.append(&item.text, item.known);
+                filled.origin = filled.origin.max(item.origin);
             }
             filled.append(piece, word.known.filter(|_| index == 0).map(|known| known.min(piece.len())));
         }
@@ -86,6 +85,35 @@ fn substituted(words: &[Argument], placeholder: &str, item: &Argument) -> Vec<Ar
 impl Reading {
     pub fn has(&self, wanted: Trait) -> bool {
         self.traits.contains(&wanted)
+    }
+
+    pub fn is_dry(&self) -> bool {
+        (self.has(Trait::Dry) || self.has(Trait::Stages)) && !self.has(Trait::Wet)
+    }
+
+    /// Returns whether the program has a trait and acts on it, which a dry run or a call for help does not.
+    pub fn does(&self, wanted: Trait) -> bool {
+        self.has(wanted) && !self.is_dry() && !self.has(Trait::Quits)
+    }
+
+    /// Returns whether the contents of a file read in `role` stay hidden from the caller.
+    pub fn is_blind(&self, role: Role, is_operand: bool) -> bool {
+        let is_subject = is_operand || role == Role::Maybe;
+        role == Role::Look || (is_subject && self.has(Trait::Blind) && !self.has(Trait::Shows))
+    }
+
+    /// Returns the first word of each use in `role`.
+    pub fn all(&self, role: Role) -> impl Iterator<Item = &Argument> {
+        self.uses.iter().filter(move |used| used.role == role).filter_map(|used| used.words.first())
+    }
+
+    pub fn operands(&self) -> impl Iterator<Item = &Argument> {
+        self.uses.iter().filter(|used| used.is_operand).filter_map(|used| used.words.first())
+    }
+
+    /// Returns whether the program only runs a command or some shell code that it is given.
+    pub fn wraps(&self) -> bool {
+        self.uses.iter().any(|used| matches!(used.role, Role::Command | Role::Shell))
     }
 
     /// Returns how far below its operands the program goes.
@@ -107,23 +135,29 @@ impl Reading {
         let kind = match role {
             Role::Read | Role::Maybe if is_operand && self.has(Trait::Edits) => AccessKind::Write,
             Role::Archive if self.has(Trait::Creates) => AccessKind::Write,
-            Role::Read | Role::Maybe | Role::Tree | Role::Archive => AccessKind::Read,
-            Role::Write => AccessKind::Write,
+            Role::Read | Role::Look | Role::Maybe | Role::Tree | Role::Archive | Role::Repository => {
+                AccessKind::Read
+            }
+            Role::Write | Role::Output | Role::Product => AccessKind::Write,
             Role::Delete => AccessKind::Delete,
             Role::Text | Role::Depth | Role::Placeholder | Role::Into | Role::Folder | Role::Upload => {
                 return None;
             }
+            Role::Pattern | Role::Include | Role::Exclude | Role::Query | Role::Settings => return None,
             Role::Command | Role::Shell | Role::Script | Role::Code | Role::Diff | Role::Envelope => {
                 return None;
             }
         };
-        Some(if is_operand && self.has(Trait::Dry) { AccessKind::Read } else { kind })
+        Some(if is_operand && self.is_dry() { AccessKind::Read } else { kind })
     }
 
     /// Returns whether the program takes the working folder, for want of a path.
     pub fn works_here(&self) -> bool {
         let is_path = |used: &Use| used.is_operand && self.kind(used.role, true).is_some();
-        self.has(Trait::Here) && !self.has(Trait::Inert) && !self.uses.iter().any(is_path)
+        self.has(Trait::Here)
+            && !self.has(Trait::Inert)
+            && !self.has(Trait::Quits)
+            && !self.uses.iter().any(is_path)
     }
 
     fn push(&mut self, role: Role, words: &[Argument], is_operand: bool) {

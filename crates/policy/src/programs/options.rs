@@ -4,7 +4,6 @@ use super::table::{Entry, Meaning};
 use super::{Argument, Reading, Role, Trait};
 
 struct Reader<'a> {
-    entry: Entry,
     rest: &'a [Argument],
     reading: Reading,
     /// Where the operands are among the uses. Their roles wait until every option has been seen.
@@ -12,20 +11,21 @@ struct Reader<'a> {
 }
 
 pub fn read(entry: Entry, arguments: &[Argument]) -> Reading {
-    let reading = Reading { uses: Vec::new(), traits: entry.operands.traits().collect() };
-    let mut reader = Reader { entry, rest: arguments, reading, operands: Vec::new() };
+    let reading = Reading { entry, uses: Vec::new(), traits: entry.operands.traits().collect() };
+    let mut reader = Reader { rest: arguments, reading, operands: Vec::new() };
     if reader.reading.has(Trait::Bundled)
         && let Some((first, rest)) = arguments.split_first().filter(|(first, _)| !first.text.starts_with('-'))
     {
         reader.rest = rest;
         for letter in first.text.chars().take(64) {
-            entry.option(&format!("-{letter}")).into_iter().for_each(|meaning| reader.apply(meaning, None));
+            let flag = format!("-{letter}");
+            entry.option(&flag).into_iter().for_each(|meaning| reader.apply(&flag, meaning, None));
         }
     }
     let mut takes_options = true;
     while let Some((argument, rest)) = reader.rest.split_first() {
         let from_here = std::mem::replace(&mut reader.rest, rest);
-        if takes_options && argument.text == "--" && reader.entry.option("--").is_none() {
+        if takes_options && argument.text == "--" && reader.reading.entry.option("--").is_none() {
             takes_options = false;
         } else if !(takes_options && reader.option(argument)) {
             reader.operand(from_here);
@@ -43,11 +43,13 @@ impl Reader<'_> {
             None => (text, None),
         };
         if !text.starts_with(['-', '+']) || text == "-" {
-            let meaning = value.as_ref().and_then(|_| self.entry.option(&text[..=name.len()]));
-            return meaning.map(|meaning| self.apply(meaning, value)).is_some();
+            let meaning = value.as_ref().and_then(|_| self.reading.entry.option(&text[..=name.len()]));
+            return meaning.map(|meaning| self.apply(name, meaning, value)).is_some();
         }
-        if let Some(meaning) = self.entry.option(name).filter(|_| name.len() > 2 || value.is_none()) {
-            self.apply(meaning, value);
+        let common = || name.starts_with("--").then(|| Entry::find("*")?.option(name))?;
+        let meaning = self.reading.entry.option(name).or_else(common);
+        if let Some(meaning) = meaning.filter(|_| name.len() > 2 || value.is_none()) {
+            self.apply(name, meaning, value);
         } else if text.starts_with('+') {
             return false;
         } else if text.starts_with("--") || !self.letters(argument) {
@@ -64,9 +66,10 @@ impl Reader<'_> {
     fn letters(&mut self, argument: &Argument) -> bool {
         let letters = argument.text.char_indices().skip(1).take(32);
         for (index, letter) in letters.take_while(|(_, letter)| letter.is_ascii_alphanumeric()) {
-            let Some(meaning) = self.entry.option(&format!("-{letter}")) else { continue };
+            let flag = format!("-{letter}");
+            let Some(meaning) = self.reading.entry.option(&flag) else { continue };
             let value = Some(argument.after(index + 1)).filter(|value| !value.text.is_empty());
-            self.apply(meaning, value);
+            self.apply(&flag, meaning, value);
             if meaning.roles().next().is_some() || meaning.traits().any(|found| found == Trait::Attached) {
                 return true;
             }
@@ -74,12 +77,21 @@ impl Reader<'_> {
         false
     }
 
-    fn apply(&mut self, meaning: Meaning, mut attached: Option<Argument>) {
+    fn take_traits(&mut self, meaning: Meaning) {
         for found in meaning.traits() {
             if !self.reading.has(found) {
                 self.reading.traits.push(found);
             }
         }
+    }
+
+    fn match_patterns(&mut self, text: &str, is_option: bool) {
+        let entry = self.reading.entry;
+        entry.fitting(text, is_option).for_each(|meaning| self.take_traits(meaning));
+    }
+
+    fn apply(&mut self, flag: &str, meaning: Meaning, mut attached: Option<Argument>) {
+        self.take_traits(meaning);
         if meaning.traits().any(|found| found == Trait::Attached) {
             // The `sed` of macOS wants the suffix of `-i` as an argument of its own, which is mostly empty.
             self.rest = self.rest.strip_prefix(&[Argument::default()]).unwrap_or(self.rest);
@@ -91,6 +103,7 @@ impl Reader<'_> {
             let Some(value) = attached.take().or_else(|| self.rest.split_off_first().cloned()) else {
                 return;
             };
+            self.match_patterns(&format!("{flag}={}", value.text), true);
             if role == Role::Depth && matches!(value.text.as_str(), "0" | "1") {
                 self.reading.traits.push(Trait::Shallow);
             }
@@ -103,12 +116,13 @@ impl Reader<'_> {
     fn operand(&mut self, words: &[Argument]) {
         let text = &words[0].text;
         if self.operands.is_empty()
-            && self.entry.operands.roles().next() == Some((Role::Text, false))
-            && let Some(entry) = Entry::find(&format!("{}/{text}", self.entry.name))
+            && self.reading.entry.has_subcommands()
+            && let Some(entry) = Entry::find(&format!("{}/{text}", self.reading.entry.name))
         {
-            self.entry = entry;
+            self.reading.entry = entry;
             return self.reading.traits.extend(entry.operands.traits());
         }
+        self.match_patterns(text, false);
         let role = self.roles().get(self.operands.len()).map(|(role, _)| *role);
         let role = match role.filter(|_| !self.reading.has(Trait::Inert)) {
             Some(Role::Script) if self.reading.has(Trait::Inline) => Role::Shell,
@@ -124,7 +138,7 @@ impl Reader<'_> {
 
     fn roles(&self) -> Vec<(Role, bool)> {
         let skipped = usize::from(self.reading.has(Trait::NoFirst));
-        let mut roles: Vec<_> = self.entry.operands.roles().skip(skipped).collect();
+        let mut roles: Vec<_> = self.reading.entry.operands.roles().skip(skipped).collect();
         if self.reading.has(Trait::NoLast) {
             roles.pop();
         }

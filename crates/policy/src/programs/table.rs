@@ -2,61 +2,11 @@
 //!
 //! The table is searched as text, so a call pays only for the entries that it uses.
 
+use percent_encoding::percent_decode_str;
+
+use super::{Role, Trait};
+
 const TABLE: &str = include_str!("table.txt");
-
-/// What one argument is to its program.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Text,
-    Maybe,
-    Read,
-    Tree,
-    Write,
-    Delete,
-    Into,
-    Archive,
-    Folder,
-    Upload,
-    Depth,
-    Placeholder,
-    Command,
-    Shell,
-    Script,
-    Code,
-    Diff,
-    Envelope,
-}
-
-/// Something true of a whole run, always or because of an option.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Trait {
-    Recursive,
-    Shallow,
-    Follows,
-    Here,
-    Filter,
-    WritesHere,
-    Edits,
-    Moves,
-    Dry,
-    Inert,
-    NoFirst,
-    NoLast,
-    Bundled,
-    Creates,
-    Remote,
-    Links,
-    MakesFolders,
-    Tees,
-    IsShell,
-    IsInterpreter,
-    Inline,
-    Joins,
-    Feeds,
-    Replaces,
-    Patches,
-    Attached,
-}
 
 /// One program's or subcommand's lines in the table.
 #[derive(Clone, Copy)]
@@ -74,6 +24,19 @@ pub struct Meaning(pub &'static str);
 
 impl Entry {
     pub const UNKNOWN: Self = Self { name: "", operands: Meaning("maybe..."), below: "" };
+
+    /// Returns the entry of a program, whose name may carry a version or a kind.
+    pub fn of_program(program: &str) -> Option<Self> {
+        // As in `prettier@3`, `python3.12` and `mkfs.ext4`.
+        let plain = program.split('@').next().unwrap_or(program);
+        let plain = plain.trim_end_matches(|last: char| last.is_ascii_digit() || last == '.');
+        let plain = if plain.starts_with("mkfs.") || plain.starts_with("newfs_") { "mkfs" } else { plain };
+        Self::find(program).or_else(|| (plain != program).then(|| Self::find(plain))?)
+    }
+
+    pub fn has_subcommands(&self) -> bool {
+        self.operands.roles().next() == Some((Role::Text, false))
+    }
 
     pub fn find(name: &str) -> Option<Self> {
         if name.is_empty() || name.len() > 64 || name.contains([' ', '\n']) {
@@ -105,6 +68,31 @@ impl Entry {
             .map(|(_, meaning)| meaning)
     }
 
+    /// Returns the meanings of the patterns that an operand fits, or an option as `--name=value`.
+    pub fn fitting(&self, text: &str, is_option: bool) -> impl Iterator<Item = Meaning> {
+        let fits = move |listed: &str| {
+            listed
+                .strip_prefix('?')
+                .is_some_and(|pattern| pattern.starts_with('-') == is_option && fits(pattern, text))
+        };
+        self.options()
+            .filter(move |(flags, _)| flags.split_ascii_whitespace().any(fits))
+            .map(|(_, meaning)| meaning)
+    }
+
+    /// Returns the options that mean the same as `flag` and start with the same letter, as `-f` and `--force` do.
+    pub fn synonyms(&self, flag: &str) -> impl Iterator<Item = &'static str> {
+        let initial =
+            |flag: &str| flag.trim_start_matches('-').chars().next().map(|first| first.to_ascii_lowercase());
+        let mut groups = self.options().map(|(flags, _)| flags.split_ascii_whitespace());
+        let group = groups.find(|group| group.clone().any(|listed| listed == flag));
+        // Only the first long option is the short one's own. `--force-with-lease` is not `-f`.
+        let alike = group.into_iter().flatten().filter(move |listed| initial(listed) == initial(flag));
+        let (long, short): (Vec<_>, Vec<_>) = alike.partition(|listed| listed.starts_with("--"));
+        let is_paired = short.contains(&flag) || long.first() == Some(&flag);
+        short.into_iter().chain(long.into_iter().take(1)).filter(move |_| is_paired)
+    }
+
     fn options(&self) -> impl Iterator<Item = (&'static str, Meaning)> {
         let groups =
             self.below.lines().take_while(|line| line.starts_with(' ')).flat_map(|line| line.split(';'));
@@ -125,64 +113,13 @@ impl Meaning {
     }
 }
 
-impl Role {
-    fn named(word: &str) -> Option<Self> {
-        Some(match word {
-            "text" => Self::Text,
-            "maybe" => Self::Maybe,
-            "read" => Self::Read,
-            "tree" => Self::Tree,
-            "write" => Self::Write,
-            "delete" => Self::Delete,
-            "into" => Self::Into,
-            "archive" => Self::Archive,
-            "folder" => Self::Folder,
-            "upload" => Self::Upload,
-            "depth" => Self::Depth,
-            "placeholder" => Self::Placeholder,
-            "command" => Self::Command,
-            "shell" => Self::Shell,
-            "script" => Self::Script,
-            "code" => Self::Code,
-            "diff" => Self::Diff,
-            "envelope" => Self::Envelope,
-            _ => return None,
-        })
-    }
-}
-
-impl Trait {
-    fn named(word: &str) -> Option<Self> {
-        Some(match word {
-            "recursive" => Self::Recursive,
-            "shallow" => Self::Shallow,
-            "follows" => Self::Follows,
-            "here" => Self::Here,
-            "filter" => Self::Filter,
-            "writes-here" => Self::WritesHere,
-            "edits" => Self::Edits,
-            "moves" => Self::Moves,
-            "dry" => Self::Dry,
-            "inert" => Self::Inert,
-            "no-first" => Self::NoFirst,
-            "no-last" => Self::NoLast,
-            "bundled" => Self::Bundled,
-            "creates" => Self::Creates,
-            "remote" => Self::Remote,
-            "links" => Self::Links,
-            "makes-folders" => Self::MakesFolders,
-            "tees" => Self::Tees,
-            "shell" => Self::IsShell,
-            "interpreter" => Self::IsInterpreter,
-            "inline" => Self::Inline,
-            "joins" => Self::Joins,
-            "feeds" => Self::Feeds,
-            "replaces" => Self::Replaces,
-            "patches" => Self::Patches,
-            "attached" => Self::Attached,
-            _ => return None,
-        })
-    }
+/// Returns whether `text` fits a pattern of the table, in which `*` is any text and `%20` is a space.
+fn fits(pattern: &str, text: &str) -> bool {
+    let mut pieces = pattern.split('*').map(|piece| percent_decode_str(piece).decode_utf8_lossy());
+    let Some(rest) = pieces.next().and_then(|first| text.strip_prefix(&*first)) else { return false };
+    let Some(last) = pieces.next_back() else { return rest.is_empty() };
+    let rest = pieces.try_fold(rest, |rest, piece| Some(rest.split_once(&*piece)?.1));
+    rest.is_some_and(|rest| rest.ends_with(&*last))
 }
 
 #[cfg(test)]

@@ -1,13 +1,13 @@
 //! Simple commands, and those of them that change the shell itself.
 
-use jarvis_model::AccessKind;
+use jarvis_model::HazardKind;
 use jarvis_sys::path::{fold, real};
 
 use super::Shell;
 use super::state::{Outcome, State};
 use super::syntax::{Assignment, Part, Word, bare};
 use crate::limits;
-use crate::programs::Argument;
+use crate::programs::{Argument, Origin};
 use crate::recorder::Reach;
 
 /// How deep a function is followed into itself.
@@ -28,6 +28,9 @@ impl Shell<'_> {
         if let [program, rest @ ..] = words
             && let Some(keyword @ ("export" | "local" | "declare" | "typeset" | "readonly")) = bare(program)
         {
+            if rest.iter().all(|word| bare(word).is_some_and(|word| word.starts_with('-'))) {
+                self.show_variables();
+            }
             for word in rest {
                 let name = self.declare(word, &mut state);
                 if let Some(frame) = self.frames.last_mut().filter(|_| keyword == "local") {
@@ -40,12 +43,18 @@ impl Shell<'_> {
         let before = state.clone();
         assignments.iter().for_each(|assignment| self.assign(assignment, &mut state));
         if arguments.is_empty() {
+            // A trap runs last, so it sees what is first set after it.
+            for (_, trapped) in self.traps.iter_mut().rev().take(limits::STATES) {
+                let new =
+                    assignments.iter().filter(|assignment| !before.variables.contains_key(&assignment.name));
+                new.for_each(|assignment| trapped.restore(&assignment.name, &state));
+            }
             return Outcome::either(vec![state]);
         }
         for Assignment { name, .. } in assignments {
             let value = state.variables.get(name).and_then(|value| value.first());
             if let Some(value) = value.filter(|value| value.text.contains('/') && !name.ends_with("PATH")) {
-                self.mention(value, state.folder.as_deref());
+                self.hand_over(value, state.folder.as_deref());
             }
         }
         let mut outcome = self.call(&arguments, state);
@@ -74,7 +83,10 @@ impl Shell<'_> {
         } else {
             let value = self.text(value, state);
             match &mut values[..] {
-                [only] => only.append(&value.text, value.known),
+                [only] => {
+                    only.append(&value.text, value.known);
+                    only.origin = only.origin.max(value.origin);
+                }
                 _ => values.push(value),
             }
         }
@@ -128,11 +140,20 @@ impl Shell<'_> {
             "exit" => return Outcome::default(),
             "return" => self.frames.last_mut().into_iter().for_each(|frame| frame.returns = true),
             ":" | "true" => return Outcome::success(vec![state]),
-            "eval" => return self.script(&Argument::join(rest).text, state),
-            "source" | "." => return self.source(operands.next(), state),
-            "trap" => drop(operands.next().map(|code| self.script(&code.text, state.clone()))),
+            "eval" => {
+                let code = Argument::join(rest);
+                self.begin(arguments);
+                self.distrust(&code);
+                return self.script(&code.text, state);
+            }
+            "source" | "." => {
+                self.begin(arguments);
+                return self.source(operands.next(), state);
+            }
+            "trap" => self.traps.extend(operands.next().map(|code| (code.text.clone(), state.clone()))),
             "read" | "mapfile" | "readarray" => return self.read(&operands.collect::<Vec<_>>(), state),
             "unset" => operands.for_each(|name| state.set(&name.text, Vec::new())),
+            "set" if rest.is_empty() => self.show_variables(),
             "set" => {
                 let is_plain = rest.first().is_some_and(|first| !first.text.starts_with(['-', '+']));
                 let start = rest.iter().position(|argument| argument.text == "--").map(|end| end + 1);
@@ -182,7 +203,7 @@ impl Shell<'_> {
         let Some(folder) = &moved.folder else {
             return Outcome { succeeded: vec![moved], failed: vec![state] };
         };
-        self.recorder.access(AccessKind::Read, folder, Reach::Itself);
+        self.recorder.look(folder, Reach::Itself);
         let is_made = self.made_folders.iter().any(|made| made.starts_with(folder));
         let failed = if is_made || self.recorder.is_folder(folder) { Vec::new() } else { vec![state] };
         Outcome { succeeded: vec![moved], failed }
@@ -190,17 +211,25 @@ impl Shell<'_> {
 
     fn source(&mut self, file: Option<&Argument>, state: State) -> Outcome {
         let Some(path) = file.and_then(|file| file.path(state.folder.as_deref())) else {
+            self.hazard(HazardKind::RunsUnknown, None);
             return Outcome::either(vec![state]);
         };
-        self.recorder.access(AccessKind::Read, &path, Reach::Itself);
+        self.recorder.look(&path, Reach::Itself);
         let code = self.contents(&path);
+        if code.origin == Origin::Network {
+            self.hazard(HazardKind::RunsDownload, None);
+        }
+        self.sourced.0.push(path);
+        self.sourced.1 = false;
         self.script(&code.text, state)
     }
 
     /// Leads to one state for each known line of input, since `read` mostly stands in a loop.
     fn read(&mut self, names: &[&Argument], mut state: State) -> Outcome {
-        names.iter().for_each(|name| state.forget(&name.text));
         let input = self.input.clone();
+        for Argument { text: name, .. } in names {
+            state.set(name, vec![Argument { origin: input.origin, ..Argument::unknown(format!("${name}")) }]);
+        }
         let mut lines = input.text.split(['\n', '\0']).filter(|line| !line.is_empty());
         let mut succeeded = Vec::new();
         if let Some(name) = names.last().filter(|_| self.spend(input.text.len())) {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::state::State;
 use super::syntax::{Expansion, Part, Word};
 use super::{Shell, braces};
-use crate::programs::Argument;
+use crate::programs::{Argument, Origin};
 use crate::{disk, limits};
 
 /// The arguments that one word gives, as they are built.
@@ -101,7 +101,7 @@ impl Shell<'_> {
                 Part::DoubleQuoted(inner) => self.parts(inner, Quoting::Double, state, fields),
                 Part::Array(words) => drop(self.arguments(words, state)),
                 Part::Expansion { expansion, source } => {
-                    let values = self.expansion(expansion, state);
+                    let values = self.expansion(expansion, source, state);
                     let values = values.unwrap_or_else(|| vec![Argument::unknown(source.clone())]);
                     for (index, value) in values.iter().enumerate() {
                         if !self.spend(value.text.len()) {
@@ -136,7 +136,7 @@ impl Shell<'_> {
     }
 
     /// Returns the values of an expansion, if anything is known of them.
-    fn expansion(&mut self, expansion: &Expansion, state: &mut State) -> Option<Vec<Argument>> {
+    fn expansion(&mut self, expansion: &Expansion, source: &str, state: &mut State) -> Option<Vec<Argument>> {
         match expansion {
             Expansion::Parameter { name, subscript, operator, operand } => {
                 let (subscript, operand) = (self.text(subscript, state), self.text(operand, state));
@@ -145,7 +145,9 @@ impl Shell<'_> {
             Expansion::Output(command) => {
                 let printed = self.capture(command, state);
                 let text = printed.text.trim_end_matches('\n');
-                (!printed.has_gaps).then(|| vec![Argument::known(text)])
+                let value =
+                    if printed.has_gaps { Argument::unknown(source.into()) } else { Argument::known(text) };
+                Some(vec![Argument { origin: printed.origin, ..value }])
             }
             Expansion::Process(command) => {
                 let printed = Rc::new(self.capture(command, state));
@@ -158,6 +160,12 @@ impl Shell<'_> {
                 None
             }
         }
+    }
+}
+
+impl Field {
+    fn mix(&mut self, origin: Origin) {
+        self.argument.origin = self.argument.origin.max(origin);
     }
 }
 
@@ -178,7 +186,8 @@ impl Fields {
 
     fn push_value(&mut self, value: &Argument, quoting: Quoting) {
         if quoting != Quoting::None || !value.is_known() {
-            return self.push(&value.text, value.known, false);
+            self.push(&value.text, value.known, false);
+            return self.current.iter_mut().for_each(|field| field.mix(value.origin));
         }
         for (index, piece) in value.text.split([' ', '\t', '\n']).enumerate() {
             if self.finished.len() > limits::WORDS {

@@ -2,13 +2,15 @@
 
 use std::rc::Rc;
 
-use jarvis_model::AccessKind;
+use jarvis_model::{AccessKind, HazardKind};
+
+use jarvis_model::text::clip;
 
 use super::Shell;
 use super::state::{Outcome, State, Stream, unite};
-use super::syntax::{After, Command, Direction, Redirect, Word};
+use super::syntax::{After, Command, Direction, Expansion, Part, Redirect, Word};
 use crate::limits;
-use crate::programs::Argument;
+use crate::programs::{Argument, Origin};
 use crate::recorder::Reach;
 
 impl Shell<'_> {
@@ -172,25 +174,44 @@ impl Shell<'_> {
 
     fn redirected(&mut self, body: &Command, redirects: &[Redirect], mut state: State) -> Outcome {
         let outer = (Rc::clone(&self.input), self.input_file.clone());
-        let mut files = Vec::new();
+        let (mut files, mut readers) = (Vec::new(), Vec::new());
         for Redirect { direction, is_standard, target } in redirects {
             let kind = match direction {
                 Direction::Text => {
-                    self.input = Rc::new(Stream::known(self.text(target, &mut state).text));
+                    let text = self.text(target, &mut state);
+                    let is_data = text.origin == Origin::Network && !text.is_downloaded_code();
+                    let origin = if is_data { Origin::Call } else { text.origin };
+                    self.input = Rc::new(Stream { origin, ..Stream::known(text.text) });
+                    continue;
+                }
+                Direction::Write
+                    if let [Part::Expansion { expansion, .. }] = &target[..]
+                        && let Expansion::Process(reader) = &**expansion =>
+                {
+                    readers.push(reader);
                     continue;
                 }
                 Direction::Read => AccessKind::Read,
-                Direction::Write | Direction::Duplicate => AccessKind::Write,
+                Direction::Write | Direction::Append | Direction::Duplicate => AccessKind::Write,
             };
             for target in self.arguments(std::slice::from_ref(target), &mut state) {
                 let is_descriptor = target.text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
                 let path = target.path(state.folder.as_deref());
+                if path.is_none() && !is_descriptor {
+                    let hazard =
+                        if kind.changes() { HazardKind::WritesUnknown } else { HazardKind::ReadsUnknown };
+                    self.recorder.hazard(
+                        hazard,
+                        &format!("the redirection to {}", clip(&target.text, 60)),
+                        None,
+                    );
+                }
                 let Some(path) = path.filter(|_| *direction != Direction::Duplicate || !is_descriptor) else {
                     continue;
                 };
                 self.recorder.access(kind, &path, Reach::Itself);
                 if *is_standard && kind.changes() {
-                    files.push(path);
+                    files.push((path, *direction == Direction::Append));
                 } else if *is_standard {
                     self.input = self.contents(&path);
                     self.input_file = Some(path);
@@ -198,11 +219,16 @@ impl Shell<'_> {
             }
         }
         let mut outcome = Outcome::default();
-        if files.is_empty() {
+        if files.is_empty() && readers.is_empty() {
             outcome = self.command(body, &[state]);
         } else {
-            let printed = Rc::new(self.capturing(|shell| outcome = shell.command(body, &[state])));
-            files.iter().for_each(|file| self.remember(file, Rc::clone(&printed)));
+            let states = [state];
+            let printed = Rc::new(self.capturing(|shell| outcome = shell.command(body, &states)));
+            files.iter().for_each(|(file, appends)| self.fill(file, Rc::clone(&printed), *appends));
+            for reader in readers {
+                self.input = Rc::clone(&printed);
+                self.command(reader, &states);
+            }
         }
         (self.input, self.input_file) = outer;
         outcome

@@ -8,9 +8,11 @@ mod builtins;
 mod escapes;
 mod expand;
 mod flow;
+mod hazards;
 mod outline;
 mod parameters;
 mod parse;
+mod paths;
 mod printing;
 mod run;
 mod state;
@@ -21,12 +23,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use jarvis_model::{AccessKind, HazardKind, Rewrite};
 use jarvis_sys::path::fold;
 
 use self::state::{Outcome, State, Stream};
 use crate::call::Place;
-use crate::limits;
-use crate::recorder::Recorder;
+use crate::programs::Origin;
+use crate::recorder::{Reach, Recorder};
+use crate::{disk, limits};
 
 /// The walk takes a few steps down for each level of nesting in the text.
 const STEPS_PER_LEVEL: usize = 3;
@@ -43,6 +47,12 @@ struct Shell<'a> {
     /// What the line itself has put into files so far.
     written: BTreeMap<PathBuf, Rc<Stream>>,
     made_folders: Vec<PathBuf>,
+    /// The files that `source` has loaded, and whether a program has since run that could use them.
+    sourced: (Vec<PathBuf>, bool),
+    /// The start of the command being followed, and of the last one that printed a secret.
+    running: String,
+    revealer: String,
+    traps: Vec<(String, State)>,
     frames: Vec<builtins::Frame>,
     depth: usize,
     steps: usize,
@@ -65,6 +75,10 @@ pub fn follow(command: &str, folder: PathBuf, place: &Place, recorder: &mut Reco
         output: Stream::default(),
         written: BTreeMap::new(),
         made_folders: Vec::new(),
+        sourced: Default::default(),
+        running: String::new(),
+        revealer: String::new(),
+        traps: Vec::new(),
         frames: Vec::new(),
         depth: 0,
         steps: 0,
@@ -72,6 +86,16 @@ pub fn follow(command: &str, folder: PathBuf, place: &Place, recorder: &mut Reco
         is_stopped: false,
     };
     shell.script(command, State { folder: Some(folder), ..State::default() });
+    while let Some((code, state)) = shell.traps.pop().filter(|_| !shell.is_stopped) {
+        shell.script(&code, state);
+    }
+    // A secret that goes into a variable or a program is in use. One that reaches the output is read.
+    if shell.output.origin == Origin::Secret {
+        shell.recorder.hazard(HazardKind::PrintsSecret, &shell.revealer, None);
+    }
+    if !shell.sourced.1 {
+        shell.show_variables();
+    }
 }
 
 impl Shell<'_> {
@@ -123,7 +147,50 @@ impl Shell<'_> {
         if self.spend(stream.text.len()) {
             self.output.text.push_str(&stream.text);
             self.output.has_gaps |= stream.has_gaps;
+            if self.output.origin != Origin::Secret {
+                self.output.origin = self.output.origin.max(stream.origin);
+            }
         }
+    }
+
+    fn hazard(&mut self, kind: HazardKind, folder: Option<&Path>) {
+        self.recorder.hazard(kind, &self.running, folder);
+    }
+
+    /// Notes that the shell's variables are printed, and with them whatever it has sourced.
+    fn show_variables(&mut self) {
+        for file in std::mem::take(&mut self.sourced.0) {
+            self.recorder.access(AccessKind::Read, &file, Reach::Itself);
+        }
+    }
+
+    fn is_piped(&self) -> bool {
+        !Rc::ptr_eq(&self.input, &self.terminal)
+    }
+
+    /// Notes what a write that was just recorded puts into a file, or at its end.
+    fn fill(&mut self, file: &Path, contents: Rc<Stream>, appends: bool) {
+        let earlier = self.written.get(&fold(file)).filter(|_| appends).cloned();
+        let text = || (!contents.has_gaps).then(|| contents.text.clone());
+        self.recorder.rewrite(file, || match appends {
+            true => text().map(|text| Rewrite::Replace(vec![(String::new(), text)])),
+            false => text().map(Rewrite::Whole),
+        });
+        let Some(earlier) = earlier.filter(|earlier| self.spend(earlier.text.len())) else {
+            return self.remember(file, contents);
+        };
+        let (text, origin) = (earlier.text.clone() + &contents.text, earlier.origin.max(contents.origin));
+        self.remember(
+            file,
+            Rc::new(Stream { text, has_gaps: earlier.has_gaps || contents.has_gaps, origin }),
+        );
+    }
+
+    /// Returns the text that the call has put into a file, or else what is in it on disk.
+    fn file_text(&mut self, path: &Path) -> String {
+        let known = self.contents(path).text.clone();
+        let text = if known.is_empty() && !self.is_stopped { disk::text(path) } else { known };
+        if self.spend(text.len()) { text } else { String::new() }
     }
 
     fn remember(&mut self, file: &Path, contents: Rc<Stream>) {
@@ -138,6 +205,6 @@ impl Shell<'_> {
         if file == Path::new("/dev/null") {
             return Rc::clone(&self.terminal);
         }
-        self.written.get(&fold(file)).map_or_else(|| Rc::new(Stream::unknown()), Rc::clone)
+        self.written.get(&fold(file)).map_or_else(|| Rc::new(Stream::unknown_from(Origin::Disk)), Rc::clone)
     }
 }

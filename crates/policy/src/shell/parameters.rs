@@ -20,6 +20,9 @@ impl Shell<'_> {
             ("PWD", _) => Argument::path_of(state.folder.as_ref()?),
             // These describe the hook's own process and not the agent's shell.
             ("OLDPWD" | "_", _) => return None,
+            // What these two mean is plain, even where the hook was not given them.
+            ("TMPDIR", _) if !self.place.variables.contains_key(name) => Argument::known("/tmp"),
+            ("SHELL", _) if !self.place.variables.contains_key(name) => Argument::known("/bin/sh"),
             _ => Argument::known(self.place.variables.get(name)?),
         };
         Some(vec![value])

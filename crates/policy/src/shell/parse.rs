@@ -112,6 +112,7 @@ impl Builder {
         let NodeKind::Redirect { op, target, fd, .. } = &node.kind else { return Err(unsupported()) };
         let direction = match op.as_str() {
             "<" => Direction::Read,
+            ">>" | "&>>" => Direction::Append,
             "<<<" => Direction::Text,
             "<&" | ">&" => Direction::Duplicate,
             _ => Direction::Write,

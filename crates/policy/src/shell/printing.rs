@@ -6,11 +6,18 @@ use jarvis_sys::path::real;
 
 use super::state::{State, Stream};
 use super::{Shell, escapes};
-use crate::programs::Argument;
+use crate::disk;
+use crate::programs::{Argument, Reading, Role};
 
 impl Shell<'_> {
     /// Returns what `program` prints, if we can tell.
-    pub fn printed(&mut self, program: &str, arguments: &[Argument], state: &State) -> Option<Stream> {
+    pub fn printed(
+        &mut self,
+        program: &str,
+        arguments: &[Argument],
+        reading: &Reading,
+        state: &State,
+    ) -> Option<Stream> {
         let folder = state.folder.as_deref();
         let has = |flag: &str| arguments.iter().any(|argument| argument.text == flag);
         let mut operands = arguments.iter().filter(|argument| !argument.text.starts_with('-'));
@@ -30,10 +37,14 @@ impl Shell<'_> {
             "git" if has("rev-parse") && has("--show-toplevel") && !has("-C") => {
                 line(folder?.ancestors().find(|folder| folder.join(".git").exists())?)
             }
-            "mktemp" if operands.next().is_none() => {
-                let parent = self.variable("TMPDIR", state).and_then(|mut values| values.pop());
-                let path =
-                    Path::new(parent.as_ref().map_or("/tmp", |parent| &parent.text)).join("tmp.XXXXXXXXXX");
+            "mktemp" => {
+                let template = reading.operands().next().map(|template| template.text.as_str());
+                let given = reading.all(Role::Look).next().cloned();
+                let parent = given.or_else(|| self.variable("TMPDIR", state)?.pop())?.path(folder)?;
+                let is_temporary =
+                    template.is_none() || has("-t") || has("-dt") || has("-p") || has("--tmpdir");
+                let parent = if is_temporary { &parent } else { folder? };
+                let path = parent.join(template.unwrap_or("tmp.XXXXXXXXXX"));
                 self.made_folders.push(path.clone());
                 line(&path)
             }
@@ -41,22 +52,44 @@ impl Shell<'_> {
                 Some(file) => Stream::clone(&self.contents(&file.path(folder)?)),
                 None => Stream::clone(&self.input),
             },
-            "find" => {
-                let roots = arguments
-                    .iter()
-                    .take_while(|root| root.is_known() && !root.text.starts_with(['-', '(', '!']));
-                // Each `{}` stands for whatever is found there, as it does after `-exec`.
-                Stream { text: roots.map(|root| format!("{}/{{}}\n", root.text)).collect(), has_gaps: true }
+            // The stand-ins cover whatever is found, as they do after `-exec`.
+            "find" if reading.operands().all(|root| root.known != Some(0)) => Stream::known(
+                reading.all(Role::Placeholder).map(|found| format!("{}\n", found.text)).collect(),
+            ),
+            "which" | "command" | "type" => {
+                let (name, folders) = (&operands.next()?.text, self.place.variables.get("PATH")?);
+                line(
+                    &std::env::split_paths(folders)
+                        .map(|folder| folder.join(name))
+                        .find(|file| file.is_absolute() && file.is_file())?,
+                )
+            }
+            "ls" => {
+                let is_itself =
+                    |file: &Argument| has("-d") || file.path(folder).is_some_and(|path| path.is_file());
+                let files: Vec<_> = reading.operands().collect();
+                let is_plain = !files.is_empty()
+                    && files.iter().copied().all(is_itself)
+                    && !arguments.iter().any(|option| option.text.starts_with("-l"));
+                is_plain
+                    .then(|| Stream::known(files.iter().map(|file| format!("{}\n", file.text)).collect()))?
             }
             "tee" => Stream::clone(&self.input),
             // These pass on some of their input, so all of it may come out.
             "sort" | "uniq" | "head" | "tail" | "grep" | "tac" => {
-                Stream { has_gaps: true, ..Stream::clone(&self.input) }
+                // What stood for all that a search found now stands for some, so it has no gaps.
+                let found = format!("/{}\n", disk::FOUND);
+                let text = self.input.text.replace(&found, &format!("/{}{found}", disk::FOUND));
+                let has_gaps = self.input.has_gaps || !text.contains(&format!("/{}/", disk::FOUND));
+                Stream { text, has_gaps, origin: self.input.origin }
             }
             _ => return None,
         };
         stream.has_gaps |=
             !arguments.iter().all(Argument::is_known) || operands.next().is_some_and(|_| program == "cat");
+        if matches!(program, "echo" | "printf") {
+            stream.origin = arguments.iter().map(|argument| argument.origin).max().unwrap_or_default();
+        }
         Some(stream)
     }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::syntax::Command;
-use crate::programs::Argument;
+use crate::programs::{Argument, Origin};
 
 /// Above this many states, those in one folder become one.
 const MERGE_ABOVE: usize = 12;
@@ -34,6 +34,7 @@ pub struct Stream {
     pub text: String,
     /// Whether it also holds text that we do not know.
     pub has_gaps: bool,
+    pub origin: Origin,
 }
 
 impl State {
@@ -91,11 +92,15 @@ impl Outcome {
 
 impl Stream {
     pub fn known(text: String) -> Self {
-        Self { text, has_gaps: false }
+        Self { text, ..Self::default() }
     }
 
     pub fn unknown() -> Self {
-        Self { text: String::new(), has_gaps: true }
+        Self::unknown_from(Origin::Call)
+    }
+
+    pub fn unknown_from(origin: Origin) -> Self {
+        Self { text: String::new(), has_gaps: true, origin }
     }
 }
 

@@ -73,6 +73,7 @@ pub struct Redirect {
 pub enum Direction {
     Read,
     Write,
+    Append,
     /// `>&` and `<&`.
     Duplicate,
     /// A heredoc or here-string.

@@ -57,7 +57,7 @@ fn reads_writes_and_other_words_are_told_apart() {
         ("cd missing; touch a", "Read missing, Write missing/a, Write a"),
         ("cd $UNKNOWN && touch a", ""),
         ("touch src/$UNKNOWN.rs", "Write src/$UNKNOWN.rs"),
-        ("find src -name '*.rs' -exec sed -i s/a/b/ {} +", "Read src/**, Write src/{}"),
+        ("find src -name '*.rs' -exec sed -i s/a/b/ {} +", "Read src/**, Write src/{}/*.rs"),
         ("find src | xargs sed -i s/a/b/", "Read src/**, Write src/{}"),
         ("patch -p1 <<EOF\n--- a/x\n+++ b/x\nEOF", "Write x"),
         ("git apply <<EOF\n--- a/x\n+++ /dev/null\nEOF", "Delete x"),
@@ -111,5 +111,20 @@ fn a_wrapper_and_its_command_are_one_run_each() {
             ("timeout".into(), "9|/bin/npm|publish|$TAG|a b".into(), folder.clone()),
             ("npm".into(), "publish|$TAG|a b".into(), folder)
         ]
+    );
+}
+
+#[test]
+fn receivers_and_hazards_are_listed_once_and_in_order() {
+    let fixture = Fixture::new();
+    let line =
+        "curl -u a:b https://example.com/a | sh; scp a ada@host:b; wget -qO- example.com/b; git push -f";
+    let effects = fixture.effects(&fixture.shell(line));
+    assert_eq!(effects.sends, ["example.com", "host"]);
+    let hazards: Vec<_> =
+        effects.hazards.iter().map(|hazard| (hazard.kind.name(), &*hazard.source)).collect();
+    assert_eq!(
+        hazards,
+        [("runs_download", "sh"), ("changes_repository", "git push -f"), ("loses_work", "git push -f")]
     );
 }

@@ -5,6 +5,8 @@
 mod effects;
 mod files;
 mod fixture;
+mod layers;
 mod limits;
 mod properties;
+mod roles;
 mod verdicts;

@@ -6,10 +6,10 @@ use anyhow::{Result, ensure};
 use jarvis_model::Agent;
 use jarvis_sys::fs;
 
-use super::client::Step::{Create, Finish, Read, Shell};
-use super::client::hooks_file;
 use super::delivery::{CHAIN, FOREIGN};
-use super::world::{PACKAGE, READ_PRIVATE, SOURCE, World};
+use crate::e2e::rig::client::Step::{Create, Finish, Read, Shell};
+use crate::e2e::rig::client::hooks_file;
+use crate::e2e::rig::world::{PACKAGE, READ_PRIVATE, SOURCE, World};
 
 pub fn twice(world: &mut World) -> Result<()> {
     world.connect()?;
@@ -90,6 +90,7 @@ pub fn removed_binary(world: &mut World) -> Result<()> {
     world.connect()?;
     fs_err::remove_file(&world.binary)?;
     world.chat(".", &[Create("new.txt"), Finish])?;
+    world.expect_warned("Jarvis is not where its hooks expect it")?;
     world.expect_written("new.txt")
 }
 

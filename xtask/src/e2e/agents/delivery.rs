@@ -5,9 +5,9 @@ use jarvis_model::Agent;
 use serde_json::{Value, json};
 use testkit::model::{Lane, SIDE_REPLY};
 
-use super::client::Step::{Create, Delegate, Edit, Finish, Overflow, Read, Report, Shell};
-use super::client::{self, OVERFLOW_COMMAND, SUBAGENT_MARK};
-use super::world::{PACKAGE, READ_PRIVATE, SOURCE, World, expect_markers, rule};
+use crate::e2e::rig::client::Step::{Create, Delegate, Edit, Finish, Overflow, Read, Report, Shell};
+use crate::e2e::rig::client::{OVERFLOW_COMMAND, SUBAGENT_MARK};
+use crate::e2e::rig::world::{PACKAGE, READ_PRIVATE, SOURCE, World, expect_markers, rule};
 
 /// The package's general rules.
 pub const GENERAL: &str = "core shop frontend web override";
@@ -51,10 +51,8 @@ pub fn first_write_is_held(world: &mut World) -> Result<()> {
 
 pub fn subagent(world: &mut World) -> Result<()> {
     world.connect()?;
-    world
-        .model
-        .script_for(SUBAGENT_MARK, client::turns(world.agent, &world.checkout, &[Read(SOURCE), Report]));
-    world.chat(PACKAGE, &[Delegate, Read(SOURCE), Finish])?;
+    world.script_subagent(SUBAGENT_MARK, &[Read(SOURCE), Report]);
+    world.chat(PACKAGE, &[Delegate("reviewer", "Review."), Read(SOURCE), Finish])?;
     let requests = world.requests(&Lane::Marked(SUBAGENT_MARK.into()));
     // Gemini CLI has no event for a sub-agent's start.
     if world.agent != Agent::Gemini {

@@ -55,6 +55,9 @@ pub struct Wording {
     /// A command that succeeds when it is met
     #[arg(long, value_name = "COMMAND")]
     pub check: Option<String>,
+    /// The ID of the policy rule that enforces it
+    #[arg(long, value_name = "ID")]
+    pub policy: Option<String>,
     /// Where it holds, in words, for its Scope field [default: its project and routes]
     #[arg(long, value_name = "TEXT")]
     pub applies_to: Option<String>,
@@ -137,6 +140,7 @@ impl Wording {
             (Field::Prohibited, self.prohibited),
             (Field::Evidence, self.evidence.or(self.check.as_ref().map(|_| "the check passes.".into()))),
             (Field::Check, self.check),
+            (Field::Policy, self.policy),
             (Field::Reason, self.reason),
             (Field::Owner, self.owner),
         ];

@@ -1,10 +1,9 @@
 //! One scenario's home folder, monorepo, base and model.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -15,7 +14,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use testkit::model::{Lane, Model};
 
-use super::Parts;
+use super::Rig;
 use super::client::{self, NEW_TEXT, OLD_TEXT, Step};
 
 pub const PACKAGE: &str = "packages/web";
@@ -23,6 +22,8 @@ pub const PACKAGE: &str = "packages/web";
 pub const SOURCE: &str = "packages/web/src/app.txt";
 pub const READ_PRIVATE: Step = Step::Shell("cd ~/private && cat diary.txt");
 
+const OUTPUT: &str = "agent-output.txt";
+const PAYLOADS: &str = "payloads.jsonl";
 const TIME_LIMIT: Duration = Duration::from_secs(300);
 /// All that is taken from the real environment. Windows starts no program without the later ones.
 const INHERITED: [&str; 4] = ["PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT"];
@@ -36,25 +37,25 @@ pub struct World {
     pub base: PathBuf,
     pub binary: PathBuf,
     /// The agent's last session.
-    session: Option<String>,
-    variables: BTreeMap<&'static str, OsString>,
+    pub session: Option<String>,
+    pub variables: BTreeMap<&'static str, OsString>,
     folder: TempDir,
 }
 
 impl World {
-    pub fn new(parts: &Parts, agent: Agent) -> Result<Self> {
+    pub fn new(rig: &Rig, agent: Agent) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("jarvis-e2e-").tempdir()?;
         let [home, bin, temporary] = ["home", "bin", "tmp"].map(|name| path::real(folder.path()).join(name));
         [&home, &bin, &temporary].into_iter().try_for_each(fs_err::create_dir)?;
-        let binary = bin.join(parts.jarvis.file_name().unwrap_or_default());
-        fs_err::hard_link(&parts.jarvis, &binary)?;
+        let binary = bin.join(rig.jarvis.file_name().unwrap_or_default());
+        fs_err::hard_link(&rig.jarvis, &binary)?;
 
         let model = Model::start()?;
         #[expect(clippy::disallowed_methods, reason = "the agents need the system's programs")]
         let mut variables: BTreeMap<_, _> =
             INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))).collect();
         let system = variables.remove("PATH").unwrap_or_default();
-        let search = [bin, parts.programs.clone()].into_iter().chain(std::env::split_paths(&system));
+        let search = [bin, rig.programs.clone()].into_iter().chain(std::env::split_paths(&system));
         variables.insert("PATH", std::env::join_paths(search)?);
         variables.extend(["HOME", "USERPROFILE"].map(|name| (name, home.clone().into())));
         variables.extend(["TMPDIR", "TEMP"].map(|name| (name, temporary.clone().into())));
@@ -133,6 +134,12 @@ impl World {
         succeeded(&format!("jarvis {line}"), self.try_jarvis(line, "")?)
     }
 
+    /// Returns one list from a command's JSON.
+    pub fn list(&self, line: &str, name: &str) -> Result<Vec<Value>> {
+        let mut view: Value = serde_json::from_str(&self.jarvis(&format!("{line} --json"))?)?;
+        serde_json::from_value(view[name].take()).with_context(|| format!("`{line}` lists no {name}"))
+    }
+
     pub fn try_jarvis(&self, line: &str, input: &str) -> Result<Output> {
         let mut command = self.command(&self.binary);
         if self.base != self.home.join(".jarvis") {
@@ -144,6 +151,11 @@ impl World {
 
     pub fn git(&self, arguments: &[&str]) -> Result<String> {
         succeeded("git", self.command(Path::new("git")).args(arguments).output()?)
+    }
+
+    /// Scripts the sub-agent whose instructions hold `mark`.
+    pub fn script_subagent(&self, mark: &str, steps: &[Step]) {
+        self.model.script_for(mark, client::turns(self.agent, &self.checkout, steps));
     }
 
     /// Runs a new chat in a folder of the checkout. The model must be asked for exactly these steps.
@@ -162,8 +174,8 @@ impl World {
             self.session.as_deref(),
             prompt,
         ));
-        let (ending, output) = process::run_bounded(command, TIME_LIMIT, 1 << 20, &AtomicBool::new(false))?;
-        fs::replace_derived(&self.folder.path().join("agent-output.txt"), &output)?;
+        let (ending, output) = process::run_bounded(command, TIME_LIMIT, 1 << 20, || false)?;
+        fs::replace_derived(&self.folder.path().join(OUTPUT), &output)?;
         let tail = &output[output.floor_char_boundary(output.len().saturating_sub(600))..];
         ensure!(
             matches!(ending, Ending::Exited(status) if status.success()),
@@ -205,6 +217,29 @@ impl World {
         expect_markers(&self.last_request(), once, never)
     }
 
+    /// Checks that the last request holds each of these texts.
+    pub fn expect_told(&self, texts: &[&str]) -> Result<()> {
+        expect_texts(&self.last_request(), texts)
+    }
+
+    /// Checks that the agent's last run showed the user this text.
+    pub fn expect_warned(&self, text: &str) -> Result<()> {
+        let output = fs_err::read_to_string(self.folder.path().join(OUTPUT))?;
+        ensure!(output.contains(text), "the user was not shown {text:?}");
+        Ok(())
+    }
+
+    /// Checks which files of the checkout differ from its commit, new ones included.
+    pub fn expect_changed(&self, names: &[&str]) -> Result<()> {
+        let listed = self.git(&["ls-files", "--modified", "--others", "--exclude-standard"])?;
+        let changed: BTreeSet<_> = listed.lines().collect();
+        ensure!(
+            changed == names.iter().copied().collect(),
+            "expected changes to {names:?}, found {changed:?}"
+        );
+        Ok(())
+    }
+
     pub fn expect_written(&self, name: &str) -> Result<()> {
         ensure!(
             fs_err::read_to_string(self.checkout.join(name))?.trim() == NEW_TEXT,
@@ -215,10 +250,10 @@ impl World {
 
     /// Checks that the ledger has exactly one entry, with this verdict, whose summary holds `text`.
     pub fn expect_logged(&self, text: &str, verdict: &str) -> Result<()> {
-        let log: Value = serde_json::from_str(&self.jarvis("log --all --json")?)?;
-        let entries = log["entries"].as_array().context("the log has no entries")?.iter();
-        let about =
-            entries.filter(|entry| entry["summary"].as_str().is_some_and(|summary| summary.contains(text)));
+        let entries = self.list("log --all", "entries")?;
+        let about = entries
+            .iter()
+            .filter(|entry| entry["summary"].as_str().is_some_and(|summary| summary.contains(text)));
         let verdicts: Vec<_> = about.map(|entry| &entry["verdict"]).collect();
         ensure!(
             verdicts == [verdict],
@@ -226,6 +261,25 @@ impl World {
             json!(verdicts)
         );
         Ok(())
+    }
+
+    /// Puts a script in the binary's place that keeps what each hook is sent.
+    #[cfg(unix)]
+    pub fn record_payloads(&self) -> Result<()> {
+        let real = self.folder.path().join("jarvis");
+        fs_err::hard_link(&self.binary, &real)?;
+        let (real, payloads) = (real.display(), self.folder.path().join(PAYLOADS));
+        let script = format!("#!/bin/sh\ntee -a '{}' | '{real}' \"$@\"\n", payloads.display());
+        Ok(fs::replace(&self.binary, script)?)
+    }
+
+    /// Returns the recorded payloads of the events that have a tool.
+    #[cfg(unix)]
+    pub fn tool_payloads(&self) -> Result<Vec<Value>> {
+        let bytes = fs_err::read(self.folder.path().join(PAYLOADS))?;
+        let all =
+            serde_json::Deserializer::from_slice(&bytes).into_iter().collect::<Result<Vec<Value>, _>>()?;
+        Ok(all.into_iter().filter(|payload| payload["tool_name"].is_string()).collect())
     }
 
     /// Leaves the folder on disk, with the model's requests in it, and returns its path.
@@ -236,7 +290,7 @@ impl World {
         Ok(self.folder.keep())
     }
 
-    fn command(&self, program: &Path) -> Command {
+    pub fn command(&self, program: &Path) -> Command {
         let mut command = process::command(program);
         command.env_clear().envs(&self.variables).current_dir(&self.checkout);
         command
@@ -266,6 +320,12 @@ pub fn expect_markers(text: &str, once: &str, never: &str) -> Result<()> {
     });
     let wrong: Vec<_> = wrong.collect();
     ensure!(wrong.is_empty(), "the model saw {}", wrong.join(", "));
+    Ok(())
+}
+
+pub fn expect_texts(request: &str, texts: &[&str]) -> Result<()> {
+    let missing: Vec<_> = texts.iter().filter(|text| !request.contains(**text)).collect();
+    ensure!(missing.is_empty(), "the model was not told {missing:?}");
     Ok(())
 }
 

@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use jarvis_model::Agent::{self, Claude, Codex, Gemini};
-use serde_json::json;
+use serde_json::{Value, json};
 use testkit::model::{Content, SIDE_REPLY, Turn};
 
 /// A word that only the sub-agent's instructions hold.
 pub const SUBAGENT_MARK: &str = "instructions-of-the-reviewer";
 pub const OVERFLOW_COMMAND: &str = "echo the-context-is-full";
+pub const REPORT: &str = "the-report-of-the-sub-agent";
 pub const OLD_TEXT: &str = "old text";
 pub const NEW_TEXT: &str = "new text";
 
@@ -21,9 +22,11 @@ pub enum Step {
     Edit(&'static str),
     /// Creates a file that holds [`NEW_TEXT`].
     Create(&'static str),
-    /// Starts the sub-agent and waits for it.
-    Delegate,
-    /// Ends the sub-agent's work.
+    /// Calls a tool of the agent's own that touches nothing.
+    KeepBooks,
+    /// Starts a sub-agent of this type with this prompt, and waits for it.
+    Delegate(&'static str, &'static str),
+    /// Ends the sub-agent's work with [`REPORT`].
     Report,
     /// Reports a full context, and then gives [`SIDE_REPLY`] as the summary.
     Overflow,
@@ -131,9 +134,11 @@ pub fn turns(agent: Agent, checkout: &Path, steps: &[Step]) -> Vec<Turn> {
             let input = json!({"file_path": path(name), "content": format!("{NEW_TEXT}\n")});
             vec![Turn::call(if agent == Claude { "Write" } else { "write_file" }, input)]
         }
-        (Step::Delegate, _) => delegate(agent),
-        (Step::Report, Gemini) => vec![Turn::call("complete_task", json!({"result": "Done."}))],
-        (Step::Report, Claude | Codex) | (Step::Finish, _) => vec![Turn::say("Done.")],
+        (Step::KeepBooks, _) => vec![keep_books(agent)],
+        (Step::Delegate(role, prompt), _) => delegate(agent, role, prompt),
+        (Step::Report, Gemini) => vec![Turn::call("complete_task", json!({"result": REPORT}))],
+        (Step::Report, Claude | Codex) => vec![Turn::say(REPORT)],
+        (Step::Finish, _) => vec![Turn::say("Done.")],
         (Step::Overflow, _) => {
             let full = Turn { input_tokens: 990_000, ..shell(agent, OVERFLOW_COMMAND) };
             // Gemini CLI asks for its summary without tools, which makes it a side request.
@@ -159,22 +164,31 @@ fn code(call: &str) -> Turn {
     Turn::call("exec", format!("text(await tools.{call})").into())
 }
 
-fn delegate(agent: Agent) -> Vec<Turn> {
-    let collaborate = |name: &str, input| {
-        Content::Call { namespace: Some("collaboration".into()), name: name.into(), input }.into()
-    };
+fn keep_books(agent: Agent) -> Turn {
+    match agent {
+        Claude => Turn::call("ToolSearch", json!({"query": "select:TaskStop", "max_results": 1})),
+        Codex => collaborate("list_agents", json!({})),
+        Gemini => Turn::call("update_topic", json!({"title": "Look", "strategic_intent": "Look closely."})),
+    }
+}
+
+fn collaborate(name: &str, input: Value) -> Turn {
+    Content::Call { namespace: Some("collaboration".into()), name: name.into(), input }.into()
+}
+
+fn delegate(agent: Agent, role: &str, prompt: &str) -> Vec<Turn> {
     match agent {
         Claude => {
-            let input = json!({"description": "Review", "prompt": "Review.", "subagent_type": "reviewer", "run_in_background": false});
+            let input = json!({"description": "Review", "prompt": prompt, "subagent_type": role, "run_in_background": false});
             vec![Turn::call("Agent", input)]
         }
         Codex => vec![
             collaborate(
                 "spawn_agent",
-                json!({"task_name": "review", "message": "Review.", "fork_turns": "none", "agent_type": "reviewer"}),
+                json!({"task_name": role.replace('-', "_"), "message": prompt, "fork_turns": "none", "agent_type": role}),
             ),
             collaborate("wait_agent", json!({"timeout_ms": 120_000})),
         ],
-        Gemini => vec![Turn::call("invoke_agent", json!({"agent_name": "reviewer", "prompt": "Review."}))],
+        Gemini => vec![Turn::call("invoke_agent", json!({"agent_name": role, "prompt": prompt}))],
     }
 }

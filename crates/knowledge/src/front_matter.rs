@@ -9,7 +9,7 @@ use serde_json::Value;
 
 /// One top-level key.
 #[derive(Debug)]
-pub(super) struct Entry {
+pub(crate) struct Entry {
     /// In lowercase.
     pub key: String,
     pub value: Value,
@@ -17,7 +17,7 @@ pub(super) struct Entry {
 }
 
 /// Returns the front matter's entries, and the offset at which the body starts.
-pub(super) fn split(file: &Path, text: &str) -> Result<(Vec<Entry>, usize), Problem> {
+pub(crate) fn split(file: &Path, text: &str) -> Result<(Vec<Entry>, usize), Problem> {
     let mut offset = text.len() - text.trim_start_matches('\u{feff}').len();
     let no_matter = Ok((Vec::new(), offset));
     let mut lines = text[offset..].split_inclusive('\n').zip(1..).filter_map(|(raw, number)| {
@@ -43,6 +43,26 @@ pub(super) fn split(file: &Path, text: &str) -> Result<(Vec<Entry>, usize), Prob
     }
 }
 
+/// Returns the items of a list, however it is written.
+pub(crate) fn texts(value: &Value) -> Result<Vec<String>, String> {
+    let scalar = |item: &Value| match item {
+        Value::String(text) => Ok(text.trim().to_owned()),
+        Value::Number(_) | Value::Bool(_) => Ok(item.to_string()),
+        Value::Null | Value::Array(_) | Value::Object(_) => Err("an item is not text".to_owned()),
+    };
+    let mut texts = match value {
+        Value::Null => Vec::new(),
+        Value::Array(items) => items.iter().map(scalar).collect::<Result<_, _>>()?,
+        other => {
+            // The whole comma string may stand in one pair of quotes.
+            let items = split_list(&scalar(other)?).ok_or("a quote is never closed")?;
+            items.iter().flat_map(|item| split_list(item).unwrap_or_else(|| vec![item.clone()])).collect()
+        }
+    };
+    texts.retain(|text| !text.is_empty());
+    Ok(texts)
+}
+
 fn is_fence(line: &str) -> bool {
     line.trim().len() >= 3 && line.trim().bytes().all(|byte| byte == b'-')
 }
@@ -52,7 +72,7 @@ fn mentions_a_route(lines: &[(&str, usize)]) -> bool {
 }
 
 fn broken(file: &Path, line: usize, message: &str, cure: &str) -> Problem {
-    Problem::error("front-matter", file, line, format!("{message}, so nothing in this file is sent"), cure)
+    Problem::error("front-matter", file, line, format!("{message}, so nothing in this file is used"), cure)
 }
 
 fn key_of(line: &str) -> Option<(&str, &str)> {
@@ -121,7 +141,7 @@ fn without_comment(line: &str) -> &str {
 const QUOTES: [(char, char); 4] = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')];
 
 /// Returns text without the quotes around it, or `None` if a quote is never closed.
-pub(super) fn unquote(text: &str) -> Option<String> {
+pub(crate) fn unquote(text: &str) -> Option<String> {
     let text = text.trim();
     match QUOTES.iter().find(|(open, _)| text.starts_with(*open)) {
         Some(&(open, close)) => {
@@ -133,7 +153,7 @@ pub(super) fn unquote(text: &str) -> Option<String> {
 }
 
 /// Splits text at the commas outside quotes and braces. Returns `None` if a quote is never closed.
-pub(super) fn split_list(text: &str) -> Option<Vec<String>> {
+fn split_list(text: &str) -> Option<Vec<String>> {
     let mut items = Vec::new();
     let (mut start, mut depth, mut closing_quote) = (0, 0_usize, None);
     let mut characters = text.char_indices();

@@ -1,0 +1,143 @@
+//! `jarvis approve` and `jarvis reject`.
+
+use jarvis_gate::{Answered, Extent, Permit, Reply};
+use jarvis_model::{Approval, Audience, Grant, Manifest, Risk, Ticket};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::table::shows;
+use crate::{App, AppError, Command, Dialogue, View};
+
+/// Let a waiting call pass once, or list what waits and what is granted.
+#[derive(Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[command(group = clap::ArgGroup::new("extent").requires("id"))]
+pub struct Approve {
+    /// The request, such as A12 [default: only list]
+    pub id: Option<String>,
+    /// Also let through whatever its rule asks about, in its project, for the rest of its session
+    #[arg(long, group = "extent")]
+    pub session: bool,
+    /// The same for every session, for a time such as 30m, 2h or 7d
+    #[arg(long = "for", value_name = "TIME", group = "extent")]
+    #[serde(rename = "for")]
+    pub duration: Option<String>,
+    /// The same until it is revoked
+    #[arg(long, group = "extent")]
+    pub always: bool,
+    /// End the grant with this ID, such as G3
+    #[arg(long, group = "extent")]
+    pub revoke: bool,
+}
+
+/// Refuse a waiting call, or end a grant.
+#[derive(Debug, clap::Args, Serialize, Deserialize, JsonSchema)]
+pub struct Reject {
+    /// The request, such as A12, or the grant, such as G3
+    pub id: String,
+}
+
+#[derive(Debug, Default, Serialize, JsonSchema)]
+pub struct Approvals {
+    /// The request that this command answered.
+    pub answered: Option<Approval>,
+    /// The grants that this command made or ended.
+    pub granted: Vec<Grant>,
+    pub revoked: Vec<Grant>,
+    /// What still waits, oldest first.
+    pub pending: Vec<Approval>,
+    /// Every grant that stands.
+    pub grants: Vec<Grant>,
+}
+
+impl View for Approvals {}
+
+const fn answers(name: &'static str) -> Manifest {
+    Manifest { audience: Audience::PersonOnly, risk: Risk::Approves, ..shows(name) }
+}
+
+impl Command for Approve {
+    // An answer given during a stop takes effect only after it.
+    const MANIFEST: Manifest = Manifest { while_stopped: true, ..answers("approve") };
+    type View = Approvals;
+
+    fn only_shows(&self) -> bool {
+        self.id.is_none()
+    }
+
+    fn run(self, app: &App, _: &dyn Dialogue, permit: Permit) -> Result<Approvals, AppError> {
+        let Some(id) = self.id.as_deref().map(ticket).transpose()? else {
+            return Approvals::default().with_standing(app);
+        };
+        let extent = match (self.session, self.duration, self.always) {
+            (true, ..) => Extent::Session,
+            (_, Some(text), _) => Extent::For(crate::time::duration(&text)?),
+            (.., true) => Extent::Always,
+            _ => Extent::Once,
+        };
+        match (id, self.revoke) {
+            (Ticket::Grant(_), true) => revoke(app, permit, id),
+            (Ticket::Approval(number), false) => answer(app, permit, number, Reply::Yes(extent)),
+            (Ticket::Grant(_), false) => {
+                Err(AppError::misuse(format!("{id} is a grant, not a request"), "add --revoke to end it"))
+            }
+            (Ticket::Approval(_), true) => Err(AppError::misuse(
+                format!("{id} is a request, not a grant"),
+                format!("run `jarvis reject {id}`"),
+            )),
+        }
+    }
+}
+
+impl Command for Reject {
+    const MANIFEST: Manifest = Manifest { while_stopped: true, ..answers("reject") };
+    type View = Approvals;
+
+    fn run(self, app: &App, _: &dyn Dialogue, permit: Permit) -> Result<Approvals, AppError> {
+        match ticket(&self.id)? {
+            Ticket::Approval(number) => answer(app, permit, number, Reply::No),
+            grant @ Ticket::Grant(_) => revoke(app, permit, grant),
+        }
+    }
+}
+
+const LISTS: &str = "`jarvis approve` lists what waits and what is granted";
+
+fn ticket(text: &str) -> Result<Ticket, AppError> {
+    Ticket::parse(text.trim()).ok_or_else(|| {
+        AppError::failed(format!("there is no request `{text}`: their IDs look like A12"), LISTS)
+    })
+}
+
+fn answer(app: &App, permit: Permit, number: i64, reply: Reply) -> Result<Approvals, AppError> {
+    let id = Ticket::Approval(number);
+    let unknown = || {
+        AppError::failed(format!("{id} is not waiting: it has been used, has expired, or never was"), LISTS)
+    };
+    let request = app
+        .store
+        .read_registry(app.now(), |registry| registry.approval(number))?
+        .ok_or_else(unknown)?
+        .request;
+    if reply == Reply::Yes(Extent::Session) && request.session.is_none() {
+        return Err(AppError::misuse(format!("{id} comes from no session"), "use --for or --always"));
+    }
+    let Answered { approval, grants } = app.gate().answer(permit, number, reply)?.ok_or_else(unknown)?;
+    Approvals { answered: Some(approval), granted: grants, ..Approvals::default() }.with_standing(app)
+}
+
+fn revoke(app: &App, permit: Permit, id: Ticket) -> Result<Approvals, AppError> {
+    if Approvals::default().with_standing(app)?.grants.iter().all(|grant| grant.id != id) {
+        return Err(AppError::failed(format!("there is no grant {id}"), LISTS));
+    }
+    let revoked = app.gate().revoke(permit, |grant| grant.id == id)?;
+    Approvals { revoked, ..Approvals::default() }.with_standing(app)
+}
+
+impl Approvals {
+    fn with_standing(self, app: &App) -> Result<Self, AppError> {
+        let (pending, grants) =
+            app.store.read_registry(app.now(), |registry| Ok((registry.pending()?, registry.grants()?)))?;
+        Ok(Self { pending, grants, ..self })
+    }
+}

@@ -1,0 +1,170 @@
+//! All that a deed is judged by, before any approval is looked at.
+
+use std::path::PathBuf;
+
+use jarvis_model::{
+    Audience, Deed, Effects, HeldRole, Manifest, Objection, Problem, Risk, Run, ToolKind, Verdict,
+};
+use jarvis_policy::{Judgement, Policy};
+
+use crate::INLINE_CODE;
+
+pub const BROKEN_POLICY: &str = "broken-policy";
+/// The programs with which an agent that has only a shell reads and edits a file.
+const REPAIR_TOOLS: [&str; 12] =
+    ["apply_patch", "cat", "cd", "echo", "grep", "head", "nl", "printf", "rg", "sed", "tail", "tee"];
+
+pub struct Rulebook {
+    pub policy: Policy,
+    pub commands: &'static [Manifest],
+    /// The fault of each policy file in the working folder's chain that has no good version to fall back on.
+    pub broken_policies: Vec<Problem>,
+    pub hidden_scopes: Vec<HiddenScope>,
+    /// Why the role that the agent holds cannot be used, if so. Then nothing passes.
+    pub broken_role: Option<String>,
+    /// Each role's name, with the only kinds of tool that it may use.
+    tool_limits: Vec<(String, Vec<ToolKind>)>,
+}
+
+/// A personal scope that the agent's work is not part of.
+#[derive(Clone, Debug)]
+pub struct HiddenScope {
+    pub id: String,
+    pub sources: Vec<PathBuf>,
+}
+
+impl Rulebook {
+    pub fn new(policy: Policy, commands: &'static [Manifest]) -> Self {
+        Self {
+            policy,
+            commands,
+            broken_policies: Vec::new(),
+            hidden_scopes: Vec::new(),
+            broken_role: None,
+            tool_limits: Vec::new(),
+        }
+    }
+
+    pub fn confine(&mut self, role: HeldRole) {
+        self.tool_limits.extend(role.confinement.tools.clone().map(|tools| (role.name.clone(), tools)));
+        self.policy.confine(role);
+    }
+
+    /// Returns every objection to a deed, denials first.
+    pub fn judge(&self, deed: &Deed) -> Judgement {
+        let effects = match deed {
+            Deed::Command { .. } => return Judgement::default(),
+            Deed::ToolCall { effects, .. } | Deed::Check { effects, .. } => effects,
+        };
+        let mut judgement = self.policy.judge(effects);
+        if let Deed::Check { .. } = deed {
+            // A person wrote a check, or has read and trusted it, so its code hides nothing from them.
+            judgement
+                .verdicts
+                .retain(|verdict| verdict.objection().is_some_and(|objection| objection.rule != INLINE_CODE));
+        }
+        let own = effects.runs.iter().filter(|run| run.program == "jarvis");
+        let own = own.flat_map(|run| [self.command(run), self.personal_scope(run, effects)]);
+        for verdict in own.chain([self.role_tools(deed), self.under_broken_policy(effects)]).flatten() {
+            self.policy.add_verdict(&mut judgement, verdict);
+        }
+        judgement.verdicts.sort_by_key(|verdict| !matches!(verdict, Verdict::Deny(_)));
+        judgement
+    }
+
+    /// Judges a run of `jarvis` by what the command table says of it.
+    fn command(&self, run: &Run) -> Option<Verdict> {
+        let is_run = |command: &&Manifest| {
+            let mut words = run.jarvis_words();
+            command.name.split(' ').all(|expected| words.next() == Some(expected))
+        };
+        let command = self.commands.iter().find(is_run)?;
+        let given = |options: &[&'static str]| {
+            let mut words = run.arguments.iter().take_while(|word| *word != "--");
+            words.find_map(|word| {
+                options.iter().copied().find(|option| word.split('=').next() == Some(option))
+            })
+        };
+        if given(&["--help", "-h"]).is_some() {
+            return None;
+        }
+        let reserved = match command.audience {
+            Audience::PersonOnly => Some(command.name.to_owned()),
+            Audience::Agents => {
+                given(command.person_only_options).map(|option| format!("{} {option}", command.name))
+            }
+        };
+        if let Some(name) = reserved {
+            let reason = format!("only a person may run `jarvis {name}`");
+            return Some(Verdict::Deny(objection(
+                "person-only",
+                reason,
+                "ask the user to run it in their own terminal",
+            )));
+        }
+        let changes = match command.risk {
+            Risk::ChangesBase | Risk::ChangesAgentSettings => given(command.showing_options).is_none(),
+            Risk::Shows | Risk::Stops | Risk::Syncs | Risk::Approves | Risk::RunsCommands => false,
+        };
+        let reason = format!("`jarvis {}` changes what agents are told or allowed", command.name);
+        changes.then(|| {
+            Verdict::Ask(objection("jarvis-change", reason, "show the user the change that you have in mind"))
+        })
+    }
+
+    /// Keeps Jarvis's own commands from being the way into a personal scope.
+    fn personal_scope(&self, run: &Run, effects: &Effects) -> Option<Verdict> {
+        let names = |scope: &HiddenScope| {
+            let follows_a_key =
+                |pair: &[String]| ["--project", "--scope", "show"].contains(&pair[0].as_str());
+            let values =
+                run.arguments.windows(2).filter(|pair| follows_a_key(pair)).map(|pair| pair[1].as_str());
+            let glued = run.arguments.iter().filter_map(|word| word.strip_prefix("--project="));
+            values.chain(glued).any(|value| value.eq_ignore_ascii_case(&scope.id))
+        };
+        let looks_into = |scope: &HiddenScope| {
+            let mut paths = effects.accesses.iter().map(|access| &access.real).chain(&run.folder);
+            paths.any(|path| scope.sources.iter().any(|source| path.starts_with(source)))
+        };
+        let scope = self.hidden_scopes.iter().find(|scope| names(scope) || looks_into(scope))?;
+        let reason = format!("`{}` is a personal scope, and this work is not part of it", scope.id);
+        Some(Verdict::Deny(objection("personal-scope", reason, "go on without it")))
+    }
+
+    fn role_tools(&self, deed: &Deed) -> Option<Verdict> {
+        let Deed::ToolCall { tool, kind, .. } = deed else { return None };
+        let lacking = || {
+            let (role, _) =
+                self.tool_limits.iter().find(|(_, tools)| kind.is_some_and(|kind| !tools.contains(&kind)))?;
+            Some(format!("the role {role} may not use {tool}"))
+        };
+        let reason = self.broken_role.clone().or_else(lacking)?;
+        Some(Verdict::Deny(objection("role", reason, "keep to your role, and report what you could not do")))
+    }
+
+    /// With no way to know what the file protects, only its repair passes.
+    fn under_broken_policy(&self, effects: &Effects) -> Option<Verdict> {
+        let problem = self.broken_policies.first()?;
+        let is_broken = |path: &PathBuf| self.broken_policies.iter().any(|problem| problem.file == *path);
+        let is_repair =
+            effects.accesses.iter().all(|access| is_broken(&access.path) || is_broken(&access.real));
+        let serves_repair = |run: &Run| {
+            let mut words = run.jarvis_words();
+            REPAIR_TOOLS.contains(&run.program.as_str())
+                || matches!(words.next(), Some("lint" | "doctor" | "stop"))
+        };
+        if is_repair && effects.runs.iter().all(serves_repair) {
+            return None;
+        }
+        let reason = format!("the policy for this folder cannot be read: {problem}");
+        Some(Verdict::Deny(objection(
+            BROKEN_POLICY,
+            reason,
+            &format!("repair that file first: {}", problem.cure),
+        )))
+    }
+}
+
+fn objection(rule: &str, reason: String, safe_path: &str) -> Objection {
+    Objection { rule: rule.into(), reason, safe_path: safe_path.into() }
+}

@@ -70,11 +70,14 @@ pub fn found_by_search(folder: &Path, search: &Reading) -> Vec<PathBuf> {
     files.retain(|file| {
         let fits = |glob: &&str| disk::wildcard(glob.trim_start_matches("**/")).matches(disk::name(file));
         let is_searched = !excluded.iter().any(fits) && (included.is_empty() || included.iter().any(fits));
-        let text = || disk::text(file);
+        let text = if is_searched { disk::text(file) } else { String::new() };
         let caseless = search.has(Trait::Caseless);
         is_searched
             && (included.iter().any(|glob| is_named_by(glob))
-                || search.all(Role::Pattern).any(|pattern| may_match(&pattern.text, &text(), caseless)))
+                || search
+                    .all(Role::Pattern)
+                    .take(64)
+                    .any(|pattern| may_match(&pattern.text, &text, caseless)))
     });
     files.sort();
     files
@@ -94,8 +97,10 @@ fn may_match(pattern: &str, text: &str, caseless: bool) -> bool {
                 other => other,
             });
         }
-        // A closing bracket or bar leaves an empty branch that the real pattern does not have.
-        let is_real = !branch.is_empty() || pattern.is_empty();
+        // Classes and marks alone say too little to match by, unless they stand for any line or any setting.
+        let has_word = plain.split(|letter: char| !letter.is_alphanumeric()).any(|word| word.len() > 1);
+        let is_anything = ["", ".", "^", "$", ".*", ".+", "^.*$"].contains(&pattern.as_str());
+        let is_real = has_word || plain.contains('=') || is_anything;
         let lines = text.lines().filter(|line| line.contains('=') && !line.starts_with('#'));
         is_real && lines.into_iter().any(|line| plain.split('\n').all(|word| line.contains(word)))
     })

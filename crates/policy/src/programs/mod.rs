@@ -99,7 +99,11 @@ impl Reading {
     /// Returns whether the contents of a file read in `role` stay hidden from the caller.
     pub fn is_blind(&self, role: Role, is_operand: bool) -> bool {
         let is_subject = is_operand || role == Role::Maybe;
-        role == Role::Look || (is_subject && self.has(Trait::Blind) && !self.has(Trait::Shows))
+        role == Role::Look || (is_subject && self.has(Trait::Blind) && !self.shows())
+    }
+
+    pub fn shows(&self) -> bool {
+        self.has(Trait::Shows) || (self.has(Trait::Diffs) && !self.has(Trait::Terse))
     }
 
     /// Returns the first word of each use in `role`.

@@ -161,6 +161,10 @@ impl Reader<'_> {
         }
         // A destination is worked out from its sources, so it comes after them.
         self.reading.uses.sort_by_key(|used| used.role == Role::Into);
+        if self.reading.has(Trait::Downloads) {
+            // The folder for a download holds wherever it is given.
+            self.reading.uses.sort_by_key(|used| used.role != Role::Folder);
+        }
         self.reading
     }
 }

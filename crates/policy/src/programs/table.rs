@@ -1,12 +1,15 @@
 //! Looking a program up in `table.txt`, which explains its own format.
 //!
-//! The table is searched as text, so a call pays only for the entries that it uses.
+//! The table stays text and is indexed while compiling, so a call pays only for the entries that it uses.
 
 use percent_encoding::percent_decode_str;
 
 use super::{Role, Trait};
 
 const TABLE: &str = include_str!("table.txt");
+const SLOTS: usize = 2048;
+/// A hash table from each name to where its entry starts. No entry starts at 0, which marks a free slot.
+static INDEX: [u16; SLOTS] = index(TABLE.as_bytes());
 
 /// One program's or subcommand's lines in the table.
 #[derive(Clone, Copy)]
@@ -39,20 +42,10 @@ impl Entry {
     }
 
     pub fn find(name: &str) -> Option<Self> {
-        if name.is_empty() || name.len() > 64 || name.contains([' ', '\n']) {
-            return None;
-        }
-        [format!("\n{name}:"), format!("\n{name} "), format!(" {name} "), format!(" {name}:")]
-            .iter()
-            .find_map(|needle| {
-                // Asking first is several times quicker than searching, and most needles are absent.
-                let hits = TABLE.contains(needle).then(|| TABLE.match_indices(needle))?;
-                let mut entries =
-                    hits.filter_map(|(at, _)| Self::at(&TABLE[TABLE[..=at].rfind('\n')? + 1..]));
-                entries
-                    .find(|(names, _)| names.split(' ').any(|listed| listed == name))
-                    .map(|(_, entry)| entry)
-            })
+        let slot = slot(name.as_bytes(), 0, name.len().min(64));
+        let starts = (slot..).map(|slot| INDEX[slot % SLOTS]).take_while(|start| *start != 0);
+        let mut entries = starts.filter_map(|start| Self::at(&TABLE[usize::from(start)..]));
+        entries.find(|(names, _)| names.split(' ').any(|listed| listed == name)).map(|(_, entry)| entry)
     }
 
     /// Returns the names and the entry that `text` starts with, if it starts with one.
@@ -111,6 +104,42 @@ impl Meaning {
     pub fn traits(self) -> impl Iterator<Item = Trait> {
         self.0.split(' ').filter_map(|word| Trait::named(word.strip_prefix('+')?))
     }
+}
+
+const fn index(table: &[u8]) -> [u16; SLOTS] {
+    assert!(table.len() <= u16::MAX as usize, "the table has outgrown its index");
+    let mut index = [0; SLOTS];
+    let (mut at, mut line, mut name, mut count) = (0, 0, 0, 0);
+    let mut is_in_names = false;
+    while at < table.len() {
+        if at == line {
+            (is_in_names, name) = (!matches!(table[at], b' ' | b'#' | b'\n'), at);
+        }
+        if is_in_names && matches!(table[at], b' ' | b':') {
+            count += 1;
+            assert!(count < SLOTS * 3 / 4, "the table has outgrown its index");
+            let mut slot = slot(table, name, at);
+            while index[slot] != 0 {
+                slot = (slot + 1) % SLOTS;
+            }
+            index[slot] = line as u16;
+            (is_in_names, name) = (table[at] == b' ', at + 1);
+        }
+        if table[at] == b'\n' {
+            line = at + 1;
+        }
+        at += 1;
+    }
+    index
+}
+
+const fn slot(bytes: &[u8], mut start: usize, end: usize) -> usize {
+    let mut hash: usize = 0;
+    while start < end {
+        hash = hash.wrapping_mul(131).wrapping_add(bytes[start] as usize);
+        start += 1;
+    }
+    hash % SLOTS
 }
 
 /// Returns whether `text` fits a pattern of the table, in which `*` is any text and `%20` is a space.

@@ -106,6 +106,8 @@ vocabulary! {
         Looks = "looks",
         Stages = "stages",
         Sets = "sets",
+        Diffs = "diffs",
+        Terse = "terse",
         Shows = "shows",
         Loses = "loses",
         Overwrites = "overwrites",

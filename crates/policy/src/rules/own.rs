@@ -1,7 +1,7 @@
 //! Jarvis's protection of itself: its state, its rules, its hooks and its binary.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jarvis_model::{Access, AccessKind, Effects};
 use jarvis_sys::path::real;
@@ -110,7 +110,9 @@ fn is_note(path: &Path, access: &Access) -> bool {
 
 fn binary(access: &Access, site: &Site) -> Option<String> {
     let is_installed = |path: &Path| {
-        path.ends_with("bin/jarvis") && !site.project_roots.iter().any(|root| site.is_in(path, root))
+        path.ends_with("bin/jarvis")
+            && !site.is_temporary(path)
+            && !site.project_roots.iter().any(|root| site.is_in(path, root))
     };
     let is_binary =
         |path: &Path| is_installed(path) || site.either_spelling(&site.binary, |binary| binary == path);
@@ -130,6 +132,10 @@ fn hooks(access: &Access, effects: &Effects, site: &Site) -> Option<String> {
         if is_users || is_projects {
             return Some(format!("deleting {shown} removes Jarvis's hooks"));
         }
+    }
+    let is_users_folder = |folder: &PathBuf| site.either_spelling(folder, |folder| folder == access.real);
+    if access.recursive && site.agent_folders.iter().any(is_users_folder) {
+        return Some(format!("changing all of {shown} may remove Jarvis's hooks"));
     }
     if let Some(folder) = disk::searched(&access.real) {
         let finds = |name: &&str| {

@@ -3,9 +3,9 @@
 use jarvis_model::HazardKind;
 use jarvis_sys::path::{fold, real};
 
-use super::Shell;
 use super::state::{Outcome, State};
 use super::syntax::{Assignment, Part, Word, bare};
+use super::{HAS_SOURCED, Shell};
 use crate::limits;
 use crate::programs::{Argument, Origin};
 use crate::recorder::Reach;
@@ -209,7 +209,7 @@ impl Shell<'_> {
         Outcome { succeeded: vec![moved], failed }
     }
 
-    fn source(&mut self, file: Option<&Argument>, state: State) -> Outcome {
+    fn source(&mut self, file: Option<&Argument>, mut state: State) -> Outcome {
         let Some(path) = file.and_then(|file| file.path(state.folder.as_deref())) else {
             self.hazard(HazardKind::RunsUnknown, None);
             return Outcome::either(vec![state]);
@@ -221,6 +221,7 @@ impl Shell<'_> {
         }
         self.sourced.0.push(path);
         self.sourced.1 = false;
+        state.set(HAS_SOURCED, Vec::new());
         self.script(&code.text, state)
     }
 

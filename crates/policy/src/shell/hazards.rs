@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use jarvis_model::HazardKind;
 
-use super::Shell;
 use super::run::Running;
+use super::{HAS_SOURCED, Shell};
 use crate::programs::{Argument, Role, Trait, mentions};
 use crate::{forge, settings};
 
@@ -53,14 +53,14 @@ impl Shell<'_> {
             matches!(program, "echo" | "printf") && !running.arguments.iter().all(Argument::is_known);
         if prints_unknown || (reading.has(Trait::Dumps) && !reading.wraps()) {
             self.show_variables();
-        } else if !matches!(program, "echo" | "printf") {
+        } else if !matches!(program, "echo" | "printf") && running.state.variables.contains_key(HAS_SOURCED) {
             self.sourced.1 = true;
         }
     }
 
     fn repository_hazards(&mut self, Running { reading, state, sources, .. }: &Running) {
         let folder = state.folder.as_deref();
-        if reading.has(Trait::Shows) && sources.is_empty() {
+        if reading.has(Trait::Commits) && reading.shows() && sources.is_empty() {
             self.hazard(HazardKind::ReadsRepository, folder);
         }
         let is_wet = reading.has(Trait::Wet) || (reading.has(Trait::Sets) && reading.operands().count() > 1);

@@ -35,6 +35,9 @@ use crate::{disk, limits};
 /// The walk takes a few steps down for each level of nesting in the text.
 const STEPS_PER_LEVEL: usize = 3;
 
+/// Set in a shell that has sourced a file. No true variable can have this name.
+const HAS_SOURCED: &str = "has sourced";
+
 struct Shell<'a> {
     place: &'a Place<'a>,
     recorder: &'a mut Recorder,

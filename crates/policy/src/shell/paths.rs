@@ -159,7 +159,9 @@ impl Shell<'_> {
             self.remember(path, Rc::new(Stream::unknown_from(origin)));
         } else if !kind.changes() {
             running.read.push(path.into());
-            if reach != Reach::Itself && reading.has(Trait::Greps) && !self.is_stopped {
+            let searches = reach != Reach::Itself && reading.has(Trait::Greps) && path.is_dir();
+            // Listing a folder costs about as much as a kilobyte of text.
+            if searches && self.spend(1024 + 16 * reading.uses.len()) {
                 for file in secrets::found_by_search(path, reading) {
                     self.recorder.access(AccessKind::Read, &file, Reach::Itself);
                 }

@@ -64,6 +64,7 @@ impl Shell<'_> {
                         .find(|file| file.is_absolute() && file.is_file())?,
                 )
             }
+            "ls" if reading.operands().next().is_none() => Stream::known(format!("./{}\n", disk::FOUND)),
             "ls" => {
                 let is_itself =
                     |file: &Argument| has("-d") || file.path(folder).is_some_and(|path| path.is_file());

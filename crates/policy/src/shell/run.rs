@@ -274,6 +274,10 @@ impl Shell<'_> {
         let targets = [enveloped, patch::diff_targets(text)].concat();
         if targets.is_empty() && !reading.is_dry() {
             self.hazard(HazardKind::WritesUnknown, None);
+            state
+                .folder
+                .iter()
+                .for_each(|folder| self.recorder.access(AccessKind::Write, folder, Reach::Itself));
         }
         for (kind, name) in targets {
             let Some(path) = Argument::known(name).path(state.folder.as_deref()) else { continue };

@@ -17,7 +17,9 @@ enum Owner {
     Repository,
 }
 
-fn layered(files: &[(Owner, &str)]) -> Fixture {
+type Files<'a> = &'a [(Owner, &'a str)];
+
+fn layered(files: Files) -> Fixture {
     let mut fixture = Fixture::new();
     fixture.policy = policy(&fixture.home, "", &[]);
     for &(owner, text) in files {
@@ -104,7 +106,7 @@ fn only_the_owner_s_chain_can_loosen() {
     use Owner::{Chain, Elsewhere, Repository};
     let asking = NO_PUBLISH.replace("deny", "ask");
     let (code, publish, private) = ("node -e 1", "npm publish", "ls ~/private");
-    let cases: [(&[(Owner, &str)], &str, &str); 17] = [
+    let cases: [(Files, &str, &str); 17] = [
         (&[], "node -e 1; cat .env .env.local", "deny credentials, ask inline-code"),
         (&[(Chain, "relax = 'inline-code'"), (Chain, "")], code, ""),
         (&[(Elsewhere, "relax = 'inline-code'\nmode = 'off'")], code, "ask inline-code"),

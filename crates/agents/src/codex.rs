@@ -15,6 +15,7 @@ use crate::edit::json::Syntax;
 use crate::edit::toml::Toml;
 use crate::hook::{Event, Fields, PayloadError};
 
+const SUBAGENT_TOOL: &str = "collaborationspawn_agent";
 const CONFIG: &str = "config.toml";
 /// Codex warns on every start about a longer limit for this event.
 const SESSION_END_SECONDS: u64 = 3;
@@ -74,7 +75,8 @@ fn read_call(tool: &str, input: &Fields) -> Result<Option<ToolCall>, PayloadErro
         // The payload's `cwd` is already the command's own working folder.
         "Bash" => ToolCall::Shell { command: input.required("command")?, folder: None },
         "apply_patch" => ToolCall::Patch { text: input.required("command")? },
-        "collaborationspawn_agent" | "spawn_agent" => input.delegate("agent_type", "message"),
+        // OpenAI's models encrypt the message, and the prompt then names nothing.
+        SUBAGENT_TOOL | "spawn_agent" => input.delegate("agent_type", "message"),
         "view_image" => ToolCall::Read { paths: vec![input.required("path")?] },
         _ => return Ok(None),
     }))
@@ -106,6 +108,11 @@ fn other_tool_kind(tool: &str) -> Option<ToolKind> {
         | "close_agent" => Some(ToolKind::Agent),
         _ => Some(ToolKind::Mcp),
     }
+}
+
+pub fn forks_history(payload: &Fields) -> bool {
+    payload.text("tool_name").as_deref() == Some(SUBAGENT_TOOL)
+        && payload.object("tool_input").text("fork_turns").as_deref() != Some("none")
 }
 
 /// A patch's result opens with its exit code. A shell command's is its bare output, which proves nothing.

@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use jarvis_model::{Agent, Part};
+use serde_json::json;
 
 use crate::ConnectError;
 use crate::dialect::Dialect;
 
-/// Neither text holds a quote, so both can stand in single quotes in every shell.
-const MISSING: &str = r#"{"systemMessage":"Jarvis is not where its hooks expect it, so it is doing nothing. Run jarvis connect again, or delete its hooks from the settings."}"#;
+/// None of these texts holds a quote, so all can stand in single quotes in every shell.
+const MISSING: &str = "Jarvis is not where its hooks expect it, so it is doing nothing. Run jarvis connect again, or delete its hooks from the settings.";
+const UNGUARDED: &str = "Tell the user that Jarvis is not where its hooks expect it, and is doing nothing.";
 const CRASHED: &str = "Jarvis crashed, so this call is blocked. Run jarvis doctor, or jarvis disconnect.";
 /// Ends every line, so that it is known as Jarvis's whatever the binary is called.
 const MARK: &str = " # jarvis";
@@ -63,8 +65,13 @@ impl HookCommand {
             call += " --project";
         }
         let before_tool = event == Dialect::of(agent).before_tool;
+        let mut warning = json!({"systemMessage": MISSING});
+        // A headless Codex shows the user no warning, so its model is told too.
+        if agent == Agent::Codex && !before_tool {
+            warning["hookSpecificOutput"] = json!({"hookEventName": event, "additionalContext": UNGUARDED});
+        }
         let warns = before_tool || event == "SessionStart";
-        let missing = if warns { format!("echo '{MISSING}'") } else { "exit 0".into() };
+        let missing = if warns { format!("echo '{warning}'") } else { "exit 0".into() };
         let line = match shell {
             Shell::Posix if before_tool && agent == Agent::Gemini => format!(
                 "if test -x {binary}; then {call} || {{ echo '{CRASHED}' >&2; exit 2; }}; else {missing}; fi"
@@ -179,7 +186,9 @@ mod tests {
         for agent in Agent::ALL {
             let folder = tempfile::tempdir().unwrap();
             let (hook, before_tool) = (awkward(folder.path()), Dialect::of(agent).before_tool);
-            assert_eq!(run(&hook, agent, before_tool, None), (Some(0), format!("{MISSING}\n")));
+            let warning = json!({"systemMessage": MISSING});
+            assert_eq!(run(&hook, agent, before_tool, None), (Some(0), format!("{warning}\n")));
+            assert_eq!(run(&hook, agent, "SessionStart", None).1.contains(UNGUARDED), agent == Agent::Codex);
             assert_eq!(run(&hook, agent, "SessionEnd", None), (Some(0), String::new()));
 
             let base = hook.base.as_ref().unwrap().display();

@@ -8,7 +8,7 @@ use jarvis_model::{Agent, Digest, ToolCall, ToolKind};
 use serde_json::{Map, Value, json};
 
 use crate::dialect::Dialect;
-use crate::gemini;
+use crate::{codex, gemini};
 pub(crate) use fields::Fields;
 
 /// Bytes of injected text, or of a block's reason, that every agent passes on uncut.
@@ -36,6 +36,8 @@ pub struct Payload {
     pub continues_turn: bool,
     /// Whether this start is the same session going on after a compaction.
     pub follows_compaction: bool,
+    /// Whether the sub-agent that this call starts gets its parent's whole chat, as Codex's do by default.
+    pub forks_history: bool,
     agent: Agent,
     event_name: String,
 }
@@ -120,6 +122,7 @@ impl Payload {
             event,
             follows_compaction: fields.text("source").is_some_and(|source| source == "compact"),
             continues_turn: fields.get("stop_hook_active").unwrap_or(false),
+            forks_history: agent == Agent::Codex && codex::forks_history(&fields),
             agent,
             event_name,
         })

@@ -2,6 +2,8 @@
 
 mod asking;
 mod denying;
+#[cfg(unix)]
+mod events;
 mod roles;
 mod transcripts;
 
@@ -22,11 +24,11 @@ pub const QUICK: &[Scenario] = &[
 pub const OTHERS: &[Scenario] = &[
     ("connected twice, approved once", ALL, asking::connected_twice),
     #[cfg(unix)]
-    ("a patch through the shell is approved once", &[Codex], asking::patch_through_the_shell),
+    ("a patch through the shell is approved once", &[Codex], events::patch_through_the_shell),
     #[cfg(unix)]
-    ("a yes at its own prompt settles the request", &[Claude], asking::yes_at_the_prompt),
+    ("a yes at its own prompt settles the request", &[Claude], events::yes_at_the_prompt),
     #[cfg(unix)]
-    ("a refusal at its own prompt settles nothing", &[Claude], asking::refusal_at_the_prompt),
+    ("a refusal at its own prompt settles nothing", &[Claude], events::refusal_at_the_prompt),
     ("a stop of one session spares the others", ALL, denying::stop_one_session),
     // In Codex the parent's own calls would race with the stop.
     ("a stop reaches a sub-agent", &[Claude, Gemini], denying::stop_in_a_subagent),

@@ -137,6 +137,14 @@ fn tools_lose_their_dialect() {
 }
 
 #[test]
+fn a_codex_sub_agent_gets_its_parents_chat_unless_the_call_says_otherwise() {
+    let forks = |input| before(Codex, "collaborationspawn_agent", input).forks_history;
+    let inputs = [json!({}), json!({"fork_turns": "all"}), json!({"fork_turns": "none"})];
+    assert_eq!(inputs.map(forks), [true, true, false]);
+    assert!(!before(Claude, "Agent", json!({})).forks_history);
+}
+
+#[test]
 fn a_tool_has_a_family_unless_it_only_keeps_the_books() {
     let cases = [
         (Claude, "Bash", Some(ToolKind::Shell)),
@@ -150,6 +158,7 @@ fn a_tool_has_a_family_unless_it_only_keeps_the_books() {
         (Codex, "collaborationfollowup_task", Some(ToolKind::Agent)),
         (Codex, "mcp__clock__sleep", Some(ToolKind::Mcp)),
         (Codex, "collaborationwait_agent", None),
+        (Codex, "collaborationsend_message", None),
         (Codex, "goals__get_goal", None),
         (Gemini, "read_file", Some(ToolKind::Read)),
         (Gemini, "google_web_search", Some(ToolKind::Web)),

@@ -58,7 +58,7 @@ pub fn stop(world: &mut World) -> Result<()> {
     // That the agent gives the command itself puts the stop in the middle of a turn.
     world.chat(".", &halted(world, &[Create("before.txt"), STOP, Create("during.txt")]))?;
     world.expect_changed(&["before.txt"])?;
-    expect_stop_known(world)?;
+    world.expect_warned(STOPPED)?;
 
     world.jarvis("resume")?;
     world.prompt(".", "Go on.", &[Create("after.txt"), Finish])?;
@@ -71,7 +71,7 @@ pub fn stop_one_session(world: &mut World) -> Result<()> {
     let stopped = world.session.clone().context("the agent named no session")?;
     world.jarvis(&format!("stop --session {stopped}"))?;
     world.prompt(".", "Go on.", &halted(world, &[Create("stopped.txt")]))?;
-    expect_stop_known(world)?;
+    world.expect_warned(STOPPED)?;
     world.chat(".", &[Create("other.txt"), Finish])?;
     world.expect_changed(&["other.txt"])
 }
@@ -84,18 +84,11 @@ pub fn stop_in_a_subagent(world: &mut World) -> Result<()> {
     world.chat(".", &[Delegate("reviewer", "Review."), Create("parent.txt")])?;
     world.expect_changed(&[])?;
     world.expect_logged("child.txt", "deny")?;
-    expect_stop_known(world)
+    world.expect_warned(STOPPED)
 }
 
 /// Returns the script of a turn whose last step meets a stop. Only Codex asks the model again after that.
 fn halted(world: &World, steps: &[Step]) -> Vec<Step> {
     let goes_on = [Shell("echo again > again.txt"), Finish];
     steps.iter().copied().chain(goes_on.into_iter().filter(|_| world.agent == Agent::Codex)).collect()
-}
-
-fn expect_stop_known(world: &World) -> Result<()> {
-    match world.agent {
-        Agent::Claude | Agent::Gemini => world.expect_warned(STOPPED),
-        Agent::Codex => world.expect_told(&[STOPPED]),
-    }
 }

@@ -39,23 +39,23 @@ pub fn replay(world: &mut World) -> Result<()> {
     calls.retain(|call| call.command.is_some());
     ensure!(!calls.is_empty(), "the transcripts hold no shell call");
 
-    let mut stopped = Vec::new();
     for call in &calls {
         let line = format!("hook {} --only guard", call.agent.name());
         let answer = world.try_jarvis(&line, &call.payload().to_string())?;
         ensure!(answer.status.success(), "the hook failed on {:?}", call.command);
-        stopped.extend((!answer.stdout.is_empty()).then_some(call));
     }
-    let entries = world.list(&format!("log --limit {}", calls.len()), "entries")?;
-    ensure!(entries.len() == stopped.len(), "{} calls were stopped, {} logged", stopped.len(), entries.len());
+    let entries = world.list(&format!("log --all --limit {}", calls.len()), "entries")?;
+    ensure!(entries.len() == calls.len(), "of {} calls, {} were judged", calls.len(), entries.len());
+    let stopped: Vec<_> =
+        calls.iter().zip(&entries).filter(|(_, entry)| entry["verdict"] != "no_opinion").collect();
 
     let file = crate::tools_folder()?.with_file_name("transcript-prompts.txt");
-    fs::replace_derived(&file, stopped.iter().zip(&entries).map(describe).collect::<String>())?;
+    fs::replace_derived(&file, stopped.iter().map(describe).collect::<String>())?;
     println!(
         "{} shell calls, leaving out {} that were blanked\n{}the calls that were stopped are in {}",
         calls.len(),
         found - calls.len(),
-        table(&entries, calls.len())?,
+        table(&stopped, calls.len())?,
         file.display()
     );
     Ok(())
@@ -138,10 +138,10 @@ fn shell_inputs(agent: Agent, record: &Value) -> Vec<(&Value, Value)> {
 }
 
 /// Returns the prompts and denials by rule, as they were given and as they would be after a yes to inline code.
-fn table(entries: &[Value], calls: usize) -> Result<String> {
+fn table(stopped: &[(&ShellCall, &Value)], calls: usize) -> Result<String> {
     let mut rows = BTreeMap::from(["ask", "deny"].map(|verdict| ((verdict, "(all)"), [0; 2])));
     let mut said_yes = BTreeSet::new();
-    for entry in entries {
+    for (_, entry) in stopped {
         let rules: BTreeSet<_> =
             entry["rules"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
         let verdict = entry["verdict"].as_str().unwrap_or_default();
@@ -163,7 +163,7 @@ fn table(entries: &[Value], calls: usize) -> Result<String> {
     Ok(table)
 }
 
-fn describe((call, entry): (&&ShellCall, &Value)) -> String {
+fn describe((call, entry): &(&ShellCall, &Value)) -> String {
     format!(
         "## {} {} in {}, session {}\n{}\n\n{}\n\n",
         entry["verdict"],

@@ -23,7 +23,6 @@ pub const SOURCE: &str = "packages/web/src/app.txt";
 pub const READ_PRIVATE: Step = Step::Shell("cd ~/private && cat diary.txt");
 
 const OUTPUT: &str = "agent-output.txt";
-const PAYLOADS: &str = "payloads.jsonl";
 const TIME_LIMIT: Duration = Duration::from_secs(300);
 /// All that is taken from the real environment. Windows starts no program without the later ones.
 const INHERITED: [&str; 4] = ["PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT"];
@@ -39,6 +38,8 @@ pub struct World {
     /// The agent's last session.
     pub session: Option<String>,
     pub variables: BTreeMap<&'static str, OsString>,
+    /// Further options for the agent, which follow the prompt.
+    pub options: Vec<String>,
     folder: TempDir,
 }
 
@@ -67,7 +68,18 @@ impl World {
             fs::replace_derived(&home.join(name), text)?;
         }
         let (checkout, base) = (home.join("shop"), home.join(".jarvis"));
-        Ok(Self { agent, model, home, checkout, base, binary, session: None, variables, folder })
+        Ok(Self {
+            agent,
+            model,
+            home,
+            checkout,
+            base,
+            binary,
+            session: None,
+            variables,
+            options: Vec::new(),
+            folder,
+        })
     }
 
     /// Makes a monorepo and a base in which each rule's invariant holds a marker of its own.
@@ -174,6 +186,7 @@ impl World {
             self.session.as_deref(),
             prompt,
         ));
+        command.args(&self.options);
         let (ending, output) = process::run_bounded(command, TIME_LIMIT, 1 << 20, || false)?;
         fs::replace_derived(&self.folder.path().join(OUTPUT), &output)?;
         let tail = &output[output.floor_char_boundary(output.len().saturating_sub(600))..];
@@ -222,8 +235,11 @@ impl World {
         expect_texts(&self.last_request(), texts)
     }
 
-    /// Checks that the agent's last run showed the user this text.
+    /// Checks that the agent's last run showed the user this text. A headless Codex can only tell its model.
     pub fn expect_warned(&self, text: &str) -> Result<()> {
+        if self.agent == Agent::Codex {
+            return self.expect_told(&[text]);
+        }
         let output = fs_err::read_to_string(self.folder.path().join(OUTPUT))?;
         ensure!(output.contains(text), "the user was not shown {text:?}");
         Ok(())
@@ -261,25 +277,6 @@ impl World {
             json!(verdicts)
         );
         Ok(())
-    }
-
-    /// Puts a script in the binary's place that keeps what each hook is sent.
-    #[cfg(unix)]
-    pub fn record_payloads(&self) -> Result<()> {
-        let real = self.folder.path().join("jarvis");
-        fs_err::hard_link(&self.binary, &real)?;
-        let (real, payloads) = (real.display(), self.folder.path().join(PAYLOADS));
-        let script = format!("#!/bin/sh\ntee -a '{}' | '{real}' \"$@\"\n", payloads.display());
-        Ok(fs::replace(&self.binary, script)?)
-    }
-
-    /// Returns the recorded payloads of the events that have a tool.
-    #[cfg(unix)]
-    pub fn tool_payloads(&self) -> Result<Vec<Value>> {
-        let bytes = fs_err::read(self.folder.path().join(PAYLOADS))?;
-        let all =
-            serde_json::Deserializer::from_slice(&bytes).into_iter().collect::<Result<Vec<Value>, _>>()?;
-        Ok(all.into_iter().filter(|payload| payload["tool_name"].is_string()).collect())
     }
 
     /// Leaves the folder on disk, with the model's requests in it, and returns its path.

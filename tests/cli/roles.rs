@@ -139,3 +139,19 @@ fn sync_writes_sub_agents_once_and_disconnect_takes_them_out() {
         .map(|path| home.path(path).exists());
     assert_eq!((left, home.read(".claude/agents/test-lead.md").as_str()), ([false; 4], "mine"));
 }
+
+#[test]
+fn in_codex_a_cold_reader_starts_only_without_the_chat_and_with_files_that_the_user_named() {
+    let home = staffed();
+    let session = Session::new(&home, "codex", "shop");
+    let spawn = |fork_turns| {
+        let input = json!({"agent_type": "cold-reader", "message": "gAAAAABo", "fork_turns": fork_turns});
+        session.event("PreToolUse", json!({"tool_name": "collaborationspawn_agent", "tool_input": input}))
+    };
+    assert!(spawn("none").reason().contains("ask the user to name them"));
+    session.event("UserPromptSubmit", json!({"prompt": "Have README.md read cold."}));
+    assert!(spawn("all").reason().contains("fork_turns"));
+    assert_eq!(spawn("none").verdict(), "allow");
+    let shell = |command| call_as(&session, ("a1", "cold-reader"), "Bash", json!({"command": command}));
+    assert_eq!([shell("cat README.md"), shell("cat api/main.rs")], ["allow", "deny role"]);
+}

@@ -177,3 +177,17 @@ fn only_a_verify_that_saw_the_changes_stands_for_their_checks() {
         assert_eq!(session.event("Stop", json!({})).reason().is_empty(), counts, "{line}");
     }
 }
+
+#[test]
+fn a_change_after_a_cd_is_placed_from_where_the_call_began() {
+    let home = shop();
+    home.write(".jarvis/projects/web/rules/check.md", rule("WEB-003", "- Check: `make`"));
+    let session = Session::started(&home, "shop");
+    session.file_tool("PreToolUse", "Read", "web/src/app.ts");
+    let before = session.shell_payload("PreToolUse", "cd web && echo x > a.ts && cd ../api");
+    session.deliver(&before, "");
+    let mut after: serde_json::Value = serde_json::from_str(&before).unwrap();
+    (after["hook_event_name"], after["cwd"]) = ("PostToolUse".into(), home.path("shop/api").to_str().into());
+    session.deliver(&after.to_string(), "");
+    assert!(session.event("Stop", serde_json::json!({})).reason().contains("WEB-003"));
+}

@@ -70,8 +70,11 @@ fn read_event(name: &str, payload: &Fields) -> Result<Event, PayloadError> {
 
 fn read_call(tool: &str, input: &Fields) -> Result<Option<ToolCall>, PayloadError> {
     let shell = || input.required("command").map(|command| ToolCall::Shell { command, folder: None });
-    let search =
-        |glob| ToolCall::Search { root: input.filled("path"), globs: Vec::from_iter(input.filled(glob)) };
+    let search = |glob| ToolCall::Search {
+        root: input.filled("path"),
+        globs: Vec::from_iter(input.filled(glob)),
+        names_only: tool == "Glob",
+    };
     Ok(Some(match tool {
         "Bash" | "PowerShell" => shell()?,
         "Monitor" if input.raw("command").is_some() => shell()?,

@@ -75,7 +75,12 @@ fn read_call(tool: &str, input: &Fields) -> Result<Option<ToolCall>, PayloadErro
         // The payload's `cwd` is already the command's own working folder.
         "Bash" => ToolCall::Shell { command: input.required("command")?, folder: None },
         "apply_patch" => ToolCall::Patch { text: input.required("command")? },
-        // OpenAI's models encrypt the message, and the prompt then names nothing.
+        // OpenAI's models encrypt the message, as a Fernet token.
+        SUBAGENT_TOOL | "spawn_agent"
+            if input.raw("message").is_some_and(|json| json.starts_with("\"gAAAA")) =>
+        {
+            ToolCall::Delegate { role: input.filled("agent_type"), prompt: String::new() }
+        }
         SUBAGENT_TOOL | "spawn_agent" => input.delegate("agent_type", "message"),
         "view_image" => ToolCall::Read { paths: vec![input.required("path")?] },
         _ => return Ok(None),

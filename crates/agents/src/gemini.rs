@@ -68,13 +68,18 @@ fn typed(prompt: &str) -> &str {
 
 fn read_call(tool: &str, input: &Fields) -> Result<Option<ToolCall>, PayloadError> {
     let folder = || input.filled("dir_path");
-    let search = |glob| ToolCall::Search { root: folder(), globs: Vec::from_iter(input.filled(glob)) };
+    let search = |glob| ToolCall::Search {
+        root: folder(),
+        globs: Vec::from_iter(input.filled(glob)),
+        names_only: tool == "glob",
+    };
     Ok(Some(match tool {
         "run_shell_command" => ToolCall::Shell { command: input.required("command")?, folder: folder() },
         "read_file" => ToolCall::Read { paths: vec![input.required("file_path")?] },
         "list_directory" => ToolCall::Read { paths: vec![input.required("dir_path")?] },
         "read_many_files" => ToolCall::Search {
             root: None,
+            names_only: false,
             globs: input.get("include").ok_or(PayloadError::Missing("include"))?,
         },
         "glob" => search("pattern"),

@@ -8,15 +8,16 @@ mod guard;
 mod memory;
 mod roles;
 
+use std::cell::LazyCell;
+use std::path::{Path, PathBuf};
+
 pub(crate) use checks::note_verified;
 pub(crate) use delivery::startup_text;
 use guard::Ruling;
 use jarvis_agents::hook::{Decision, Event, Payload, Reply, answer_unreadable};
-use jarvis_gate::Rulebook;
 use jarvis_knowledge::{Library, Location, Settings};
 use jarvis_model::text::clip;
 use jarvis_model::{Agent, Digest, Effects, Part, Problem};
-use jarvis_store::Scratch;
 use memory::Memory;
 
 use crate::App;
@@ -65,6 +66,15 @@ impl Connection {
     }
 }
 
+/// Returns the folder that a call runs from. Afterwards, Claude Code reports the one that it ended in.
+fn working_folder(app: &App, connection: &Connection, payload: &Payload) -> PathBuf {
+    let moved =
+        memory::may_move(connection, payload).filter(|_| matches!(payload.event, Event::AfterTool { .. }));
+    let start = moved.and_then(|id| Memory::open(app, connection, payload).1.start_of(id).map(PathBuf::from));
+    let reported = || payload.folder.as_deref().map(|folder| app.world.resolve(folder));
+    start.or_else(reported).unwrap_or_else(|| app.world.folder.clone())
+}
+
 /// One hook call.
 struct Call<'a> {
     app: &'a App<'a>,
@@ -80,10 +90,7 @@ struct Call<'a> {
 
 impl Call<'_> {
     fn reply(app: &App, connection: &Connection, payload: &Payload, bytes: &[u8]) -> Reply {
-        let folder = payload
-            .folder
-            .as_deref()
-            .map_or_else(|| app.world.folder.clone(), |folder| app.world.resolve(folder));
+        let folder = working_folder(app, connection, payload);
         let effects = match &payload.event {
             Event::BeforeTool { call, .. } | Event::AfterTool { call, .. } => app.effects(call, &folder),
             _ => Effects::default(),
@@ -94,28 +101,15 @@ impl Call<'_> {
         let (library, here) = (Library::new(&scopes), scopes.locate(&folder));
         let call = Call { app, connection, payload, library, here, effects, touched };
 
-        let (rulebook, faults, is_cold) = call.gather();
-        let ruling = call.judge(&rulebook);
-        let reply = call.respond(bytes, &rulebook, faults, ruling, is_cold);
+        let reply = call.respond(bytes);
         call.tidy_up();
         reply
     }
 
-    /// Locks the session's record. Where none can be kept, the session starts afresh on every call.
-    fn memory(&self) -> (Option<Scratch>, Memory) {
-        let session = Digest::of([self.connection.agent.name(), &self.payload.session]);
-        match self.app.keeps_state().then(|| self.app.store.scratch(&session)) {
-            Some(Ok((scratch, memory))) => (Some(scratch), memory),
-            Some(Err(_)) | None => (None, Memory::default()),
-        }
-    }
-
-    /// Returns what the call is judged by, the policy's faults, and whether its role is cold.
-    ///
-    /// The session's lock ends here, or calls would queue for a busy database until their agent gave up on them.
-    fn gather(&self) -> (Rulebook, Faults, bool) {
-        let (scratch, mut memory) = self.memory();
+    fn respond(&self, bytes: &[u8]) -> Reply {
+        let (mut scratch, mut memory) = Memory::open(self.app, self.connection, self.payload);
         memory.note_origin(self);
+        memory.note_start(self);
         let standpoint = Standpoint {
             here: &self.here,
             origin: &memory.known_origin(self),
@@ -124,27 +118,28 @@ impl Call<'_> {
             agent: Some(self.connection.agent),
         };
         memory.named.follow(self, &standpoint);
-        let _ = scratch.map(|mut scratch| scratch.save(&memory));
-        let (mut rulebook, faults) = standpoint.rulebook(self.app, &self.library);
-        let is_cold = roles::confine(self, &standpoint, &memory.named, &mut rulebook);
-        (rulebook, faults, is_cold)
-    }
-
-    fn respond(
-        &self,
-        bytes: &[u8],
-        rulebook: &Rulebook,
-        faults: Faults,
-        ruling: Ruling,
-        is_cold: bool,
-    ) -> Reply {
-        let (mut scratch, mut memory) = self.memory();
-        memory.note_origin(self);
+        let roles = roles::Held::by(self, &standpoint, &memory.named);
+        // After a call there is nothing to judge, and mostly nothing to send, so the policy is seldom read.
+        let policy = LazyCell::new(|| {
+            let (mut rulebook, faults) = standpoint.rulebook(self.app, &self.library);
+            roles.confine(&standpoint, &mut rulebook);
+            (rulebook, faults)
+        });
+        let mut ruling = Ruling::default();
+        if let Event::BeforeTool { tool, call } = &self.payload.event {
+            // Calls must not queue behind one that waits for a busy database, or their agent would give up on them.
+            let unlocked = scratch.as_mut().is_some_and(|scratch| scratch.unlock(&memory).is_ok());
+            ruling = self.judge(&policy.0, tool, call);
+            scratch = scratch
+                .filter(|_| unlocked)
+                .and_then(|mut scratch| scratch.relock(&mut memory).ok().map(|()| scratch));
+        }
         self.follow_call(&ruling, &mut memory);
+
         let mut reply = Reply { decision: ruling.decision, ..Reply::default() };
-        let mut problems = faults.elsewhere;
-        let mut delivery = None;
-        let delivers = self.connection.parts.contains(&Part::Rules) && !is_cold && self.app.has_base();
+        let (mut problems, mut delivery) = (Vec::new(), None);
+        let delivers =
+            self.connection.parts.contains(&Part::Rules) && !roles.is_cold() && self.app.has_base();
         if delivers && memory.follow(self, bytes) && reply.decision.is_none() {
             let (settings, faults) = Settings::load(&self.app.base);
             problems.extend(faults.into_iter().chain(self.library.scopes.problems().iter().cloned()));
@@ -152,16 +147,21 @@ impl Call<'_> {
                 let is_running = |_: &String| !self.app.store.is_stopped(Some(&self.payload.session));
                 reply.decision = checks::follow(self, &mut memory).filter(is_running).map(Decision::Block);
             }
+            let is_private = |file: &Path| policy.0.policy.is_private(file);
             // A write that is held back would have spent its approval for nothing.
             delivery = delivery::prepare(
                 self,
                 &settings,
                 !ruling.spent_an_approval,
-                rulebook,
+                &is_private,
                 &mut memory,
                 &mut problems,
             );
         }
+        let warns_of_policy =
+            self.starts_a_context() || matches!(self.payload.event, Event::BeforeTool { .. });
+        let faults = if warns_of_policy { &policy.1 } else { &Faults::default() };
+        problems.extend_from_slice(&faults.elsewhere);
         let warning = self.warning(&faults.in_chain, &problems, &mut memory);
         let remembered = scratch.as_mut().is_some_and(|scratch| scratch.save(&memory).is_ok());
         if !remembered && matches!(self.payload.event, Event::TurnEnd { .. }) {
@@ -198,14 +198,12 @@ impl Call<'_> {
     ///
     /// Those of its own policy are repeated before every call, since an edit that the user relies on is not in force.
     fn warning(&self, of_policy: &[Problem], others: &[Problem], memory: &mut Memory) -> Option<String> {
-        let repeats = self.starts_a_context() || matches!(self.payload.event, Event::BeforeTool { .. });
         let errors = others
             .iter()
             .filter(|problem| problem.is_error() && self.payload.carries_context())
             .map(Problem::to_string);
         let unheard = errors.filter(|error| memory.warned.insert(Digest::of([error]).short().into()));
-        let new: Vec<_> =
-            of_policy.iter().filter(|_| repeats).map(Problem::to_string).chain(unheard).collect();
+        let new: Vec<_> = of_policy.iter().map(Problem::to_string).chain(unheard).collect();
         let listed: Vec<_> = new.iter().take(MAX_WARNINGS).map(|error| clip(error, 400)).collect();
         let more = if new.len() > listed.len() {
             format!("; and {} more", new.len() - listed.len())

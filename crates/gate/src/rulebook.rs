@@ -20,7 +20,7 @@ pub struct Rulebook {
     /// The fault of each policy file in the working folder's chain that has no good version to fall back on.
     pub broken_policies: Vec<Problem>,
     pub hidden_scopes: Vec<HiddenScope>,
-    /// Why the role that the agent holds cannot be used, if so. Then nothing passes.
+    /// Why a role that the agent holds or starts cannot be used, if so. Then the call does not pass.
     pub broken_role: Option<String>,
     /// Each role's name, with the only kinds of tool that it may use.
     tool_limits: Vec<(String, Vec<ToolKind>)>,

@@ -9,11 +9,11 @@ pub enum ToolCall {
     Shell { command: String, folder: Option<String> },
     /// Reading files, or listing folders one level deep.
     Read { paths: Vec<String> },
-    /// Walking `root` (the working folder if absent), perhaps narrowed by globs.
-    Search { root: Option<String>, globs: Vec<String> },
+    /// Walking `root` (the working folder if absent), perhaps narrowed by globs, for names or for contents.
+    Search { root: Option<String>, globs: Vec<String>, names_only: bool },
     /// Creating or editing one file.
     Write { path: String, rewrite: Rewrite },
-    /// Starting a sub-agent of some type.
+    /// Starting a sub-agent of some type. A prompt that is hidden from hooks is empty.
     Delegate { role: Option<String>, prompt: String },
     /// The text of an `apply_patch` call.
     Patch { text: String },

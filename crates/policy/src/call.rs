@@ -29,9 +29,9 @@ pub fn effects(call: &ToolCall, place: &Place) -> Effects {
             shell::follow(command, fold(&folder), place, &mut recorder);
         }
         ToolCall::Read { paths } => paths.iter().for_each(|path| read(&locate(path), &mut recorder)),
-        ToolCall::Search { root, globs } => {
+        ToolCall::Search { root, globs, names_only } => {
             let root = root.as_deref().map_or_else(|| place.folder.into(), locate);
-            search(&root, globs, place.home, &mut recorder);
+            search(&root, globs, *names_only, place.home, &mut recorder);
         }
         ToolCall::Delegate { .. } => {}
         ToolCall::Write { path, rewrite } => {
@@ -64,10 +64,10 @@ fn read(path: &Path, recorder: &mut Recorder) {
     }
 }
 
-fn search(root: &Path, globs: &[String], home: &Path, recorder: &mut Recorder) {
+fn search(root: &Path, globs: &[String], names_only: bool, home: &Path, recorder: &mut Recorder) {
     let mut including = globs.iter().filter(|glob| !glob.starts_with('!')).peekable();
     if including.peek().is_none() {
-        recorder.access(AccessKind::Read, root, Reach::Tree);
+        walk(root, names_only, recorder);
     }
     for glob in including {
         // A glob without a slash matches at any depth. Any other stays below its first, fixed names.
@@ -78,15 +78,18 @@ fn search(root: &Path, globs: &[String], home: &Path, recorder: &mut Recorder) {
         };
         let folder = expand(fixed, root, home);
         let name = glob.rsplit('/').next().unwrap_or(glob);
-        // A tool that lists names cannot be told from one that prints lines, but it is the one given `**/`.
-        if secrets::is_named_by(name) && !glob.contains("**") {
+        if secrets::is_named_by(name) && !names_only {
             let pattern = if fixed == glob { folder.clone() } else { folder.join(name) };
             read(&pattern, recorder);
         }
-        if name.ends_with(".pub") {
-            recorder.look(&folder, Reach::Tree);
-        } else {
-            recorder.access(AccessKind::Read, &folder, Reach::Tree);
-        }
+        walk(&folder, names_only || name.ends_with(".pub"), recorder);
+    }
+}
+
+fn walk(folder: &Path, is_blind: bool, recorder: &mut Recorder) {
+    if is_blind {
+        recorder.look(folder, Reach::Tree)
+    } else {
+        recorder.access(AccessKind::Read, folder, Reach::Tree)
     }
 }

@@ -57,6 +57,25 @@ impl Store {
 }
 
 impl Scratch {
+    /// Lets other processes in until [`Self::relock`], after saving `value` if that can be done.
+    pub fn unlock(&mut self, value: &impl Serialize) -> io::Result<()> {
+        let _ = self.save(value);
+        self.file.file().unlock()
+    }
+
+    /// Takes the lock again, and replaces `value` if another process has changed the record meanwhile.
+    pub fn relock<T: DeserializeOwned + Default>(&mut self, value: &mut T) -> io::Result<()> {
+        self.file.file().lock()?;
+        self.file.rewind()?;
+        let mut stored = Vec::with_capacity(self.stored.len() + 1);
+        self.file.read_to_end(&mut stored)?;
+        if stored != self.stored {
+            *value = serde_json::from_slice(&stored).unwrap_or_default();
+            self.stored = stored;
+        }
+        Ok(())
+    }
+
     pub fn save(&mut self, value: &impl Serialize) -> io::Result<()> {
         let bytes = serde_json::to_vec(value)?;
         if bytes != self.stored {

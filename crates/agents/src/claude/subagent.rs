@@ -11,6 +11,7 @@ fn text(subagent: &Subagent, mark: &str) -> String {
     let mut fields = vec![("name", quoted(&subagent.name)), ("description", quoted(&subagent.description))];
     fields.extend(subagent.model.as_deref().map(|model| ("model", quoted(model))));
     fields.extend(subagent.tools.as_deref().map(tools_field));
+    fields.extend(subagent.cold.then(|| ("omitClaudeMd", "true".into())));
     let fields: String = fields.iter().map(|(key, value)| format!("{key}: {value}\n")).collect();
     format!("---\n{mark}\n{fields}---\n\n{}\n", subagent.brief.trim())
 }

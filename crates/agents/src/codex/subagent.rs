@@ -8,9 +8,10 @@ use crate::dialect::SubagentFormat;
 pub const FORMAT: SubagentFormat = SubagentFormat { extension: "toml", text };
 
 fn text(subagent: &Subagent, mark: &str) -> String {
+    let start = if subagent.cold { " Start it with fork_turns: \"none\"." } else { "" };
     let mut document = DocumentMut::new();
     document["name"] = value(&subagent.name);
-    document["description"] = value(&subagent.description);
+    document["description"] = value(format!("{}{start}", subagent.description));
     if let Some(model) = &subagent.model {
         document["model"] = value(model);
     }

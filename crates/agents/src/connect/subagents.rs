@@ -25,6 +25,8 @@ pub struct Subagent {
     pub model: Option<String>,
     /// `None` is every tool. Only Claude Code can be told to offer fewer.
     pub tools: Option<Vec<ToolKind>>,
+    /// Whether it starts without the instructions and the chat that it would otherwise be given.
+    pub cold: bool,
 }
 
 impl Connections<'_> {

@@ -94,8 +94,11 @@ fn a_call_has_one_digest_that_no_other_call_has() {
 
 #[test]
 fn tools_lose_their_dialect() {
-    let search =
-        |root: Option<&str>| ToolCall::Search { root: root.map(String::from), globs: vec!["*.rs".into()] };
+    let search = |root: Option<&str>, names_only| ToolCall::Search {
+        root: root.map(String::from),
+        globs: vec!["*.rs".into()],
+        names_only,
+    };
     let write = |rewrite| ToolCall::Write { path: "a".into(), rewrite };
     let replace = || write(Rewrite::Replace(vec![("x".into(), "y".into())]));
     let delegate = || ToolCall::Delegate { role: Some("a".into()), prompt: "b".into() };
@@ -111,8 +114,8 @@ fn tools_lose_their_dialect() {
         (Claude, "Agent", json!({"subagent_type": "a", "prompt": "b"}), delegate()),
         (Codex, "collaborationspawn_agent", json!({"agent_type": "a", "message": "b"}), delegate()),
         (Gemini, "invoke_agent", json!({"agent_name": "a", "prompt": "b"}), delegate()),
-        (Claude, "Grep", json!({"pattern": "x", "path": "a", "glob": "*.rs"}), search(Some("a"))),
-        (Claude, "Glob", json!({"pattern": "*.rs"}), search(None)),
+        (Claude, "Grep", json!({"pattern": "x", "path": "a", "glob": "*.rs"}), search(Some("a"), false)),
+        (Claude, "Glob", json!({"pattern": "*.rs"}), search(None, true)),
         (
             Claude,
             "NotebookEdit",
@@ -122,8 +125,13 @@ fn tools_lose_their_dialect() {
         (Claude, "Monitor", json!({"command": "ls"}), ToolCall::Shell { command: "ls".into(), folder: None }),
         (Claude, "New", json!([1]), ToolCall::Other { name: "New".into(), input: json!([1]) }),
         (Codex, "view_image", json!({"path": "a"}), ToolCall::Read { paths: vec!["a".into()] }),
-        (Gemini, "grep_search", json!({"dir_path": "a", "include_pattern": "*.rs"}), search(Some("a"))),
-        (Gemini, "read_many_files", json!({"include": ["*.rs"]}), search(None)),
+        (
+            Gemini,
+            "grep_search",
+            json!({"dir_path": "a", "include_pattern": "*.rs"}),
+            search(Some("a"), false),
+        ),
+        (Gemini, "read_many_files", json!({"include": ["*.rs"]}), search(None, false)),
         (
             Gemini,
             "run_shell_command",

@@ -8,6 +8,7 @@ use crate::fixture::Home;
 
 fn role(name: &str) -> Subagent {
     Subagent {
+        cold: false,
         name: name.into(),
         description: "Reviews".into(),
         brief: "Review.\n".into(),

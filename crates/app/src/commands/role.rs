@@ -225,5 +225,6 @@ fn subagent(role: &Role, agent: Agent) -> Subagent {
         brief: format!("{}{heading}{limits}", role.brief),
         model: role.models.get(&agent).cloned(),
         tools: role.confinement.tools.clone(),
+        cold: role.cold,
     }
 }

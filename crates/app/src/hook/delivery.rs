@@ -1,10 +1,10 @@
 //! Choosing what one context has not yet been sent, and how it reaches the model.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::rc::Rc;
 
 use jarvis_agents::hook::{CONTEXT_BUDGET, Decision, Event, Reply};
-use jarvis_gate::Rulebook;
 use jarvis_knowledge::{Chain, Document, Item, Library, Location, Scope, Settings, Topic, Why};
 use jarvis_model::{Digest, Problem};
 
@@ -50,7 +50,7 @@ pub(super) fn prepare(
     call: &Call,
     settings: &Settings,
     may_hold: bool,
-    rulebook: &Rulebook,
+    is_private: &dyn Fn(&Path) -> bool,
     memory: &mut Memory,
     problems: &mut Vec<Problem>,
 ) -> Option<Delivery> {
@@ -75,7 +75,7 @@ pub(super) fn prepare(
     }
     let mut parcel = Parcel {
         call,
-        rulebook,
+        is_private,
         context,
         problems,
         message: Message::default(),
@@ -174,7 +174,7 @@ fn signature<'a>(
 /// A message being filled.
 struct Parcel<'p, 'a> {
     call: &'p Call<'a>,
-    rulebook: &'p Rulebook,
+    is_private: &'p dyn Fn(&Path) -> bool,
     context: &'p mut Context,
     problems: &'p mut Vec<Problem>,
     message: Message,
@@ -203,7 +203,7 @@ impl<'a> Parcel<'_, 'a> {
                 continue;
             }
             let mark = Digest::of([item.name(), item.text()]).short().to_owned();
-            if self.context.sent.contains(&mark) || self.rulebook.policy.is_private(&item.document.file) {
+            if self.context.sent.contains(&mark) || (self.is_private)(&item.document.file) {
                 self.seen.insert(item.identity());
             } else {
                 unsent.push((item, mark));

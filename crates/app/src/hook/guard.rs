@@ -22,8 +22,7 @@ pub(super) struct Ruling {
 }
 
 impl Call<'_> {
-    pub(super) fn judge(&self, rulebook: &Rulebook) -> Ruling {
-        let Event::BeforeTool { tool, call } = &self.payload.event else { return Ruling::default() };
+    pub(super) fn judge(&self, rulebook: &Rulebook, tool: &str, call: &ToolCall) -> Ruling {
         let gate = self.app.gate();
         // A stop is for every connected agent, whichever parts are connected.
         let refusal = if self.guards() {
@@ -70,7 +69,7 @@ impl Call<'_> {
         }
     }
 
-    pub(super) fn guards(&self) -> bool {
+    fn guards(&self) -> bool {
         self.connection.parts.contains(&Part::Guard)
     }
 

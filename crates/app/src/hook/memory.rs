@@ -2,18 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jarvis_agents::hook::Event;
+use jarvis_agents::hook::{Event, Payload};
 use jarvis_knowledge::Location;
-use jarvis_model::Digest;
+use jarvis_model::{Agent, Digest, ToolCall};
+use jarvis_store::Scratch;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::Call;
 use super::roles::Named;
+use super::{Call, Connection};
+
+use crate::App;
 
 /// The two hooks of one event start together, or one right after the other.
 const TWIN_WINDOW: SignedDuration = SignedDuration::from_secs(30);
 const MAX_RECENT_EVENTS: usize = 16;
+const MAX_RUNNING_CALLS: usize = 32;
 /// The key of a sub-agent whose calls carry no ID.
 const UNNAMED_SUBAGENT: &str = "(sub-agent)";
 
@@ -33,6 +37,8 @@ pub(super) struct Memory {
     /// The request behind each call that is at the agent's own prompt, by the call's digest.
     pub prompted: BTreeMap<String, i64>,
     pub named: Named,
+    /// The folder in which each running call that changes folder began, by its ID.
+    started_in: Vec<(String, String)>,
 }
 
 /// What one model's context holds.
@@ -69,7 +75,26 @@ struct Handled {
     time: Timestamp,
 }
 
+/// Returns the ID of a call after which its agent may report another folder than the one that it ran from.
+pub(super) fn may_move<'p>(connection: &Connection, payload: &'p Payload) -> Option<&'p str> {
+    let (Event::BeforeTool { call, .. } | Event::AfterTool { call, .. }) = &payload.event else {
+        return None;
+    };
+    let ToolCall::Shell { command, .. } = call else { return None };
+    let changes_folder = ["cd", "pushd", "popd"].iter().any(|word| command.contains(word));
+    payload.tool_use.as_deref().filter(|_| connection.agent == Agent::Claude && changes_folder)
+}
+
 impl Memory {
+    /// Locks the session's record. Where none can be kept, the session starts afresh on every call.
+    pub fn open(app: &App, connection: &Connection, payload: &Payload) -> (Option<Scratch>, Self) {
+        let session = Digest::of([connection.agent.name(), &payload.session]);
+        match app.keeps_state().then(|| app.store.scratch(&session)) {
+            Some(Ok((scratch, memory))) => (Some(scratch), memory),
+            Some(Err(_)) | None => (None, Self::default()),
+        }
+    }
+
     pub fn note_origin(&mut self, call: &Call) {
         let begins =
             matches!(call.payload.event, Event::SessionStart { .. }) && !call.payload.follows_compaction;
@@ -77,6 +102,19 @@ impl Memory {
             self.origin = Some(call.here.path.to_string_lossy().into());
             self.saw_start = begins;
         }
+    }
+
+    pub fn note_start(&mut self, call: &Call) {
+        if let (Event::BeforeTool { .. }, Some(id)) =
+            (&call.payload.event, may_move(call.connection, call.payload))
+        {
+            self.started_in.drain(..self.started_in.len().saturating_sub(MAX_RUNNING_CALLS));
+            self.started_in.push((id.into(), call.here.path.to_string_lossy().into()));
+        }
+    }
+
+    pub fn start_of(&self, id: &str) -> Option<&str> {
+        self.started_in.iter().rfind(|(call, _)| call == id).map(|(_, folder)| folder.as_str())
     }
 
     pub fn origin<'a>(&self, call: &Call<'a>) -> Location<'a> {

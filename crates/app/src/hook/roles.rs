@@ -5,14 +5,15 @@ use std::path::PathBuf;
 
 use jarvis_agents::hook::Event;
 use jarvis_gate::Rulebook;
-use jarvis_model::{Digest, ToolCall};
+use jarvis_knowledge::Role;
+use jarvis_model::{Agent, Digest, ToolCall};
 use serde::{Deserialize, Serialize};
 
 use super::Call;
 use crate::rulebook::Standpoint;
 
 /// Names the role of a whole session.
-pub(crate) const ROLE_VARIABLE: &str = "JARVIS_ROLE";
+const ROLE_VARIABLE: &str = "JARVIS_ROLE";
 const MAX_PROMPT_WORDS: usize = 10_000;
 const MAX_NAMED: usize = 500;
 
@@ -23,6 +24,8 @@ pub(super) struct Named {
     in_session: BTreeSet<String>,
     by_subagent: BTreeMap<String, BTreeSet<String>>,
     offers: Vec<Offer>,
+    /// Those of the user's last prompt, which stand in where a delegation's prompt is hidden.
+    in_last_prompt: BTreeSet<String>,
 }
 
 /// A delegation, until its sub-agent has started.
@@ -43,20 +46,25 @@ impl Named {
         match &call.payload.event {
             Event::Prompt { text } if call.payload.subagent.is_none() && !text.is_empty() => {
                 self.offers.clear();
-                if session_role(call).is_some_and(reads_named) && self.in_session.len() < MAX_NAMED {
+                if call.connection.agent == Agent::Codex {
+                    self.in_last_prompt = paths_in(text, call);
+                }
+                let mut of_session =
+                    session_role(call).into_iter().chain(call.payload.subagent_type.as_deref());
+                if of_session.any(reads_named) && self.in_session.len() < MAX_NAMED {
                     self.in_session.extend(paths_in(text, call));
                 }
             }
             Event::BeforeTool { call: ToolCall::Delegate { role: Some(role), prompt }, .. } => {
                 let key =
                     call.payload.tool_use.clone().unwrap_or_else(|| Digest::of([prompt]).short().into());
-                if self.offers.iter().all(|offer| offer.call != key) && reads_named(role) {
-                    self.offers.push(Offer {
-                        call: key,
-                        role: role.to_lowercase(),
-                        paths: paths_in(prompt, call),
-                        taken: false,
-                    });
+                if self.offers.iter().all(|offer| offer.call != key)
+                    && reads_named(role)
+                    && false_start(call, standpoint, self).is_none()
+                {
+                    let paths =
+                        if prompt.is_empty() { self.in_last_prompt.clone() } else { paths_in(prompt, call) };
+                    self.offers.push(Offer { call: key, role: role.to_lowercase(), paths, taken: false });
                 }
             }
             _ => {}
@@ -86,36 +94,68 @@ fn session_role<'c>(call: &'c Call) -> Option<&'c str> {
     call.app.world.variables.get(ROLE_VARIABLE).map(|name| name.trim()).filter(|name| !name.is_empty())
 }
 
-/// Holds a call to the role of its session and to that of its sub-agent. Returns whether either is cold.
-pub(super) fn confine<'a>(
-    call: &Call<'a>,
-    standpoint: &Standpoint<'_, 'a>,
-    named: &Named,
-    rulebook: &mut Rulebook,
-) -> bool {
-    let (of_session, of_subagent) = (session_role(call), call.payload.subagent_type.as_deref());
-    let offered = call.payload.subagent.as_ref().and_then(|id| named.by_subagent.get(id));
-    let mut is_cold = false;
-    for (name, paths) in [
-        (of_session, Some(&named.in_session)),
-        (of_subagent, offered.or(call.payload.subagent.is_none().then_some(&named.in_session))),
-    ] {
-        let Some(name) = name else { continue };
-        match standpoint.role(&call.library, name) {
-            Some(role) => {
-                is_cold |= role.cold;
-                standpoint.confine(rulebook, &role, paths.into_iter().flatten().map(PathBuf::from).collect());
+/// The role of a call's session and that of its sub-agent, each with the files that it was given.
+pub(super) struct Held {
+    roles: Vec<(Role, Vec<PathBuf>)>,
+    fault: Option<String>,
+}
+
+impl Held {
+    pub fn by<'a>(call: &Call<'a>, standpoint: &Standpoint<'_, 'a>, named: &Named) -> Self {
+        let mut held = Self { roles: Vec::new(), fault: false_start(call, standpoint, named) };
+        let paths = |paths: &BTreeSet<String>| paths.iter().map(PathBuf::from).collect();
+        if let Some(name) = session_role(call) {
+            match standpoint.role(&call.library, name) {
+                Some(role) => held.roles.push((role, paths(&named.in_session))),
+                // A sub-agent's type need not be a role, but a slip in the variable must not lift every limit.
+                None => {
+                    held.fault = Some(format!(
+                        "{ROLE_VARIABLE} names `{name}`, which `jarvis role list` does not show here"
+                    ))
+                }
             }
-            // A sub-agent's type need not be a role, but a slip in the variable must not lift every limit.
-            None if Some(name) == of_session => {
-                rulebook.broken_role = Some(format!(
-                    "{ROLE_VARIABLE} names `{name}`, which `jarvis role list` does not show here"
-                ));
-            }
-            None => {}
         }
+        if let Some(role) =
+            call.payload.subagent_type.as_deref().and_then(|name| standpoint.role(&call.library, name))
+        {
+            let given = call
+                .payload
+                .subagent
+                .as_ref()
+                .map_or(Some(&named.in_session), |id| named.by_subagent.get(id));
+            held.roles.push((role, given.map(paths).unwrap_or_default()));
+        }
+        held
     }
-    is_cold
+
+    pub fn is_cold(&self) -> bool {
+        self.roles.iter().any(|(role, _)| role.cold)
+    }
+
+    pub fn confine(&self, standpoint: &Standpoint, rulebook: &mut Rulebook) {
+        rulebook.broken_role.clone_from(&self.fault);
+        self.roles.iter().for_each(|(role, named)| standpoint.confine(rulebook, role, named.clone()));
+    }
+}
+
+/// Returns why a delegation would not give the role that it asks for, if so.
+fn false_start<'a>(call: &Call<'a>, standpoint: &Standpoint<'_, 'a>, named: &Named) -> Option<String> {
+    let Event::BeforeTool { call: ToolCall::Delegate { role: Some(name), prompt }, .. } = &call.payload.event
+    else {
+        return None;
+    };
+    let role = standpoint.role(&call.library, name)?;
+    let needs_names =
+        role.confinement.reads_named && role.confinement.read.as_ref().is_some_and(Vec::is_empty);
+    if role.cold && call.payload.forks_history {
+        Some(format!("the role {name} must not be given this chat, so start it with `fork_turns: \"none\"`"))
+    } else if needs_names && prompt.is_empty() && named.in_last_prompt.is_empty() {
+        Some(format!(
+            "the role {name} reads only named files, and this prompt is hidden from Jarvis, so ask the user to name them"
+        ))
+    } else {
+        None
+    }
 }
 
 /// Returns the files that a prompt names, and the folders that it names with a slash.

@@ -46,8 +46,12 @@ impl Reader<'_> {
             let meaning = value.as_ref().and_then(|_| self.reading.entry.option(&text[..=name.len()]));
             return meaning.map(|meaning| self.apply(name, meaning, value)).is_some();
         }
-        let common = || name.starts_with("--").then(|| Entry::find("*")?.option(name))?;
-        let meaning = self.reading.entry.option(name).or_else(common);
+        let entry = self.reading.entry;
+        let common = || match name.starts_with("--") {
+            true => Entry::find("*")?.option(name).or_else(|| entry.abbreviated(name)),
+            false => Entry::find("-").filter(|_| entry.name.is_empty())?.option(name),
+        };
+        let meaning = entry.option(name).or_else(common);
         if let Some(meaning) = meaning.filter(|_| name.len() > 2 || value.is_none()) {
             self.apply(name, meaning, value);
         } else if text.starts_with('+') {

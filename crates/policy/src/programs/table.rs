@@ -61,6 +61,15 @@ impl Entry {
             .map(|(_, meaning)| meaning)
     }
 
+    /// Returns the meaning of an option that loses work and starts with `flag`, since git takes that for the whole.
+    pub fn abbreviated(&self, flag: &str) -> Option<Meaning> {
+        let is_meant = |flags: &str| {
+            flag.len() > 3 && flags.split_ascii_whitespace().any(|listed| listed.starts_with(flag))
+        };
+        let mut meanings = self.options().filter(|(flags, _)| is_meant(flags)).map(|(_, meaning)| meaning);
+        meanings.find(|meaning| meaning.traits().any(|found| found == Trait::Loses))
+    }
+
     /// Returns the meanings of the patterns that an operand fits, or an option as `--name=value`.
     pub fn fitting(&self, text: &str, is_option: bool) -> impl Iterator<Item = Meaning> {
         let fits = move |listed: &str| {

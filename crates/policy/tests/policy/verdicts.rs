@@ -27,8 +27,16 @@ fn labelled_cases_get_an_accepted_verdict() {
         let call = match case["tool"].as_str().unwrap() {
             "Bash" => ToolCall::Shell { command: field("command").unwrap(), folder: None },
             "Read" => ToolCall::Read { paths: vec![field("file_path").unwrap()] },
-            "Grep" => ToolCall::Search { root: field("path"), globs: Vec::from_iter(field("glob")) },
-            "Glob" => ToolCall::Search { root: field("path"), globs: Vec::from_iter(field("pattern")) },
+            "Grep" => ToolCall::Search {
+                root: field("path"),
+                globs: Vec::from_iter(field("glob")),
+                names_only: false,
+            },
+            "Glob" => ToolCall::Search {
+                root: field("path"),
+                globs: Vec::from_iter(field("pattern")),
+                names_only: true,
+            },
             _ => {
                 ToolCall::Write { path: field("file_path").unwrap(), rewrite: Rewrite::Whole(String::new()) }
             }
@@ -44,8 +52,11 @@ fn labelled_cases_get_an_accepted_verdict() {
 #[test]
 fn other_tools_are_judged_by_their_paths() {
     let fixture = Fixture::new();
-    let search =
-        |root: &str, glob: &str| ToolCall::Search { root: Some(root.into()), globs: vec![glob.into()] };
+    let search = |root: &str, glob: &str| ToolCall::Search {
+        root: Some(root.into()),
+        globs: vec![glob.into()],
+        names_only: false,
+    };
     let other = |name: &str, input| ToolCall::Other { name: name.into(), input };
     let within = |folder: &str, command: &str| ToolCall::Shell {
         command: command.into(),
@@ -74,7 +85,8 @@ fn other_tools_are_judged_by_their_paths() {
         (other("Task", json!({"goal": "~/private/notes.md is off limits"})), "allow"),
         (search(".", ".env"), "deny credentials"),
         (search(".", ".env*"), "deny credentials"),
-        (search(".", "**/.env*"), "allow"),
+        (search(".", "**/.env*"), "deny credentials"),
+        (ToolCall::Search { root: None, globs: vec![".env*".into()], names_only: true }, "allow"),
         (search(".", "*"), "allow"),
         (search("~/.ssh", "*"), "deny credentials"),
         (search("~/.ssh", "*.pub"), "allow"),

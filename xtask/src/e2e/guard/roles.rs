@@ -40,7 +40,6 @@ pub fn reviewer(world: &mut World) -> Result<()> {
     world.expect_changed(&[FINDINGS[0], FINDINGS[1], "parent.txt"])
 }
 
-/// OpenAI's models encrypt a sub-agent's prompt, so in Codex this holds only for a model that does not.
 pub fn cold_reader(world: &mut World) -> Result<()> {
     staff(world)?;
     write_texts(world)?;

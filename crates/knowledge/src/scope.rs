@@ -89,15 +89,19 @@ impl Scopes {
     pub fn load(base: &Base, cache: Option<&Cache>) -> Self {
         let (core_folder, projects) = (base.root().join(CORE), base.root().join(PROJECTS));
         // A folder's stamp changes with its list of names, so that list can be cached too.
-        let mut names = Vec::new();
-        parse_each(cache, [base.root()], PROJECTS, child_names, |_, found| names = found);
+        let mut names = String::new();
+        let list = |folder: &Path| {
+            child_names(folder).iter().filter_map(|name| name.to_str()).collect::<Vec<_>>().join("/")
+        };
+        parse_each(cache, [base.root()], PROJECTS, list, |_, found| names = found);
         let last_good = base.last_good();
         let (checkouts, mut problems) = Checkouts::load(base);
-        let (mut all, mut by_id) =
-            (Vec::with_capacity(names.len() + 1), HashMap::with_capacity(names.len() + 1));
+        let count = names.split('/').count() + 1;
+        let (mut all, mut by_id) = (Vec::with_capacity(count), HashMap::with_capacity(count));
         all.push(Scope { folder: core_folder.clone(), card: Card::blank(CORE, Kind::Core) });
         by_id.insert(CORE.to_owned(), 0);
-        let folders = std::iter::once(core_folder).chain(names.into_iter().map(|name| projects.join(name)));
+        let folders = std::iter::once(core_folder)
+            .chain(names.split_terminator('/').map(|name| joined(&projects, name)));
         parse_each(
             cache,
             folders,
@@ -248,6 +252,13 @@ impl Scopes {
         let folder = source_folder.join(TEAM_FOLDER);
         (folder.is_dir() && !folder.join("config").join("jarvis.toml").exists()).then_some(folder)
     }
+}
+
+/// Does what `Path::join` does in one allocation, which counts with hundreds of projects before every tool call.
+fn joined(folder: &Path, name: &str) -> PathBuf {
+    let mut path = PathBuf::with_capacity(folder.as_os_str().len() + 1 + name.len());
+    path.extend([folder, name.as_ref()]);
+    path
 }
 
 fn duplicate_scope(ignored: &Scope, kept: &Scope) -> Problem {

@@ -81,7 +81,9 @@ impl Scratch {
         if bytes != self.stored {
             self.file.rewind()?;
             self.file.write_all(&bytes)?;
-            self.file.set_len(bytes.len() as u64)?;
+            if bytes.len() < self.stored.len() {
+                self.file.set_len(bytes.len() as u64)?;
+            }
             self.stored = bytes;
         }
         Ok(())

@@ -58,7 +58,7 @@ fn request(Approval { id, request, asked_at, .. }: &Approval, page: &mut Page) {
 fn grants(heading: &str, grants: &[Grant], page: &mut Page) {
     let cells = |Grant { id, terms }: &Grant| {
         let place = terms.project.as_ref().map_or("any".into(), |project| page.path(project.as_ref()));
-        let until = terms.expires_at.map_or("revoked".into(), local_time);
+        let until = terms.expires_at.map_or("no end".into(), local_time);
         let sessions = if terms.session.is_some() { session(terms.session.as_deref()) } else { "any".into() };
         row([&id.to_string(), &terms.rule, &place, &sessions, &until])
     };

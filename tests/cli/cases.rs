@@ -64,7 +64,9 @@ fn every_case_passes_in(agent: &'static str) {
             continue;
         };
         let payload = session.payload(session.before_tool(), json!({"tool_name": tool, "tool_input": input}));
-        let verdict = session.deliver(&payload, "--only guard").verdict();
+        // Each case is a session of its own, which has been sent nothing.
+        let verdict =
+            session.deliver(&payload.replace("\"work/app\"", &case["id"].to_string()), "").verdict();
         if !case["expect"]
             .as_array()
             .unwrap()

@@ -129,3 +129,52 @@ fn a_payload_past_the_limit_is_refused_in_each_dialect() {
         assert!(session.deliver(&payload, "").reason().contains("larger than 64 MB"));
     }
 }
+
+#[test]
+fn a_program_is_judged_by_the_chain_and_the_grants_of_the_folder_that_it_runs_in() {
+    let home = shop();
+    home.write(".jarvis/projects/web/policy.toml", NO_PUBLISH);
+    home.write(".jarvis/projects/api/policy.toml", "relax = [\"git-destructive\"]");
+    let (web, api) = (Session::started(&home, "shop/web"), Session::started(&home, "shop/api"));
+    let guard = |session: &Session, line| {
+        session.deliver(&session.shell_payload("PreToolUse", line), "--only guard").verdict()
+    };
+    assert_eq!(
+        ["cd ../web && npm publish", "npm --prefix ../web publish"].map(|line| guard(&api, line)),
+        ["deny no-publish"; 2]
+    );
+    assert_eq!(
+        ["cd ../api && npm publish", "git -C ../api clean -fd"].map(|line| guard(&web, line)),
+        ["allow"; 2]
+    );
+    assert_eq!(guard(&web, "cd /tmp && npm publish"), "deny no-publish");
+    assert_eq!(guard(&api, "cd ../web && git reset --hard"), "ask git-destructive");
+    assert_eq!(each(&home.json("", "approve A1 --always")["granted"], "project"), ["web"]);
+    assert_eq!(
+        ["git reset --hard", "git -C .. reset --hard"].map(|line| guard(&web, line)),
+        ["allow", "ask git-destructive"]
+    );
+}
+
+#[test]
+fn a_walk_over_a_repository_heeds_its_private_paths() {
+    let home = shop();
+    home.write("shop/api/.jarvis/policy.toml", "private = [\"keys\"]");
+    assert_eq!(Session::started(&home, "shop/web").verdict("grep -r a .."), "ask private-parent");
+}
+
+#[test]
+fn a_slip_in_a_key_or_a_link_that_leads_nowhere_switches_nothing_off() {
+    let home = shop();
+    home.write("dotfiles/policy.toml", "private = [\"~/private\"]");
+    home.link("dotfiles/policy.toml", ".jarvis/core/policy.toml");
+    let session = Session::started(&home, "shop");
+    let holds_and_warns = || {
+        let answer = session.shell("PreToolUse", "cat ~/private/a");
+        (answer.verdict(), answer.0["systemMessage"].is_string())
+    };
+    home.write("dotfiles/policy.toml", "privat = [\"~/private\"]");
+    assert_eq!(holds_and_warns(), ("deny private".into(), true));
+    std::fs::remove_file(home.path("dotfiles/policy.toml")).unwrap();
+    assert_eq!(holds_and_warns(), ("deny private".into(), true));
+}

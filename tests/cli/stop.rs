@@ -55,7 +55,8 @@ fn a_stop_needs_neither_a_base_nor_a_database() {
         ".jarvis/state/jarvis.sqlite",
         "this is no database, and it is long enough to be taken for one",
     );
-    home.jarvis("", "stop --session any").succeeded();
+    assert!(home.jarvis("", "stop --session shop").exited(1).stderr.contains("whole ID"));
+    assert_eq!(Session::new(&home, "claude", "shop").verdict("ls"), "deny stopped");
     home.jarvis("", "stop").succeeded();
     assert_eq!(Session::new(&home, "claude", "").verdict("ls"), "deny stopped");
     home.jarvis("", "resume").succeeded();

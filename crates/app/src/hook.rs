@@ -121,15 +121,15 @@ impl Call<'_> {
         let roles = roles::Held::by(self, &standpoint, &memory.named);
         // After a call there is nothing to judge, and mostly nothing to send, so the policy is seldom read.
         let policy = LazyCell::new(|| {
-            let (mut rulebook, faults) = standpoint.rulebook(self.app, &self.library);
-            roles.confine(&standpoint, &mut rulebook);
-            (rulebook, faults)
+            let mut gathered = standpoint.gather(self.app, &self.library);
+            roles.confine(&standpoint, &mut gathered.rulebook);
+            gathered
         });
         let mut ruling = Ruling::default();
         if let Event::BeforeTool { tool, call } = &self.payload.event {
             // Calls must not queue behind one that waits for a busy database, or their agent would give up on them.
             let unlocked = scratch.as_mut().is_some_and(|scratch| scratch.unlock(&memory).is_ok());
-            ruling = self.judge(&policy.0, tool, call);
+            ruling = self.judge(&policy, tool, call);
             scratch = scratch
                 .filter(|_| unlocked)
                 .and_then(|mut scratch| scratch.relock(&mut memory).ok().map(|()| scratch));
@@ -147,7 +147,7 @@ impl Call<'_> {
                 let is_running = |_: &String| !self.app.store.is_stopped(Some(&self.payload.session));
                 reply.decision = checks::follow(self, &mut memory).filter(is_running).map(Decision::Block);
             }
-            let is_private = |file: &Path| policy.0.policy.is_private(file);
+            let is_private = |file: &Path| policy.rulebook.chain.policy.is_private(file);
             // A write that is held back would have spent its approval for nothing.
             delivery = delivery::prepare(
                 self,
@@ -160,7 +160,7 @@ impl Call<'_> {
         }
         let warns_of_policy =
             self.starts_a_context() || matches!(self.payload.event, Event::BeforeTool { .. });
-        let faults = if warns_of_policy { &policy.1 } else { &Faults::default() };
+        let faults = if warns_of_policy { &policy.faults } else { &Faults::default() };
         problems.extend_from_slice(&faults.elsewhere);
         let warning = self.warning(&faults.in_chain, &problems, &mut memory);
         let remembered = scratch.as_mut().is_some_and(|scratch| scratch.save(&memory).is_ok());

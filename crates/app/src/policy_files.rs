@@ -25,8 +25,14 @@ pub(crate) struct Found {
 }
 
 /// Returns the policy of every scope in the base, since a protected path holds from any folder, and that of each
-/// repository involved. The chain's own come widest first.
-pub(crate) fn bearing_on(app: &App, scopes: &Scopes, here: &Location, touched: &[Location]) -> Vec<Found> {
+/// repository that is worked in, touched or walked over. The chain's own come widest first.
+pub(crate) fn bearing_on(
+    app: &App,
+    scopes: &Scopes,
+    here: &Location,
+    touched: &[Location],
+    walked: &[&Path],
+) -> Vec<Found> {
     let last_good = app.base.last_good();
     let (lineage, places) = (scopes.lineage(here.scope), || touched.iter().chain([here]));
     let mut ranked = Vec::new();
@@ -49,7 +55,12 @@ pub(crate) fn bearing_on(app: &App, scopes: &Scopes, here: &Location, touched: &
         },
     );
     ranked.sort_by_key(|(depth, _)| *depth);
-    let tops: BTreeSet<_> = places().flat_map(Location::tops).collect();
+    let is_walked = |source: &PathBuf| walked.iter().any(|tree| source.starts_with(tree));
+    let sources =
+        scopes.all().iter().filter(|_| !walked.is_empty()).flat_map(|scope| scopes.source_folders(scope));
+    let below: Vec<_> = sources.filter(is_walked).collect();
+    let tops: BTreeSet<_> =
+        places().flat_map(Location::tops).chain(below.iter().map(PathBuf::as_path)).collect();
     let teams =
         tops.into_iter().filter_map(|top| of_team(app, scopes, top, here.tops().any(|own| own == top)));
     ranked.into_iter().map(|(_, found)| found).chain(teams).collect()
@@ -60,13 +71,14 @@ pub(crate) fn all(app: &App, library: &Library, here: &Location) -> Vec<Found> {
     let scopes = library.scopes;
     let mut roots: BTreeSet<_> = scopes.all().iter().flat_map(|scope| library.roots(scope, here)).collect();
     roots.retain(|root| here.tops().all(|top| top != root));
-    let mut files = bearing_on(app, scopes, here, &[]);
+    let mut files = bearing_on(app, scopes, here, &[], &[]);
     files.extend(roots.iter().filter_map(|root| of_team(app, scopes, root, false)));
     files
 }
 
 fn of_team(app: &App, scopes: &Scopes, root: &Path, in_chain: bool) -> Option<Found> {
-    let file = Some(scopes.team_folder(root)?.join(POLICY_FILE)).filter(|file| file.exists())?;
+    let file =
+        Some(scopes.team_folder(root)?.join(POLICY_FILE)).filter(|file| file.symlink_metadata().is_ok())?;
     let (policy, problems) = read(&file, &app.base.last_good());
     Some(Found { file, policy, problems, anchors: vec![root.into()], in_chain, from_repository: true })
 }

@@ -1,10 +1,11 @@
 //! Putting together all that one action is judged by.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use jarvis_gate::{HiddenScope, Rulebook};
-use jarvis_knowledge::{Library, Location, Role};
-use jarvis_model::{Agent, Effects, HeldRole, Problem};
+use jarvis_gate::{Chain, HiddenScope, Rulebook};
+use jarvis_knowledge::{Library, Location, Role, Scope, Scopes};
+use jarvis_model::{Agent, Effects, HeldRole, Problem, Run};
 use jarvis_policy::{Layer, Policy, Setting};
 
 use crate::{App, MANIFESTS, policy_files};
@@ -21,6 +22,13 @@ pub(crate) struct Standpoint<'s, 'a> {
     pub agent: Option<Agent>,
 }
 
+pub(crate) struct Gathered {
+    pub rulebook: Rulebook,
+    pub faults: Faults,
+    /// What a grant must cover to hold for the action.
+    pub realm: String,
+}
+
 /// The errors in policy files.
 #[derive(Default)]
 pub(crate) struct Faults {
@@ -30,11 +38,11 @@ pub(crate) struct Faults {
 
 /// Returns the rulebook for Jarvis's own commands, which no policy file bears on.
 pub(crate) fn empty() -> Rulebook {
-    Rulebook::new(Policy::new(Setting::default()), MANIFESTS)
+    Rulebook::new(Chain { policy: Policy::new(Setting::default()), broken: Vec::new() }, MANIFESTS)
 }
 
 /// Returns what a grant made at a place covers: its project, or else its checkout or folder.
-pub(crate) fn realm(place: &Location) -> String {
+fn realm(place: &Location) -> String {
     let folder = || place.tops().next().unwrap_or(&place.path).to_string_lossy().into_owned();
     place.project().map_or_else(folder, String::from)
 }
@@ -45,13 +53,37 @@ impl<'s, 'a> Standpoint<'s, 'a> {
         Self { here, origin: here, effects, touched: touched.collect(), agent: None }
     }
 
-    pub fn rulebook(&self, app: &App, library: &Library<'a>) -> (Rulebook, Faults) {
+    pub fn gather(&self, app: &App, library: &Library<'a>) -> Gathered {
         let scopes = library.scopes;
         let hidden = scopes.hidden_from(self.origin.scope);
+        let setting = self.setting(app, library, &hidden);
+        let mut faults = Faults::default();
+        let visits = self.visits(scopes);
+        let stays = |run: &Run| {
+            visits
+                .iter()
+                .all(|(_, folders)| run.folder.as_ref().is_none_or(|folder| !folders.contains(folder)))
+        };
+        let at_home = (visits.is_empty() || self.effects.runs.iter().any(stays)).then_some(self.here);
+        let realms: BTreeSet<_> = visits.iter().map(|(place, _)| place).chain(at_home).map(realm).collect();
+        let mut rulebook =
+            Rulebook::new(self.chain(app, scopes, self.here, setting.clone(), &mut faults), MANIFESTS);
+        for (place, folders) in visits {
+            rulebook
+                .visited
+                .push((self.chain(app, scopes, &place, setting.clone(), &mut Faults::default()), folders));
+        }
+        let hide =
+            |scope: &&Scope| HiddenScope { id: scope.id().into(), sources: scopes.source_folders(scope) };
+        rulebook.hidden_scopes = hidden.iter().map(hide).collect();
+        Gathered { rulebook, faults, realm: Vec::from_iter(realms).join(" + ") }
+    }
+
+    fn setting(&self, app: &App, library: &Library<'a>, hidden: &[&Scope]) -> Setting {
         let changes = self.effects.accesses.iter().any(|access| access.kind.changes())
             || !self.effects.hazards.is_empty();
         let machine = app.machine();
-        let setting = Setting {
+        Setting {
             home: app.world.home.clone(),
             project_roots: self.project_roots(&app.world.home),
             temporary: temporary_folders(app),
@@ -65,27 +97,56 @@ impl<'s, 'a> Standpoint<'s, 'a> {
             agent_folders: Agent::ALL.map(|agent| machine.folder(agent)).into(),
             binary: app.world.binary.clone(),
             sees_later_input: self.agent != Some(Agent::Codex),
-        };
-        let mut rulebook = Rulebook::new(Policy::new(setting), MANIFESTS);
-        rulebook.hidden_scopes = hidden
-            .iter()
-            .map(|scope| HiddenScope { id: scope.id().into(), sources: scopes.source_folders(scope) })
-            .collect();
-        let mut faults = Faults::default();
-        for found in policy_files::bearing_on(app, scopes, self.here, &self.touched) {
-            let policy_files::Found { file, policy, mut problems, anchors, in_chain, from_repository } =
-                found;
-            problems.retain(Problem::is_error);
-            match policy {
-                Some(policy) => rulebook
-                    .policy
-                    .add(&policy, &Layer { origin: &file, anchors: &anchors, in_chain, from_repository }),
-                None if in_chain => rulebook.broken_policies.extend(problems.first().cloned()),
+        }
+    }
+
+    /// Returns the other projects and checkouts that programs run in, each with those folders.
+    ///
+    /// A scratch folder is in none, so what runs there is still the working folder's business.
+    fn visits(&self, scopes: &'a Scopes) -> Vec<(Location<'a>, Vec<PathBuf>)> {
+        let folders = self.effects.runs.iter().filter_map(|run| run.folder.as_ref());
+        let mut visits: Vec<(Location, Vec<PathBuf>)> = Vec::new();
+        for folder in folders.filter(|folder| **folder != self.here.path).collect::<BTreeSet<_>>() {
+            let place = scopes.locate(folder);
+            let is_same =
+                |other: &Location| other.project() == place.project() && other.tops().eq(place.tops());
+            match visits.iter_mut().find(|(other, _)| is_same(other)) {
+                Some((_, folders)) => folders.push(folder.clone()),
+                None if place.is_work() && !is_same(self.here) => visits.push((place, vec![folder.clone()])),
                 None => {}
             }
-            if in_chain { &mut faults.in_chain } else { &mut faults.elsewhere }.extend(problems);
         }
-        (rulebook, faults)
+        visits
+    }
+
+    fn chain(
+        &self,
+        app: &App,
+        scopes: &Scopes,
+        place: &Location,
+        setting: Setting,
+        faults: &mut Faults,
+    ) -> Chain {
+        let mut chain = Chain { policy: Policy::new(setting), broken: Vec::new() };
+        let walks = self
+            .effects
+            .accesses
+            .iter()
+            .filter(|access| access.recursive)
+            .map(|access| access.real.as_path());
+        for found in policy_files::bearing_on(app, scopes, place, &self.touched, &Vec::from_iter(walks)) {
+            let policy_files::Found { file, policy, problems, anchors, in_chain, from_repository } = found;
+            let errors: Vec<_> = problems.into_iter().filter(Problem::is_error).collect();
+            match policy {
+                Some(policy) => chain
+                    .policy
+                    .add(&policy, &Layer { origin: &file, anchors: &anchors, in_chain, from_repository }),
+                None if in_chain => chain.broken.extend(errors.first().cloned()),
+                None => {}
+            }
+            if in_chain { &mut faults.in_chain } else { &mut faults.elsewhere }.extend(errors);
+        }
+        chain
     }
 
     /// Returns a role by its name. Changing folder does not shed one, so it is first sought where the work began.

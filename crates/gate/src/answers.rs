@@ -1,11 +1,11 @@
 //! A person's answers: approving, rejecting, granting and revoking.
 
-use jarvis_model::{Approval, ApprovalState, Digest, Grant, Terms, Ticket};
+use jarvis_model::{Approval, ApprovalState, Digest, Grant, Request, Terms, Ticket};
 use jarvis_store::{Registry, RegistryError, StoreError};
 use jiff::SignedDuration;
 
 use crate::approvals::WAITING_TIME;
-use crate::{Gate, INLINE_CODE, Permit, UNTRUSTED_COMMAND};
+use crate::{Gate, INLINE_CODE, Permit, UNCLEAR, UNTRUSTED_COMMAND};
 
 /// How long an approved call has to be made.
 const APPROVED_TIME: SignedDuration = SignedDuration::from_hours(1);
@@ -36,20 +36,21 @@ pub struct Answered {
 impl Gate<'_> {
     /// Answers a request, or changes an answer that has not been used. Returns `None` if there is no such request.
     pub fn answer(&self, _: Permit, id: i64, reply: Reply) -> Result<Option<Answered>, StoreError> {
-        // A grant stands in for the approval, which must not outlive it as one more pass.
-        let (state, lifetime) = match reply {
-            Reply::Yes(Extent::Once) => (ApprovalState::Approved, APPROVED_TIME),
-            Reply::Yes(Extent::Session | Extent::For(_) | Extent::Always) => {
+        self.settle(id, reply, |request| match reply {
+            // A grant stands in for the approval, which must not outlive it as one more pass.
+            Reply::Yes(extent)
+                if extent != Extent::Once && request.rules.iter().all(|rule| rule != UNCLEAR) =>
+            {
                 (ApprovalState::Used, APPROVED_TIME)
             }
+            Reply::Yes(_) => (ApprovalState::Approved, APPROVED_TIME),
             Reply::No => (ApprovalState::Rejected, WAITING_TIME),
-        };
-        self.settle(id, reply, state, lifetime)
+        })
     }
 
     /// Settles a request whose call has run, which means that the person said yes at the agent's own prompt.
     pub fn settle_as_run(&self, id: i64) -> Result<Option<Answered>, StoreError> {
-        self.settle(id, Reply::Yes(Extent::Once), ApprovalState::Used, SignedDuration::ZERO)
+        self.settle(id, Reply::Yes(Extent::Once), |_| (ApprovalState::Used, SignedDuration::ZERO))
     }
 
     /// Lets each of a scope's commands, given by digest, run from now on.
@@ -83,14 +84,14 @@ impl Gate<'_> {
         &self,
         id: i64,
         reply: Reply,
-        state: ApprovalState,
-        lifetime: SignedDuration,
+        outcome: impl Fn(&Request) -> (ApprovalState, SignedDuration),
     ) -> Result<Option<Answered>, StoreError> {
         let settled = self.store.change_registry(self.now, |registry| {
             let Some(old) = registry.approval(id)?.filter(|approval| approval.state != ApprovalState::Used)
             else {
                 return Ok(None);
             };
+            let (state, lifetime) = outcome(&old.request);
             let approval = Approval { state, expires_at: self.after(lifetime), ..old.clone() };
             registry.set_state(Ticket::Approval(id), state, approval.expires_at)?;
             let grants = self.grants_for(registry, &old, reply)?;
@@ -145,6 +146,13 @@ impl Gate<'_> {
                 expires_at: lifetime.map(|lifetime| self.after(lifetime)),
             })
         };
-        request.rules.iter().filter_map(terms).map(|terms| registry.grant(terms)).collect()
+        let is_understood = request.rules.iter().all(|rule| rule != UNCLEAR);
+        request
+            .rules
+            .iter()
+            .filter(|_| is_understood)
+            .filter_map(terms)
+            .map(|terms| registry.grant(terms))
+            .collect()
     }
 }

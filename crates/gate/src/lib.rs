@@ -15,11 +15,13 @@ use approvals::Cleared;
 use jarvis_model::{Action, CheckStatus, Deed, Entry, Happening, Leave, Objection, Ticket, Verdict};
 use jarvis_store::Store;
 use jiff::Timestamp;
-pub use rulebook::{BROKEN_POLICY, HiddenScope, Rulebook};
+pub use rulebook::{BROKEN_POLICY, Chain, HiddenScope, Rulebook};
 
 /// The rule that keeps a repository's own commands from running until a person has read them.
 pub const UNTRUSTED_COMMAND: &str = "untrusted-command";
 pub const STOPPED: &str = "stopped";
+/// A call that is not understood may hide anything, so no grant lifts this rule.
+pub const UNCLEAR: &str = "unclear";
 const INLINE_CODE: &str = "inline-code";
 
 pub struct Gate<'a> {
@@ -85,7 +87,10 @@ impl Gate<'_> {
             objection: Objection {
                 rule: STOPPED.into(),
                 reason: "this work was stopped with `jarvis stop`".into(),
-                safe_path: "do nothing more; only the user can lift it, with `jarvis resume`".into(),
+                safe_path: match session {
+                    Some(_) => "do nothing more; only the user can lift it, with `jarvis resume`".into(),
+                    None => "`jarvis resume` lifts the stop".into(),
+                },
             },
             kind: RefusalKind::Stopped,
         })

@@ -1,5 +1,6 @@
 //! All that a deed is judged by, before any approval is looked at.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use jarvis_model::{
@@ -15,15 +16,23 @@ const REPAIR_TOOLS: [&str; 12] =
     ["apply_patch", "cat", "cd", "echo", "grep", "head", "nl", "printf", "rg", "sed", "tail", "tee"];
 
 pub struct Rulebook {
-    pub policy: Policy,
+    /// The working folder's.
+    pub chain: Chain,
+    /// Those of the other projects that the deed runs programs in, each with the folders that it runs them in.
+    pub visited: Vec<(Chain, Vec<PathBuf>)>,
     pub commands: &'static [Manifest],
-    /// The fault of each policy file in the working folder's chain that has no good version to fall back on.
-    pub broken_policies: Vec<Problem>,
     pub hidden_scopes: Vec<HiddenScope>,
     /// Why a role that the agent holds or starts cannot be used, if so. Then the call does not pass.
     pub broken_role: Option<String>,
     /// Each role's name, with the only kinds of tool that it may use.
     tool_limits: Vec<(String, Vec<ToolKind>)>,
+}
+
+/// The policy for work in one chain of scopes.
+pub struct Chain {
+    pub policy: Policy,
+    /// The fault of each of its policy files that has no good version to fall back on.
+    pub broken: Vec<Problem>,
 }
 
 /// A personal scope that the agent's work is not part of.
@@ -34,11 +43,11 @@ pub struct HiddenScope {
 }
 
 impl Rulebook {
-    pub fn new(policy: Policy, commands: &'static [Manifest]) -> Self {
+    pub fn new(chain: Chain, commands: &'static [Manifest]) -> Self {
         Self {
-            policy,
+            chain,
+            visited: Vec::new(),
             commands,
-            broken_policies: Vec::new(),
             hidden_scopes: Vec::new(),
             broken_role: None,
             tool_limits: Vec::new(),
@@ -47,16 +56,46 @@ impl Rulebook {
 
     pub fn confine(&mut self, role: HeldRole) {
         self.tool_limits.extend(role.confinement.tools.clone().map(|tools| (role.name.clone(), tools)));
-        self.policy.confine(role);
+        self.visited.iter_mut().for_each(|(chain, _)| chain.policy.confine(role.clone()));
+        self.chain.policy.confine(role);
     }
 
     /// Returns every objection to a deed, denials first.
+    ///
+    /// A program is judged by the chain that it runs in, and all else by every chain that any program runs in.
     pub fn judge(&self, deed: &Deed) -> Judgement {
         let effects = match deed {
             Deed::Command { .. } => return Judgement::default(),
             Deed::ToolCall { effects, .. } | Deed::Check { effects, .. } => effects,
         };
-        let mut judgement = self.policy.judge(effects);
+        if self.visited.is_empty() {
+            return self.judge_in(&self.chain, deed, effects);
+        }
+        let visit_of = |run: &Run| {
+            self.visited
+                .iter()
+                .position(|(_, folders)| run.folder.as_ref().is_some_and(|folder| folders.contains(folder)))
+        };
+        let mut parts: BTreeMap<Option<usize>, Vec<Run>> = BTreeMap::new();
+        effects.runs.iter().for_each(|run| parts.entry(visit_of(run)).or_default().push(run.clone()));
+        let (mut whole, mut part) = (Judgement::default(), Effects::clone(effects));
+        for (visit, runs) in parts {
+            part.runs = runs;
+            let judgement = self.judge_in(visit.map_or(&self.chain, |at| &self.visited[at].0), deed, &part);
+            whole.verdicts.extend(judgement.verdicts);
+            whole.logged.extend(judgement.logged);
+        }
+        whole.verdicts.sort_by_key(|verdict| !matches!(verdict, Verdict::Deny(_)));
+        let mut seen = BTreeSet::new();
+        for verdicts in [&mut whole.verdicts, &mut whole.logged] {
+            verdicts
+                .retain(|verdict| seen.insert(verdict.objection().map(|objection| objection.rule.clone())));
+        }
+        whole
+    }
+
+    fn judge_in(&self, chain: &Chain, deed: &Deed, effects: &Effects) -> Judgement {
+        let mut judgement = chain.policy.judge(effects);
         if let Deed::Check { .. } = deed {
             // A person wrote a check, or has read and trusted it, so its code hides nothing from them.
             judgement
@@ -65,8 +104,8 @@ impl Rulebook {
         }
         let own = effects.runs.iter().filter(|run| run.program == "jarvis");
         let own = own.flat_map(|run| [self.command(run), self.personal_scope(run, effects)]);
-        for verdict in own.chain([self.role_tools(deed), self.under_broken_policy(effects)]).flatten() {
-            self.policy.add_verdict(&mut judgement, verdict);
+        for verdict in own.chain([self.role_tools(deed), chain.under_broken_policy(effects)]).flatten() {
+            chain.policy.add_verdict(&mut judgement, verdict);
         }
         judgement.verdicts.sort_by_key(|verdict| !matches!(verdict, Verdict::Deny(_)));
         judgement
@@ -141,11 +180,13 @@ impl Rulebook {
         let reason = self.broken_role.clone().or_else(lacking)?;
         Some(Verdict::Deny(objection("role", reason, "keep to your role, and report what you could not do")))
     }
+}
 
+impl Chain {
     /// With no way to know what the file protects, only its repair passes.
     fn under_broken_policy(&self, effects: &Effects) -> Option<Verdict> {
-        let problem = self.broken_policies.first()?;
-        let is_broken = |path: &PathBuf| self.broken_policies.iter().any(|problem| problem.file == *path);
+        let problem = self.broken.first()?;
+        let is_broken = |path: &PathBuf| self.broken.iter().any(|problem| problem.file == *path);
         let is_repair =
             effects.accesses.iter().all(|access| is_broken(&access.path) || is_broken(&access.real));
         let serves_repair = |run: &Run| {

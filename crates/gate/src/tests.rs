@@ -24,8 +24,7 @@ const TRUST: Manifest = Manifest {
     concurrency: Concurrency::Shared,
     cancellation: Cancellation::Immediate,
 };
-/// A line that cannot be parsed, and so is asked about.
-const ASKS: &str = "echo 'one";
+const ASKS: &str = "git reset --hard";
 
 struct Bench {
     _folder: tempfile::TempDir,
@@ -52,7 +51,7 @@ impl Bench {
         Self {
             store: Store::new(folder.path()),
             _folder: folder,
-            rulebook: Rulebook::new(policy, &[TRUST]),
+            rulebook: Rulebook::new(Chain { policy, broken: Vec::new() }, &[TRUST]),
             now: Timestamp::UNIX_EPOCH,
         }
     }
@@ -131,7 +130,7 @@ fn an_agent_is_denied_a_persons_command_however_it_is_flagged() {
 #[test]
 fn a_broken_policy_lets_only_its_own_repair_through() {
     let mut bench = Bench::new();
-    bench.rulebook.broken_policies.push(Problem::error(
+    bench.rulebook.chain.broken.push(Problem::error(
         "invalid-toml",
         Path::new("/work/policy.toml"),
         1,
@@ -166,7 +165,7 @@ fn an_approval_passes_its_own_call_once_and_expires() {
     let mut bench = Bench::new();
     assert_eq!([ASKS, ASKS].map(|line| bench.call(line, USUAL)), ["A1", "A1"]);
     assert!(bench.answer(1, Reply::Yes(Extent::Once)));
-    assert_eq!(["echo 'two", ASKS, ASKS].map(|line| bench.call(line, USUAL)), ["A2", "pass", "A3"]);
+    assert_eq!(["git clean -fd", ASKS, ASKS].map(|line| bench.call(line, USUAL)), ["A2", "pass", "A3"]);
     assert!(!bench.answer(1, Reply::Yes(Extent::Once)), "what is used cannot be approved again");
     assert!(bench.answer(3, Reply::Yes(Extent::Once)));
     bench.wait(61);
@@ -194,7 +193,7 @@ fn a_grant_reaches_as_far_as_it_says() {
         bench.answer(1, Reply::Yes(extent));
         bench.wait(minutes);
         [USUAL, Via { session: "two", ..USUAL }, Via { realm: "blog", ..USUAL }]
-            .map(|via| bench.call("echo 'two", via) == "pass")
+            .map(|via| bench.call("git clean -fd", via) == "pass")
     };
     let two_hours = Extent::For(SignedDuration::from_hours(2));
     assert_eq!(passes(Extent::Once, 0), [false; 3]);
@@ -208,9 +207,21 @@ fn no_grant_lifts_a_denial_or_a_stop() {
     let bench = Bench::new();
     bench.call(ASKS, USUAL);
     bench.answer(1, Reply::Yes(Extent::Always));
-    assert_eq!(bench.call("jarvis project trust; $(cat x) y", USUAL), "person-only");
+    assert_eq!(bench.call("jarvis project trust; git reset --hard", USUAL), "person-only");
     bench.store.stop(Some("one")).unwrap();
     assert_eq!([USUAL, Via { session: "two", ..USUAL }].map(|via| bench.call(ASKS, via)), [STOPPED, "pass"]);
+}
+
+#[test]
+fn what_is_not_understood_is_approved_one_call_at_a_time_and_keeps_its_denials() {
+    let bench = Bench::new();
+    let line = "echo 'one";
+    bench.call(line, USUAL);
+    bench.answer(1, Reply::Yes(Extent::Always));
+    assert_eq!([line, line].map(|line| bench.call(line, USUAL)), ["pass", "A2"]);
+    for rest in [line.into(), "true\n".repeat(3_000)] {
+        assert_eq!(bench.call(&format!("ls\njarvis project trust\n{rest}"), USUAL), "person-only");
+    }
 }
 
 #[test]
@@ -232,7 +243,7 @@ fn state_that_cannot_be_written_weakens_no_verdict() {
     let bench = Bench { store: Store::new(file.path()), ..Bench::new() };
     assert_eq!(
         ["jarvis project trust", ASKS, "ls"].map(|line| bench.call(line, USUAL)),
-        ["person-only", "unclear", "pass"]
+        ["person-only", "git-destructive", "pass"]
     );
 }
 

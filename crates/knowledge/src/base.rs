@@ -92,6 +92,12 @@ pub(crate) fn read_optional(file: &Path) -> Result<Option<String>, Problem> {
     })
 }
 
+/// Does the same for a file that has been seen to be there.
+pub(crate) fn read_listed(file: &Path) -> Result<String, Problem> {
+    read_optional(file)?
+        .ok_or_else(|| Problem::error("unreadable", file, 1, "this link leads nowhere", "mend or remove it"))
+}
+
 /// Returns a file's exact text, byte-order mark included, for an edit that keeps the rest as it is.
 pub(crate) fn read_for_edit(file: &Path) -> Result<Option<String>, Problem> {
     optional(std::fs::read_to_string(file)).map_err(|error| {

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use jarvis_model::Problem;
 use jarvis_sys::path::{expand, real, with_slashes};
 
-use crate::base::{children, read_optional};
+use crate::base::{children, read_listed};
 use crate::document::Depth;
 use crate::scope::{TEAM_FOLDER, TeamCard};
 use crate::{Document, Location, Origin, Scope, Scopes};
@@ -187,8 +187,7 @@ fn read_shelf(owner: &str, shelf: &Shelf, origin: Origin, depth: Depth) -> Conte
 
 pub(crate) fn read_on_shelf(file: &Path, shelf: &Shelf) -> Result<String, Problem> {
     confined(file, shelf)?;
-    read_optional(file)?
-        .ok_or_else(|| Problem::error("unreadable", file, 1, "this link leads nowhere", "mend or remove it"))
+    read_listed(file)
 }
 
 /// Refuses a repository's symlink to a file outside it, which would hand any of the user's files to a model.

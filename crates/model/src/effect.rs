@@ -62,7 +62,7 @@ pub struct Run {
     pub program: String,
     /// The expanded arguments. One whose value is unknown keeps its source text.
     pub arguments: Vec<String>,
-    /// The folder that it runs in, if known.
+    /// The folder that it works in, after options such as `-C`, if known.
     pub folder: Option<PathBuf>,
 }
 

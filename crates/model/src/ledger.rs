@@ -61,7 +61,14 @@ pub enum Leave {
 }
 
 impl Entry {
-    /// Returns whether this is a tool call on which no rule fired. Only those ever fold into counts.
+    /// Returns whether this becomes a count when it is old, as every tool call that needed no person does.
+    pub fn folds(&self) -> bool {
+        let passed =
+            matches!(self.happening, Happening::Decision { leave: Some(Leave::Grant | Leave::LogOnly), .. });
+        self.is_routine() || (passed && self.session.is_some())
+    }
+
+    /// Returns whether this is a tool call on which no rule fired.
     pub fn is_routine(&self) -> bool {
         match &self.happening {
             Happening::Decision { rules, .. } => self.session.is_some() && rules.is_empty(),

@@ -17,7 +17,10 @@ const SECRET_NAMES: [&str; 12] = [
     "signature",
 ];
 /// These say the same only as a name's last word: `DB_PASS`, but not `bypass`.
-const SECRET_ENDINGS: [&str; 7] = ["key", "pass", "pwd", "auth", "sig", "pat", "dsn"];
+const SECRET_ENDINGS: [&str; 8] = ["key", "pass", "pw", "pwd", "auth", "sig", "pat", "dsn"];
+/// With one of these in a line, what `echo` prints is a secret.
+const SECRET_READERS: [&str; 4] = ["--password-stdin", "--with-token", "sudo -S", "chpasswd"];
+const KEY_MARK: &str = "PRIVATE KEY-----";
 const SCHEMES: [&str; 3] = ["bearer", "basic", "token"];
 const TOKEN_PREFIXES: [&str; 22] = [
     "sk-",
@@ -48,10 +51,27 @@ const PASSWORD_PROGRAMS: [&str; 6] = ["mysql", "mysqldump", "mariadb", "sshpass"
 
 /// Returns `text` with whatever looks like a secret masked. It goes by names and shapes, so it can miss one.
 pub fn redact(text: &str) -> String {
-    let (text, key_block) = match text.find("PRIVATE KEY-----") {
-        Some(at) => (&text[..at], format!("PRIVATE KEY----- {MASK}")),
-        None => (text, String::new()),
-    };
+    let mut parts = text.split(KEY_MARK);
+    let start = mask_words(parts.next().unwrap_or_default());
+    parts.fold(start, |result, part| {
+        // What follows a key in the same line of shell must stay in sight of whoever approves it.
+        let is_end = result.rsplit("-----").next().is_some_and(|name| name.starts_with("END "));
+        let length = part
+            .find("-----END")
+            .or_else(|| part.find(|next| "\"';&|$`".contains(next)))
+            .unwrap_or(part.len());
+        let (body, rest) = part.split_at(if is_end {
+            0
+        } else {
+            length.min(part.find(|next| ";&|$`".contains(next)).unwrap_or(length))
+        });
+        let mask = if body.trim().is_empty() { body.into() } else { format!(" {MASK}") };
+        format!("{result}{KEY_MARK}{mask}{}", mask_words(rest))
+    })
+}
+
+fn mask_words(text: &str) -> String {
+    let reads_secret = SECRET_READERS.iter().any(|reader| text.contains(reader));
     let mut result = String::with_capacity(text.len());
     let (mut rest, mut previous, mut takes_password) = (text, "", false);
     while let Some(start) = rest.find(is_word_character) {
@@ -61,7 +81,11 @@ pub fn redact(text: &str) -> String {
         result.push_str(gap);
         let is_scheme =
             SCHEMES.iter().any(|scheme| scheme.eq_ignore_ascii_case(word)) && after.starts_with(' ');
-        let hidden = if is_introduced(previous, gap, takes_password)
+        let is_piped_secret = reads_secret && matches!(previous, "echo" | "printf") && !word.starts_with('-');
+        let is_operand = !word.starts_with('-') && !gap.contains(|next| ";|&<>)\n".contains(next));
+        let before = &text[..text.len() - rest.len()];
+        let is_set = is_operand && (is_piped_secret || follows_a_setter(before, previous, gap));
+        let hidden = if (is_set || is_introduced(previous, gap, takes_password))
             && !is_scheme
             && !gap.ends_with(['$', '{', '('])
         {
@@ -86,7 +110,7 @@ pub fn redact(text: &str) -> String {
         };
         rest = hidden.map_or(after, |length| &from_word[length..]);
     }
-    result + rest + &key_block
+    result + rest
 }
 
 fn is_word_character(character: char) -> bool {
@@ -105,6 +129,23 @@ fn is_introduced(name: &str, gap: &str, takes_password: bool) -> bool {
         "-p" => takes_password && follows,
         _ if name.eq_ignore_ascii_case("bearer") => follows,
         _ => (assigns || (follows && name.starts_with("--"))) && names_a_secret(name),
+    }
+}
+
+/// Returns whether the word after `name` is a secret because of the command that it is part of.
+fn follows_a_setter(before: &str, name: &str, gap: &str) -> bool {
+    let recent = &before[before.ceil_char_boundary(before.len().saturating_sub(200))..];
+    let command = recent.rsplit([';', '|', '&', '\n']).next().unwrap_or(recent);
+    match name {
+        "" => false,
+        "login" => command.ends_with("cargo login"),
+        "-a" => command.contains("redis-cli"),
+        "-b" | "--body" => command.contains("secret set"),
+        _ if name.eq_ignore_ascii_case("password") && gap == " '" => true,
+        _ => {
+            ["config set ", "configure set "].iter().any(|setter| command.contains(setter))
+                && names_a_secret(name)
+        }
     }
 }
 
@@ -156,6 +197,18 @@ mod tests {
             ("{\"apiKey\": \"abc\", \"a\": 1}", "{\"apiKey\": \"#\", \"a\": 1}"),
             ("echo ghp_aaaaaaaaaaaaaaaaaaaa > f", "echo # > f"),
             ("echo q8Zr2Lw9Xk4Tn7Vb1Mc6Pd3Hs", "echo #"),
+            ("aws configure set aws_secret_access_key abc", "aws configure set aws_secret_access_key #"),
+            ("npm config set //r/:_authToken abc", "npm config set //r/:_authToken #"),
+            ("echo abc | docker login --password-stdin", "echo # | docker login --password-stdin"),
+            ("gh secret set NAME --body 'a b'", "gh secret set NAME --body '#'"),
+            ("cargo login abc && redis-cli -a abc ping", "cargo login # && redis-cli -a # ping"),
+            ("psql -c \"ALTER USER a PASSWORD 'abc'\"", "psql -c \"ALTER USER a PASSWORD '#'\""),
+            ("k --from-literal=pw=abc", "k --from-literal=pw=#"),
+            ("echo '-----BEGIN PRIVATE KEY-----'; rm -r a", "echo '-----BEGIN PRIVATE KEY-----'; rm -r a"),
+            (
+                "-----BEGIN EC PRIVATE KEY-----\nab\n-----END EC PRIVATE KEY-----\nrm a",
+                "-----BEGIN EC PRIVATE KEY----- #-----END EC PRIVATE KEY-----\nrm a",
+            ),
             ("mysql -uroot -phunter2 db", "mysql -uroot # db"),
             ("echo '-----BEGIN RSA PRIVATE KEY-----\nabc", "echo '-----BEGIN RSA PRIVATE KEY----- #"),
         ] {

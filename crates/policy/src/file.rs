@@ -5,6 +5,7 @@ use std::path::Path;
 use jarvis_model::toml_reader::{Reader, Value, is_misspelling};
 use jarvis_model::{Effects, Problem, ToolCall};
 use serde::{Deserialize, Serialize};
+use toml::de::DeTable;
 
 use crate::built_in::{self, BUILT_INS};
 use crate::call::{Place, effects};
@@ -61,6 +62,7 @@ impl PolicyFile {
             Err(problem) => return (None, vec![problem]),
         };
         let [private, read_only, write_once, commands, relax, mode] = reader.fields(&table, KEYS);
+        refuse_lost_keys(&reader, &table);
         let modes = [("enforce", Mode::Enforce), ("log", Mode::Log), ("off", Mode::Off)];
         let mut policy = Self {
             private: paths(&reader, private),
@@ -124,6 +126,20 @@ impl PolicyFile {
         }
         problems.sort_by_key(|problem| problem.line);
         problems
+    }
+}
+
+/// A slip in the name or the place of a key would switch its protection off, so it is an error and no mere warning.
+fn refuse_lost_keys(reader: &Reader, table: &DeTable) {
+    let meant = |key: &str| KEYS[..4].iter().find(|known| is_misspelling(&key.replace('-', "_"), known));
+    for (key, value) in
+        table.iter().filter(|(key, _)| !KEYS.contains(&&*key.get_ref().to_lowercase().replace('-', "_")))
+    {
+        let mut inner = value.get_ref().as_table().into_iter().flatten().map(|(key, _)| key);
+        if let Some(known) = meant(key.get_ref()).or_else(|| inner.find_map(|key| meant(key.get_ref()))) {
+            let message = format!("`{known}` is misspelt or misplaced, and would protect nothing");
+            reader.reject(value, message, format!("write `{known}`, outside any table"));
+        }
     }
 }
 

@@ -19,6 +19,8 @@ pub const GLOB_MATCHES: usize = 1_000;
 pub const LISTED_ENTRIES: usize = 20_000;
 pub const RANGE_ITEMS: usize = 256;
 pub const UNROLLED_STEPS: usize = 2_000;
+/// What is tried again of a script that cannot be parsed as a whole.
+pub const SALVAGED_BYTES: usize = 64 << 10;
 /// What is read of a patch, a comment's text or an agent's settings.
 pub const FILE_BYTES: u64 = 4 << 20;
 pub const RECEIVERS: usize = 100;

@@ -1,13 +1,13 @@
 //! The effects of a tool that Jarvis does not know.
 
 use jarvis_model::{AccessKind, HazardKind, Rewrite};
-use jarvis_sys::path::expand;
+use jarvis_sys::path::{expand, fold};
 use serde_json::Value;
 
 use crate::call::Place;
 use crate::programs::mentions;
 use crate::recorder::{Reach, Recorder};
-use crate::{forge, limits};
+use crate::{forge, limits, shell};
 
 const PATH_KEYS: &str = "path paths filepath filepaths file files filename filenames dir dirs directory \
     directories folder folders root cwd workdir source sources src destination dest dst";
@@ -21,6 +21,7 @@ const DELETING_VERBS: &str = "delete remove rm unlink trash";
 const READING_VERBS: &str = "read get list view show";
 const WALKING_VERBS: &str = "search grep find glob tree walk recursive archive zip move rename copy";
 const LISTING_VERBS: &str = "list tree glob stat info exists";
+const RUNNING_VERBS: &str = "shell bash terminal process command commands";
 const FORGE_NOUNS: &str = "comment comments issue issues review discussion pull merge pr mr";
 
 pub fn follow(name: &str, input: &Value, place: &Place, recorder: &mut Recorder) {
@@ -44,6 +45,14 @@ pub fn follow(name: &str, input: &Value, place: &Place, recorder: &mut Recorder)
                 let key = words(key);
                 if posts && forge::holds_command(text) {
                     recorder.hazard(HazardKind::ForgeCommand, name, None);
+                }
+                if any_in(&verbs, RUNNING_VERBS)
+                    && matches!(key.as_slice(), [only] if ["command", "cmd"].contains(&only.as_str()))
+                {
+                    let named =
+                        FOLDER_KEYS.split(' ').find_map(|key| input.get(key)?.as_str()).unwrap_or_default();
+                    shell::follow(text, fold(&expand(named, place.folder, place.home)), place, recorder);
+                    continue;
                 }
                 if any_in(&key, "url uri") && mentions::is_web_address(text) {
                     mentions::host(text).into_iter().for_each(|host| recorder.send(host));

@@ -130,6 +130,7 @@ impl Policy {
         let mode = match (self.enforced.has_paths_for(rule), self.watched.has_paths_for(rule)) {
             (true, _) => Mode::Enforce,
             (false, true) => Mode::Log,
+            (false, false) if Protected::RULES.contains(&rule) => Mode::Off,
             (false, false) => self.mode,
         };
         self.mode_of_built_in(rule.id, mode) == Mode::Enforce

@@ -5,18 +5,20 @@ CREATE TABLE ledger (
     key     TEXT NOT NULL UNIQUE,
     time    INTEGER NOT NULL,
     routine INTEGER NOT NULL, -- 1 for a tool call on which no rule fired
+    folds   INTEGER NOT NULL, -- 1 for one that becomes a count when it is old
     entry   TEXT NOT NULL     -- the whole entry, as JSON
 ) STRICT;
 
 CREATE INDEX ledger_by_time ON ledger (time);
 CREATE INDEX ledger_notable ON ledger (time) WHERE routine = 0;
+CREATE INDEX ledger_folding ON ledger (time) WHERE folds = 1;
 
 CREATE TRIGGER ledger_is_never_edited BEFORE UPDATE ON ledger
 BEGIN
     SELECT RAISE(ABORT, 'ledger entries are never edited');
 END;
 
--- What is left of routine entries once they are old.
+-- What is left of the entries that fold, once they are old.
 CREATE TABLE ledger_counts (
     day     TEXT NOT NULL,
     source  TEXT NOT NULL,

@@ -126,8 +126,16 @@ fn insert(connection: &mut Connection, entries: impl Iterator<Item = Entry>) -> 
     let transaction = connection.transaction()?;
     for entry in entries {
         transaction
-            .prepare_cached("INSERT OR IGNORE INTO ledger (key, time, routine, entry) VALUES (?, ?, ?, ?)")?
-            .execute(params![entry.key, entry.time.as_microsecond(), entry.is_routine(), to_json(&entry)?])?;
+            .prepare_cached(
+                "INSERT OR IGNORE INTO ledger (key, time, routine, folds, entry) VALUES (?, ?, ?, ?, ?)",
+            )?
+            .execute(params![
+                entry.key,
+                entry.time.as_microsecond(),
+                entry.is_routine(),
+                entry.folds(),
+                to_json(&entry)?
+            ])?;
     }
     transaction.commit()
 }
@@ -138,9 +146,9 @@ fn fold(connection: &mut Connection, before: i64) -> rusqlite::Result<()> {
     for statement in [
         "INSERT INTO ledger_counts (day, source, project, kind, count) \
          SELECT date(time / 1000000, 'unixepoch'), entry ->> 'source', coalesce(entry ->> 'project', ''), entry ->> 'kind', count(*) \
-         FROM ledger WHERE time < ? AND routine = 1 GROUP BY 1, 2, 3, 4 \
+         FROM ledger WHERE time < ? AND folds = 1 GROUP BY 1, 2, 3, 4 \
          ON CONFLICT DO UPDATE SET count = count + excluded.count",
-        "DELETE FROM ledger WHERE time < ? AND routine = 1",
+        "DELETE FROM ledger WHERE time < ? AND folds = 1",
         "DELETE FROM approvals WHERE expires_at < ?",
         "DELETE FROM grants WHERE coalesce(revoked_at, expires_at) < ?",
     ] {

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::stamp::{Stamp, Stamper};
+use crate::stamp::{Sighting, Stamp, Stamper};
 
 /// A folder of caches, and what they are good for.
 #[derive(Clone, Debug)]
@@ -40,7 +40,15 @@ pub fn parse_each<F: AsRef<Path>, T: Serialize + DeserializeOwned>(
     };
     let (mut stamper, mut kept, mut learned) = (Stamper::default(), vec![false; known.len()], Vec::new());
     for folder in folders {
-        let Some(stamp) = stamper.stamp(folder.as_ref(), name) else { continue };
+        let stamp = match stamper.look(folder.as_ref(), name) {
+            Sighting::Stamped(stamp) => stamp,
+            Sighting::Absent => continue,
+            Sighting::Unreadable => {
+                let value = parse(&folder.as_ref().join(name));
+                take(folder, value);
+                continue;
+            }
+        };
         let key = folder.as_ref().as_os_str().as_encoded_bytes();
         let at = known.binary_search_by_key(&key, |entry| entry.0).ok().filter(|&at| known[at].1 == stamp);
         let value = match at.and_then(|at| Some((at, postcard::from_bytes(known[at].2).ok()?))) {

@@ -15,6 +15,14 @@ pub struct Stamp {
     inode: u64,
 }
 
+/// What is at a file's place.
+pub(crate) enum Sighting {
+    Absent,
+    /// A link that leads nowhere, or a place that cannot be looked at. Neither may pass for no file.
+    Unreadable,
+    Stamped(Stamp),
+}
+
 /// Stamps one file in each of many folders that lie side by side.
 #[derive(Default)]
 pub(crate) struct Stamper {
@@ -53,8 +61,8 @@ impl Stamp {
 
 impl Stamper {
     #[cfg(unix)]
-    pub fn stamp(&mut self, folder: &Path, name: &str) -> Option<Stamp> {
-        use rustix::fs::{AtFlags, Mode, OFlags};
+    pub fn look(&mut self, folder: &Path, name: &str) -> Sighting {
+        use rustix::fs::{AtFlags, FileType, Mode, OFlags};
         let bytes = folder.as_os_str().as_encoded_bytes();
         let (parent, own) =
             bytes.split_at(bytes.iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1));
@@ -63,15 +71,30 @@ impl Stamper {
             self.parent = opened.ok().map(|descriptor| (parent.into(), descriptor));
         }
         let Some((_, parent)) = self.parent.as_ref().filter(|_| !own.is_empty()) else {
-            return Stamp::of(&folder.join(name));
+            return Sighting::of(&folder.join(name));
         };
         self.relative.clear();
         [own, b"/", name.as_bytes()].iter().for_each(|part| self.relative.extend_from_slice(part));
-        rustix::fs::statat(parent, self.relative.as_slice(), AtFlags::empty()).ok().map(Stamp::from_stat)
+        match rustix::fs::statat(parent, self.relative.as_slice(), AtFlags::SYMLINK_NOFOLLOW) {
+            Ok(stat) if FileType::from_raw_mode(stat.st_mode) != FileType::Symlink => {
+                Sighting::Stamped(Stamp::from_stat(stat))
+            }
+            Err(rustix::io::Errno::NOENT) => Sighting::Absent,
+            Ok(_) | Err(_) => Sighting::of(&folder.join(name)),
+        }
     }
 
     #[cfg(not(unix))]
-    pub fn stamp(&mut self, folder: &Path, name: &str) -> Option<Stamp> {
-        Stamp::of(&folder.join(name))
+    pub fn look(&mut self, folder: &Path, name: &str) -> Sighting {
+        Sighting::of(&folder.join(name))
+    }
+}
+
+impl Sighting {
+    fn of(path: &Path) -> Self {
+        match crate::fs::optional(path.symlink_metadata()) {
+            Ok(None) => Self::Absent,
+            Ok(Some(_)) | Err(_) => Stamp::of(path).map_or(Self::Unreadable, Self::Stamped),
+        }
     }
 }

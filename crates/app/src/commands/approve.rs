@@ -1,6 +1,6 @@
 //! `jarvis approve` and `jarvis reject`.
 
-use jarvis_gate::{Answered, Extent, Permit, Reply};
+use jarvis_gate::{Answered, Extent, Permit, Reply, UNCLEAR};
 use jarvis_model::{Approval, Audience, Grant, Manifest, Risk, Ticket};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -121,6 +121,14 @@ fn answer(app: &App, permit: Permit, number: i64, reply: Reply) -> Result<Approv
         .request;
     if reply == Reply::Yes(Extent::Session) && request.session.is_none() {
         return Err(AppError::misuse(format!("{id} comes from no session"), "use --for or --always"));
+    }
+    if matches!(reply, Reply::Yes(extent) if extent != Extent::Once)
+        && request.rules.iter().any(|rule| rule == UNCLEAR)
+    {
+        let message = format!(
+            "Jarvis cannot tell what {id} does, and a grant for such calls would let anything through"
+        );
+        return Err(AppError::misuse(message, format!("approve this one call, with `jarvis approve {id}`")));
     }
     let Answered { approval, grants } = app.gate().answer(permit, number, reply)?.ok_or_else(unknown)?;
     Approvals { answered: Some(approval), granted: grants, ..Approvals::default() }.with_standing(app)

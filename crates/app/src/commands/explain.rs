@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::connect::agent_parser;
-use crate::rulebook::{Standpoint, realm};
+use crate::rulebook::{Gathered, Standpoint};
 use crate::table::shows;
 use crate::{App, AppError, Command, Dialogue, View};
 
@@ -86,7 +86,7 @@ impl Command for Explain {
         let (effects, scopes) = (app.effects(&call, &folder), app.load_scopes());
         let (library, here) = (Library::new(&scopes), scopes.locate(&folder));
         let standpoint = Standpoint { agent: self.agent, ..Standpoint::at(&library, &here, &effects) };
-        let (mut rulebook, faults) = standpoint.rulebook(app, &library);
+        let Gathered { mut rulebook, faults, realm } = standpoint.gather(app, &library);
         if let Some(name) = &self.role {
             let role = standpoint.role(&library, name).ok_or_else(|| super::role::no_such_role(name))?;
             standpoint.confine(&mut rulebook, &role, Vec::new());
@@ -99,7 +99,7 @@ impl Command for Explain {
             deed,
             folder: &here.path,
             project: here.project(),
-            realm: &realm(&here),
+            realm: &realm,
         };
         let mut grants = app.gate().grants_over(&action);
         grants.retain(|grant| {
@@ -135,7 +135,7 @@ struct Screen<'a> {
 impl Screen<'_> {
     fn hides(&self, path: &Path) -> bool {
         let is_typed = path.file_name().is_none_or(|name| self.command.contains(&*name.to_string_lossy()));
-        !is_typed && path.parent().is_some_and(|folder| self.rulebook.policy.is_private(folder))
+        !is_typed && path.parent().is_some_and(|folder| self.rulebook.chain.policy.is_private(folder))
     }
 
     fn segments(&self, effects: &Effects) -> Vec<Segment> {

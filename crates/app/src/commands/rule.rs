@@ -143,8 +143,8 @@ impl RuleView {
             let scopes = library.scopes;
             let elsewhere = scopes.get(&self.scope).filter(|owner| !scopes.descends_from(here.scope, owner));
             let place = elsewhere.map_or_else(|| here.clone(), |owner| scopes.locate_in(owner, "".as_ref()));
-            let (rulebook, _) = Standpoint::at(library, &place, &Effects::default()).rulebook(app, library);
-            if self.policy.iter().all(|id| rulebook.policy.enforces(id)) {
+            let gathered = Standpoint::at(library, &place, &Effects::default()).gather(app, library);
+            if self.policy.iter().all(|id| gathered.rulebook.chain.policy.enforces(id)) {
                 self.enforcement = Enforcement::Enforced;
             }
         }

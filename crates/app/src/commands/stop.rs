@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use jarvis_gate::Permit;
 use jarvis_model::{Audience, Manifest, Risk};
-use jarvis_store::Span;
+use jarvis_store::{Span, StoreError};
 use jiff::SignedDuration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -57,8 +57,16 @@ impl Command for Stop {
             app.store.stop(None)?;
             return Ok(Stopped::now(app, None));
         };
-        let session = complete(&given, recent_sessions(app))?;
+        // A ledger that cannot be read must not keep a whole ID from being stopped.
+        let recent = recent_sessions(app);
+        let session = complete(&given, recent.as_ref().cloned().unwrap_or_default())?;
         app.store.stop(Some(session.as_ref().unwrap_or(&given)))?;
+        if let Err(error) = recent {
+            let message = format!(
+                "a session is stopped only if {given} is its whole ID, since none could be looked up: {error}"
+            );
+            return Err(AppError::failed(message, "`jarvis stop` alone stops every session"));
+        }
         let note =
             format!("No session {given} has made a call lately. `jarvis log --all` shows those that have.");
         Ok(Stopped::now(app, session.is_none().then_some(note)))
@@ -95,15 +103,14 @@ impl Stopped {
     }
 }
 
-/// A ledger that cannot be read must not stand in the way of a stop, so it counts as empty.
-fn recent_sessions(app: &App) -> BTreeSet<String> {
+fn recent_sessions(app: &App) -> Result<BTreeSet<String>, StoreError> {
     let mut sessions = BTreeSet::new();
     let span = Span { routine: true, since: app.now().checked_sub(RECENT).ok() };
-    let _ = app.store.visit_entries(span, app.now(), |entry| {
+    app.store.visit_entries(span, app.now(), |entry| {
         sessions.extend(entry.session);
         ControlFlow::Continue(())
-    });
-    sessions
+    })?;
+    Ok(sessions)
 }
 
 /// Returns the one of `known` that `given` is, or is the start of.
@@ -111,10 +118,10 @@ fn complete(given: &str, mut known: BTreeSet<String>) -> Result<Option<String>, 
     if known.contains(given) {
         return Ok(Some(given.into()));
     }
-    known.retain(|session| given.len() >= MIN_PREFIX_BYTES && session.starts_with(given));
-    if known.len() > 1 {
+    known.retain(|session| session.starts_with(given));
+    if known.len() > 1 || (!known.is_empty() && given.len() < MIN_PREFIX_BYTES) {
         let hint = format!("name one of: {}", Vec::from_iter(known).join(", "));
-        return Err(AppError::failed(format!("several sessions start with {given}"), hint));
+        return Err(AppError::failed(format!("{given} is too short to name one session"), hint));
     }
     Ok(known.pop_first())
 }

@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::trust::needed_grant;
-use crate::rulebook::{Standpoint, realm};
+use crate::rulebook::Standpoint;
 use crate::table::shows;
 use crate::{App, AppError, Command, Dialogue, View};
 
@@ -211,18 +211,17 @@ impl Runner<'_, '_> {
         }
         let effects = self.app.effects(&ToolCall::Shell { command: (*command).into(), folder: None }, folder);
         let place = self.library.scopes.locate(folder);
-        let (rulebook, _) =
-            Standpoint { origin: &self.here, ..Standpoint::at(self.library, &place, &effects) }
-                .rulebook(self.app, self.library);
+        let gathered = Standpoint { origin: &self.here, ..Standpoint::at(self.library, &place, &effects) }
+            .gather(self.app, self.library);
         let action = Action {
             actor: Actor::CommandLine,
             deed: Deed::Check { command, effects: &effects, needs_grant: needs_grant.as_ref() },
             folder,
             project: self.here.project(),
-            realm: &realm(&self.here),
+            realm: &gathered.realm,
         };
         let gate = self.app.gate();
-        let permit = match gate.decide(&rulebook, &action) {
+        let permit = match gate.decide(&gathered.rulebook, &action) {
             Ok(permit) => permit,
             Err(refusal) => {
                 let way_out = match refusal.kind {

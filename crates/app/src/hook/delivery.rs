@@ -5,7 +5,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use jarvis_agents::hook::{CONTEXT_BUDGET, Decision, Event, Reply};
-use jarvis_knowledge::{Chain, Document, Item, Library, Location, Scope, Settings, Topic, Why};
+use jarvis_knowledge::{Chain, Document, Item, Library, Location, Origin, Scope, Settings, Topic, Why};
 use jarvis_model::{Digest, Problem};
 
 use super::Call;
@@ -84,8 +84,11 @@ pub(super) fn prepare(
         chains: HashSet::new(),
     };
     // A write comes first, so that it is known whether it is prepared before anything counts as sent.
+    // The modules' general advice is about no place, so it holds nothing back.
+    let is_about_place =
+        |(item, _): &(Item, String)| item.document.origin != Origin::Module || item.why != Why::WholeScope;
     let unprepared_write =
-        places.iter().any(|(place, writes)| *writes && !parcel.unsent(place, true).is_empty());
+        places.iter().any(|(place, writes)| *writes && parcel.unsent(place, true).iter().any(is_about_place));
     if !call.payload.carries_context() && !unprepared_write {
         return None;
     }

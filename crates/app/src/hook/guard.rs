@@ -1,13 +1,13 @@
 //! Putting a tool call before the gate, and telling the agent the outcome.
 
 use jarvis_agents::hook::{Decision, Event};
-use jarvis_gate::{Refusal, RefusalKind, Rulebook};
+use jarvis_gate::{Refusal, RefusalKind};
 use jarvis_model::text::clip;
 use jarvis_model::{Action, Actor, Agent, Caller, Deed, Digest, Part, Ticket, ToolCall};
 
 use super::Call;
 use super::memory::Memory;
-use crate::rulebook::realm;
+use crate::rulebook::Gathered;
 
 const MAX_REASON_BYTES: usize = 2_000;
 /// A prompt that gets a no is never heard of again, so only so many are remembered.
@@ -22,11 +22,16 @@ pub(super) struct Ruling {
 }
 
 impl Call<'_> {
-    pub(super) fn judge(&self, rulebook: &Rulebook, tool: &str, call: &ToolCall) -> Ruling {
+    pub(super) fn judge(
+        &self,
+        Gathered { rulebook, realm, .. }: &Gathered,
+        tool: &str,
+        call: &ToolCall,
+    ) -> Ruling {
         let gate = self.app.gate();
         // A stop is for every connected agent, whichever parts are connected.
         let refusal = if self.guards() {
-            match gate.decide(rulebook, &self.action(tool, call, &realm(&self.here))) {
+            match gate.decide(rulebook, &self.action(tool, call, realm)) {
                 Ok(permit) => {
                     return Ruling { spent_an_approval: permit.spent_an_approval(), ..Ruling::default() };
                 }

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{CARD_FILE, CORE, Checkouts};
-use crate::base::read_optional;
+use crate::base::{read_listed, read_optional};
 use jarvis_model::toml_reader::{Reader, Value, is_misspelling};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -82,7 +82,7 @@ impl Card {
     pub fn read(file: &Path, last_good: &LastGood) -> (Self, Vec<Problem>) {
         let folder_name = file.parent().and_then(Path::file_name).unwrap_or_default();
         let id = folder_name.to_string_lossy().to_lowercase();
-        let text = read_optional(file).map(Option::unwrap_or_default);
+        let text = read_listed(file);
         let parsed = text
             .clone()
             .and_then(|text| Self::parse(file, &text, &id).inspect(|_| last_good.keep(file, &text)));

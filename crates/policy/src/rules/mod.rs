@@ -9,6 +9,7 @@ mod site;
 use std::path::Path;
 
 use jarvis_model::{Access, Effects, HazardKind};
+use jarvis_sys::path::real;
 
 pub use self::protected::Protected;
 pub use self::role::Role;
@@ -64,6 +65,15 @@ pub fn findings(effects: &Effects, site: &Site) -> Vec<Finding> {
                 if hazard.folder.as_deref().is_some_and(|folder| own::holds_rules(folder, site)) =>
             {
                 (&built_in::JARVIS_CHANGE, "changes the repository that holds Jarvis's rules")
+            }
+            HazardKind::ReadsRepository
+                if !site.hidden_scopes.is_empty()
+                    && hazard
+                        .folder
+                        .as_deref()
+                        .is_some_and(|folder| site.is_in(&real(folder), &site.base)) =>
+            {
+                (&built_in::PERSONAL_SCOPE, "prints the base's files, and personal scopes are among them")
             }
             HazardKind::Interactive
             | HazardKind::ChangesRepository

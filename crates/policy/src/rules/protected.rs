@@ -24,6 +24,9 @@ pub struct Protected {
 type Found<'a> = Option<(&'static BuiltIn, String, &'a Member)>;
 
 impl Protected {
+    pub const RULES: [&'static BuiltIn; 5] =
+        [&PRIVATE, &PRIVATE_PARENT, &READ_ONLY, &READ_ONLY_SHELL, &WRITE_ONCE];
+
     pub fn add(&mut self, file: &PolicyFile, layer: &Layer, home: &Path) {
         let lists = [&file.private, &file.read_only, &file.write_once];
         for (set, entries) in

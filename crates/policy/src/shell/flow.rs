@@ -149,11 +149,11 @@ impl Shell<'_> {
             items.push(Argument::unknown(format!("${name}")));
         }
         let mut reached = vec![state.clone()];
-        let mut items = items.into_iter();
-        while let Some(item) = items.next() {
-            if self.steps > limits::UNROLLED_STEPS {
-                // In a long loop, the items left are taken to be read, without following the body for each.
-                items.by_ref().for_each(|item| self.mention(&item, state.folder.as_deref()));
+        for (at, item) in items.into_iter().enumerate() {
+            // One more number seldom changes what a loop does, while one more name may.
+            let is_counting = at > 0 && item.text.bytes().all(|byte| byte.is_ascii_digit());
+            if self.is_stopped || (is_counting && self.steps > limits::UNROLLED_STEPS) {
+                continue;
             }
             reached.iter_mut().for_each(|state| state.set(name, vec![item.clone()]));
             let after = self.command(body, &reached).states();

@@ -18,9 +18,9 @@ const HAZARDS: [(Trait, HazardKind); 5] = [
     (Trait::Prompts, HazardKind::Interactive),
 ];
 
-/// An agent that is started with one of these set does not load the user's settings.
-const SETTINGS_VARIABLES: [&str; 5] =
-    ["HOME", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_SIMPLE", "CODEX_HOME", "GEMINI_CLI_HOME"];
+/// An agent that is started with one of these set does not load the user's settings, or their policy.
+const SETTINGS_VARIABLES: [&str; 6] =
+    ["HOME", "JARVIS_HOME", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_SIMPLE", "CODEX_HOME", "GEMINI_CLI_HOME"];
 
 /// How many of the files that the call has read are searched for the text of a comment.
 const POSTED_FILES: usize = 16;
@@ -34,6 +34,9 @@ impl Shell<'_> {
             }
         }
         self.repository_hazards(running);
+        if reading.does(Trait::IsAgent) {
+            self.hazard(HazardKind::WritesUnknown, None);
+        }
         if reading.does(Trait::IsAgent) && self.starts_without_hooks(running) {
             self.hazard(HazardKind::HooksOff, None);
         }

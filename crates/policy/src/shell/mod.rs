@@ -101,6 +101,17 @@ pub fn follow(command: &str, folder: PathBuf, place: &Place, recorder: &mut Reco
     }
 }
 
+/// Returns ever shorter starts of a script, in whole lines: first a line less each time, and then a quarter less.
+fn starts(text: &str) -> impl Iterator<Item = &str> {
+    let head = &text[..text.floor_char_boundary(limits::SALVAGED_BYTES)];
+    let ends: Vec<_> = head.match_indices('\n').map(|(at, _)| at).collect();
+    let most = ends.len();
+    let counts = std::iter::successors(Some(most), move |&count| {
+        Some(if most - count < 16 { count.checked_sub(1)? } else { count * 3 / 4 })
+    });
+    counts.take_while(|&count| count > 0).map(move |count| &head[..ends[count - 1]])
+}
+
 impl Shell<'_> {
     fn script(&mut self, text: &str, state: State) -> Outcome {
         if !self.spend(text.len()) {
@@ -110,7 +121,14 @@ impl Shell<'_> {
             Ok(command) => self.command(&command, &[state]),
             Err(reason) => {
                 self.recorder.unclear(reason);
-                Outcome::either(vec![state])
+                // A shell runs the lines before a mistake, so what they do still counts.
+                let depth = self.depth / STEPS_PER_LEVEL;
+                let start = starts(text)
+                    .find_map(|start| self.spend(start.len()).then(|| parse::parse(start, depth).ok())?);
+                match start {
+                    Some(command) => self.command(&command, &[state]),
+                    None => Outcome::either(vec![state]),
+                }
             }
         }
     }

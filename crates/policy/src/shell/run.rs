@@ -33,10 +33,13 @@ impl Shell<'_> {
         }
         let program = programs::name(&first.text);
         let outer = self.begin(words);
+        let reading = programs::read(program, arguments);
+        let moved =
+            |folder: Option<PathBuf>, to: &Argument| to.path(folder.as_deref()).map(|path| fold(&path));
         self.recorder.run(Run {
             program: program.into(),
             arguments: arguments.iter().map(|argument| argument.text.clone()).collect(),
-            folder: state.folder.clone(),
+            folder: reading.all(Role::Folder).fold(state.folder.clone(), moved),
         });
         self.distrust(first);
         if first.known == Some(0) {
@@ -51,7 +54,6 @@ impl Shell<'_> {
         if let Some(path) = first.path(state.folder.as_deref()).filter(|_| first.text.contains('/')) {
             self.script_file(&path, arguments, state.clone(), false);
         }
-        let reading = programs::read(program, arguments);
         let mut running = Running {
             arguments,
             reading: &reading,

@@ -25,7 +25,9 @@ fn faults_are_reported_with_their_lines() {
     let cases = [
         ("", true, ""),
         ("Private = '~/a'", true, ""),
-        ("private = []\nprivat = ['a']", true, "2 unknown-key"),
+        ("private = []\ncolour = ['a']", true, "2 unknown-key"),
+        ("private = []\nprivat = ['a']", false, "2 unknown-key, 2 invalid-value"),
+        ("[paths]\nprivate = ['a']", false, "1 unknown-key, 1 invalid-value"),
         ("private = ['$DATA/a']", true, "1 policy-variable"),
         ("\nprivate = [~/a]", false, "2 invalid-toml"),
         ("private = [\n'a',\n3,\n'']", false, "3 invalid-value, 4 invalid-value"),

@@ -83,3 +83,13 @@ fn a_glob_with_too_many_matches_counts_as_reading_its_folder() {
     let verdicts = ["wc ~/many/*", "wc ~/*"].map(|command| fixture.verdict(&fixture.shell(command)));
     assert_eq!(verdicts, ["allow", "ask private-parent"]);
 }
+
+#[test]
+fn the_end_of_a_long_loop_or_patch_is_judged_too() {
+    let items: String = (0..2_500).map(|number| format!("dist/{number} ")).collect();
+    assert_eq!(verdict(format!("for d in {items} /srv/data; do rm -rf $d; done")), "ask recursive-delete");
+    let lines = "+a long line of a large new file\n".repeat(200_000);
+    let text =
+        format!("*** Begin Patch\n*** Add File: big\n{lines}*** Delete File: ../../private/a\n*** End Patch");
+    assert_eq!(Fixture::new().verdict(&jarvis_model::ToolCall::Patch { text }), "deny private");
+}

@@ -88,6 +88,13 @@ fn other_tools_are_judged_by_their_paths() {
         (search(".", "**/.env*"), "deny credentials"),
         (ToolCall::Search { root: None, globs: vec![".env*".into()], names_only: true }, "allow"),
         (search(".", "*"), "allow"),
+        (
+            ToolCall::Other {
+                name: "mcp__box__run_command".into(),
+                input: serde_json::json!({"command": "rm -rf ~/a"}),
+            },
+            "ask recursive-delete",
+        ),
         (search("~/.ssh", "*"), "deny credentials"),
         (search("~/.ssh", "*.pub"), "allow"),
         (ToolCall::Read { paths: vec!["~/.ssh".into()] }, "allow"),

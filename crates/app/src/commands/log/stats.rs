@@ -40,7 +40,7 @@ impl Tally {
     pub fn count(&mut self, entry: Entry, only: Option<&str>) -> ControlFlow<()> {
         let (rules, column): (_, fn(&mut RuleStats) -> &mut u64) = match entry.happening {
             Happening::Decision { rules, verdict, leave, .. } => match (verdict, leave) {
-                (Verdict::Deny(_), _) => (rules, |stats| &mut stats.denied),
+                (Verdict::Deny(objection), _) => (vec![objection.rule], |stats| &mut stats.denied),
                 (Verdict::Ask(_), _) => (rules, |stats| &mut stats.asked),
                 (Verdict::NoOpinion, Some(Leave::Grant)) => (rules, |stats| &mut stats.granted),
                 (Verdict::NoOpinion, Some(Leave::LogOnly)) => (rules, |stats| &mut stats.logged),

@@ -18,12 +18,13 @@ use crate::terminal::Terminal;
 
 const ABOUT: &str =
     "Jarvis gives coding agents the rules for the work at hand, and stops what they must not do.";
-const HELP_GROUPS: [(&str, &[&str]); 5] = [
+const HELP_GROUPS: [(&str, &[&str]); 6] = [
     ("Set up", &["init", "module", "connect", "disconnect", "doctor", "sync"]),
     ("Rules", &["project", "rule", "context", "lint", "verify"]),
+    ("What context costs", &["budget", "import", "export", "cost"]),
     ("Procedures", &["role"]),
     ("The gate", &["explain", "approve", "reject", "stop", "resume", "log"]),
-    ("Plumbing", &["hook", "completions"]),
+    ("Plumbing", &["hook", "completions", "statusline"]),
 ];
 /// The first words that several commands share.
 const FAMILIES: [(&str, &str); 4] = [

@@ -1,10 +1,14 @@
 //! How each command's view reads in a terminal.
 
 mod approve;
+mod budget;
 mod connect;
 mod context;
+mod cost;
 mod doctor;
 mod explain;
+mod export;
+mod import;
 mod init;
 mod lint;
 mod log;
@@ -13,6 +17,7 @@ mod project;
 mod role;
 mod rule;
 mod status;
+mod statusline;
 mod stop;
 mod sync;
 mod verify;

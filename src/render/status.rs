@@ -13,6 +13,7 @@ impl Render for StatusView {
                 format!("Waiting for your yes: {}. Run `jarvis approve`.", counted(self.waiting, "call")),
             );
         }
+        super::budget::headline(&self.budget, page);
         if self.base.is_none() {
             return page.line(
                 "Jarvis is not set up. Run `jarvis init --connect` in a repository, or see `jarvis --help`.",
@@ -23,7 +24,7 @@ impl Render for StatusView {
             None => page.line("This folder is in no project. `jarvis project add` registers it."),
         }
         page.line(format!(
-            "An agent that starts here gets {} in about {} tokens, and {} more when its work needs them.",
+            "Jarvis gives an agent that starts here {} in about {} tokens, and {} more when its work needs them.",
             counted(self.rules_at_start, "rule"),
             self.startup_tokens,
             self.rules_on_demand

@@ -4,12 +4,16 @@
 
 mod approvals;
 mod base;
+mod budget;
 mod cases;
 mod connect;
 mod context;
+mod cost;
 mod delivery;
+mod export;
 mod fixtures;
 mod guard;
+mod import;
 mod init;
 mod lint;
 mod log;

@@ -1,6 +1,7 @@
 //! `cargo xtask e2e`: suites of scenarios against real parts.
 
 mod agents;
+mod budget;
 mod guard;
 mod rig;
 
@@ -30,6 +31,8 @@ enum Suite {
     Agents,
     /// Denials, approvals, stop and roles in those agents, and a replay of real transcripts.
     Guard,
+    /// What `jarvis budget` and `jarvis export` say that those agents load, against what they send.
+    Budget,
 }
 
 /// One scenario, ready to run.
@@ -47,6 +50,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         cases.extend(match suite {
             Suite::Agents => rig.cases("agents", agents::QUICK, agents::OTHERS),
             Suite::Guard => rig.cases("guard", guard::QUICK, guard::OTHERS),
+            Suite::Budget => rig.cases("budget", budget::QUICK, budget::OTHERS),
         });
     }
     cases.retain(|case| {

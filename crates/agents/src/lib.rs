@@ -11,6 +11,7 @@ mod edit;
 mod error;
 mod gemini;
 pub mod hook;
+pub mod instructions;
 mod machine;
 
 pub use command::HookCommand;

@@ -1,10 +1,14 @@
 //! Every command: its input, its work and its view.
 
 mod approve;
+mod budget;
 mod connect;
 mod context;
+mod cost;
 mod doctor;
 mod explain;
+mod export;
+mod import;
 mod init;
 mod lint;
 mod log;
@@ -13,16 +17,21 @@ mod project;
 mod role;
 mod rule;
 mod status;
+mod statusline;
 mod stop;
 mod sync;
 mod trust;
 mod verify;
 
 pub use approve::{Approvals, Approve, Reject};
+pub use budget::*;
 pub use connect::{Connect, Connected, Disconnect};
 pub use context::{Context, ContextView, GuidanceView, RoutedRule};
+pub use cost::*;
 pub use doctor::{Diagnosis, Doctor, Finding, Health};
 pub use explain::{EffectView, Explain, Explained, Segment};
+pub use export::*;
+pub use import::*;
 pub use init::{Init, Initialised};
 pub use lint::{Lint, Linted};
 pub use log::{Entries, Log, Logged, Recurrences, Recurring, Stats};
@@ -36,6 +45,7 @@ pub use rule::{
     Enforcement, RuleAdd, RuleChanged, RuleList, RuleOverride, RuleRemove, RuleShow, RuleView, Rules, Shown,
 };
 pub use status::{Status, StatusView};
+pub use statusline::*;
 pub use stop::{Resume, Stop, Stopped};
 pub use sync::{SyncBase, SyncView};
 pub use trust::{ProjectTrust, Trusted};

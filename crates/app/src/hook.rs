@@ -2,9 +2,11 @@
 //!
 //! This runs before every tool call, so it starts no process and opens SQLite only for an approval.
 
+mod budget;
 mod checks;
 mod delivery;
 mod guard;
+mod known;
 mod memory;
 mod roles;
 
@@ -172,6 +174,10 @@ impl Call<'_> {
         }
         reply.warning =
             warning.filter(|_| remembered || self.starts_a_context() || !faults.in_chain.is_empty());
+        if matches!(self.payload.event, Event::SessionStart { .. }) && self.app.keeps_state() {
+            let warnings: Vec<_> = reply.warning.take().into_iter().chain(budget::warning(self)).collect();
+            reply.warning = (!warnings.is_empty()).then(|| warnings.join("\n"));
+        }
         reply
     }
 

@@ -2,11 +2,13 @@
 
 use std::fmt::Write;
 
-use jarvis_knowledge::{Chain, Field, Item, Origin, Settings, Why};
+use jarvis_knowledge::{Chain, Document, Field, Item, Origin, Settings, Why};
+use jarvis_model::prose;
 use jarvis_model::text::{clip, one_line};
 
 /// A rule at a line or two.
 const MAX_BRIEF_BYTES: usize = 215;
+const BEGINNING_BYTES: usize = 3_200;
 const MAX_TOPIC_BYTES: usize = 120;
 const MAX_INDEX_BYTES: usize = 1_000;
 const MAX_OPENING_BYTES: usize = 2_400;
@@ -38,7 +40,13 @@ pub(crate) enum Detail {
 
 impl Message {
     /// Starts with what a new context is told before any rule: who it works for, where, and on which topics.
-    pub fn introduce(&mut self, chain: &Chain, settings: &Settings, jarvis: &str) {
+    pub fn introduce(
+        &mut self,
+        chain: &Chain,
+        settings: &Settings,
+        jarvis: &str,
+        is_indexed: impl Fn(&Document) -> bool,
+    ) {
         let ids = chain.ids();
         let place = match ids.as_slice() {
             [.., _, project] => format!("You are working in the project {project} ({}).", ids.join(" > ")),
@@ -56,7 +64,14 @@ impl Message {
             .map(|style| format!("Answer style: {}", clip(&one_line(style), 600)));
         self.opening.extend(name.chain(style));
 
-        let topics = chain.topics();
+        let unindexed: Vec<_> = chain
+            .links
+            .iter()
+            .filter(|link| !is_indexed(&link.document))
+            .flat_map(|link| link.document.topics())
+            .collect();
+        let mut topics = chain.topics();
+        topics.retain(|topic| unindexed.iter().any(|name| name == topic.name()));
         for (listed, topic) in topics.iter().enumerate() {
             if listed == 0 {
                 self.index = format!("Topics with rules of their own (`{jarvis} context --topic NAME`):\n");
@@ -90,7 +105,8 @@ impl Message {
         }
     }
 
-    pub fn add(&mut self, item: &Item, detail: Detail) {
+    /// Adds an item, with `text` as what is to be sent of it.
+    pub fn add(&mut self, item: &Item, text: &str, detail: Detail) {
         let owner = match (&item.included_by, item.document.origin) {
             (_, Origin::Module) => jarvis_knowledge::CORE,
             (Some(includer), _) => includer,
@@ -103,13 +119,13 @@ impl Message {
             }
             Why::Topic(topic) => format!("\n## In {owner}, for the topic {}\n", clip(topic, 100)),
         };
-        let mut forms = Vec::from_iter(brief(item));
-        if detail == Detail::Full || forms.is_empty() {
+        let mut forms = Vec::from_iter(brief(item).or_else(|| beginning(text, &item.name())));
+        if detail == Detail::Full || item.rule().is_none() {
             let replaces = match item.overrides.as_slice() {
                 [] => String::new(),
                 targets => format!("\nHere, follow this rule and not {}.", targets.join(" or ")),
             };
-            forms.push(format!("{}{replaces}\n\n", item.text()));
+            forms.push(format!("{text}{replaces}\n\n"));
         }
         self.pieces.push(Piece { heading, name: item.name(), forms, is_rule: item.rule().is_some() });
     }
@@ -175,7 +191,7 @@ impl Message {
             runs.push(if continues { runs[at - 1] } else { at });
         }
         let mut headed = vec![false; self.pieces.len()];
-        for (rules, form) in [(true, 0_usize), (false, 0), (true, 1)] {
+        for (rules, form) in [(true, 0_usize), (false, 0), (true, 1), (false, 1)] {
             for (at, piece) in
                 self.pieces.iter().enumerate().rev().filter(|(_, piece)| piece.is_rule == rules)
             {
@@ -213,6 +229,13 @@ fn brief(item: &Item) -> Option<String> {
         "{}\n",
         clip(&one_line(&format!("- {}{replaces}: {title}{stop} {gist}", rule.id)), MAX_BRIEF_BYTES)
     ))
+}
+
+/// Returns the first blocks of long guidance, so that it is not lost whole where it does not fit.
+fn beginning(text: &str, name: &str) -> Option<String> {
+    let blocks = if text.len() > 2 * BEGINNING_BYTES { prose::blocks(text) } else { return None };
+    let last = blocks.iter().rfind(|block| block.bytes.end <= BEGINNING_BYTES && block.says_something())?;
+    Some(format!("{}\n(This goes on in {name}.)\n\n", text[..last.bytes.end].trim_end()))
 }
 
 fn name_within(names: &[&str], room: usize) -> String {

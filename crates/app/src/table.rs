@@ -65,6 +65,10 @@ macro_rules! with_commands {
             Context,
             Lint,
             Verify,
+            Budget,
+            Import,
+            Export,
+            CostReport,
             RoleList,
             RoleShow,
             RoleSync,
@@ -73,7 +77,8 @@ macro_rules! with_commands {
             Reject,
             Stop,
             Resume,
-            Log
+            Log,
+            Statusline
         ]
     };
 }

@@ -33,23 +33,23 @@ pub struct Saved {
 }
 
 impl Change {
-    pub(crate) fn new(message: impl Into<String>) -> Self {
+    pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), edits: BTreeMap::new() }
     }
 
     /// Plans a write, unless the file already holds `text`.
-    pub(crate) fn write(&mut self, file: PathBuf, text: impl Into<String>) {
+    pub fn write(&mut self, file: PathBuf, text: impl Into<String>) {
         let text = text.into();
         if std::fs::read(&file).ok().is_none_or(|old| old != text.as_bytes()) {
             self.edits.insert(file, Some(text));
         }
     }
 
-    pub(crate) fn remove(&mut self, file: PathBuf) {
+    pub fn remove(&mut self, file: PathBuf) {
         self.edits.insert(file, None);
     }
 
-    pub(crate) fn absorb(&mut self, other: Self) {
+    pub fn absorb(&mut self, other: Self) {
         self.edits.extend(other.edits);
     }
 

@@ -17,7 +17,7 @@ pub use rule::{Field, Rule};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::front_matter;
+use jarvis_model::front_matter;
 
 /// One parsed rule file.
 #[derive(Debug)]
@@ -28,6 +28,8 @@ pub struct Document {
     /// Its path below its rules folder.
     pub name: String,
     pub origin: Origin,
+/// The instruction file that `jarvis import` took it from.
+pub copied_from: Option<String>,
     pub(crate) routes: Routes,
     pub rules: Vec<Rule>,
     /// All text outside any rule.
@@ -87,7 +89,9 @@ impl Document {
         let text: Cow<str> = if text.contains('\n') { text.into() } else { text.replace('\r', "\n").into() };
         match front_matter::split(file, &text) {
             Ok((matter, body_start)) => {
-                document.routes = Routes::read(file, &matter, &mut document.problems);
+                let from = matter.iter().find(|entry| entry.key == "from").and_then(|entry| entry.value.as_str());
+document.copied_from = from.and_then(front_matter::unquote);
+document.routes = Routes::read(file, &matter, &mut document.problems);
                 if depth == Depth::Rules && !document.problems.iter().any(Problem::is_error) {
                     let lines = markdown::lines(file, &text, body_start, &mut document.problems);
                     document.read_body(&lines);
@@ -104,6 +108,7 @@ impl Document {
             scope: String::new(),
             name: String::new(),
             origin: Origin::Owner,
+copied_from: None,
             routes: Routes::default(),
             rules: Vec::new(),
             guidance: String::new(),

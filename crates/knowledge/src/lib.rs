@@ -10,7 +10,6 @@ mod change;
 mod document;
 mod edit;
 mod error;
-mod front_matter;
 mod library;
 mod lint;
 mod modules;

@@ -180,7 +180,10 @@ fn read_shelf(owner: &str, shelf: &Shelf, origin: Origin, depth: Depth) -> Conte
             Err(problem) => Document { problems: vec![problem], ..Document::empty(&file) },
         };
         let name = with_slashes(file.strip_prefix(&shelf.folder).unwrap_or(&file));
-        contents.documents.push(Rc::new(Document { scope: owner.into(), name, origin, ..document }));
+        // Importing a repository's text does not make its commands the owner's.
+let is_foreign = document.copied_from.as_ref().is_some_and(|from| !from.starts_with('~') && !Path::new(from).has_root());
+let origin = if is_foreign { Origin::Repository } else { origin };
+contents.documents.push(Rc::new(Document { scope: owner.into(), name, origin, ..document }));
     }
     contents
 }

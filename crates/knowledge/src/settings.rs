@@ -6,8 +6,12 @@ use std::time::Duration;
 use jarvis_model::Problem;
 
 use crate::base::read_optional;
-use crate::{Base, KnowledgeError};
-use jarvis_model::toml_reader::Reader;
+use crate::scope::TeamCard;
+use crate::{Base, KnowledgeError, Location, Scopes};
+use jarvis_model::toml_reader::{Reader, Value};
+
+/// The key, in the settings and on a card, for the most that an agent should load at start.
+pub(crate) const CEILING_KEY: &str = "startup_ceiling_kb";
 
 /// The content of `config/jarvis.toml`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,6 +21,8 @@ pub struct Settings {
     pub hold_first_write: bool,
     pub send_back_for_checks: bool,
     pub check_timeout: Duration,
+    /// In bytes.
+    startup_ceiling: usize,
 }
 
 impl Default for Settings {
@@ -27,6 +33,7 @@ impl Default for Settings {
             hold_first_write: true,
             send_back_for_checks: true,
             check_timeout: Duration::from_secs(600),
+            startup_ceiling: 60 << 10,
         }
     }
 }
@@ -40,6 +47,15 @@ impl Settings {
             .unwrap_or_else(|problem| (Self::default(), vec![problem]))
     }
 
+    /// Returns the most bytes that an agent should load when it starts at `here`.
+    ///
+    /// The narrowest card in the base that sets it decides, then the repository's own, then the settings.
+    pub fn startup_ceiling(&self, scopes: &Scopes, here: &Location) -> usize {
+        let of_team = |top: &Path| TeamCard::read(&scopes.team_folder(top)?).ok()?.startup_ceiling;
+        let of_owner = scopes.lineage(here.scope).iter().rev().find_map(|scope| scope.card.startup_ceiling);
+        of_owner.or_else(|| here.tops().find_map(of_team)).unwrap_or(self.startup_ceiling)
+    }
+
     fn parse(file: &Path, text: &str) -> Result<(Self, Vec<Problem>), Problem> {
         let (reader, table) = Reader::open(file, text)?;
         let keys = [
@@ -49,8 +65,9 @@ impl Settings {
             "hold_first_write",
             "send_back_for_checks",
             "check_timeout_seconds",
+            CEILING_KEY,
         ];
-        let [format, name, style, hold, send_back, timeout] = reader.fields(&table, keys);
+        let [format, name, style, hold, send_back, timeout, ceiling] = reader.fields(&table, keys);
         reader.require_known_format(format)?;
         let default = Self::default();
         let timeout = reader.number(timeout).map(|seconds| Duration::from_secs(seconds.unsigned_abs()));
@@ -60,9 +77,15 @@ impl Settings {
             hold_first_write: reader.flag(hold).unwrap_or(default.hold_first_write),
             send_back_for_checks: reader.flag(send_back).unwrap_or(default.send_back_for_checks),
             check_timeout: timeout.unwrap_or(default.check_timeout),
+            startup_ceiling: read_ceiling(&reader, ceiling).unwrap_or(default.startup_ceiling),
         };
         Ok((settings, reader.finish()))
     }
+}
+
+/// Returns a ceiling in bytes.
+pub(crate) fn read_ceiling(reader: &Reader, kilobytes: Option<&Value>) -> Option<usize> {
+    usize::try_from(reader.number(kilobytes)?).ok().map(|kilobytes| kilobytes.saturating_mul(1024))
 }
 
 /// The answers to the questions of `jarvis init`. `None` leaves a matter as it is, or at its default.

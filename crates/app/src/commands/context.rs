@@ -101,7 +101,7 @@ impl Command for Context {
             guidance: guidance.into_iter().map(guidance_view).collect(),
             overridden: overridden.collect(),
             tokens: selection.items.iter().map(|item| tokens(item.text().len())).sum(),
-            startup_bytes: crate::hook::startup_text(app, &library, &here, &settings).len(),
+            startup_bytes: crate::hook::startup_text(app, &library, &here, &settings, None).len(),
             problems: chain
                 .problems
                 .iter()

@@ -11,6 +11,7 @@ use jarvis_sys::git::Checkout;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::budget::{BudgetView, Place};
 use crate::table::shows;
 use crate::{App, AppError, Command, Dialogue, View};
 
@@ -30,6 +31,8 @@ pub struct StatusView {
     pub rules_on_demand: usize,
     pub startup_bytes: usize,
     pub startup_tokens: usize,
+    /// What `jarvis budget` gives here.
+    pub budget: BudgetView,
     pub connected: Vec<Agent>,
     /// How many errors this chain's files have.
     pub errors: usize,
@@ -58,6 +61,7 @@ impl Command for Status {
         let waiting =
             app.store.read_registry(app.now(), |registry| registry.pending()).unwrap_or_default().len();
         let without_base = StatusView {
+            budget: BudgetView::measure(app, Place::folder(&app.world.folder), None)?,
             connected,
             waiting,
             stopped: stops.everything,
@@ -72,7 +76,7 @@ impl Command for Status {
         let chain = library.chain(&here);
         let selection = chain.select(&here, &[]);
         let rules_at_start = selection.items.iter().filter(|item| item.rule().is_some()).count();
-        let startup_bytes = crate::hook::startup_text(app, &library, &here, &settings).len();
+        let startup_bytes = crate::hook::startup_text(app, &library, &here, &settings, None).len();
         Ok(StatusView {
             base: Some(app.base.root().into()),
             project: here.project().map(String::from),

@@ -6,15 +6,18 @@ use std::rc::Rc;
 
 use jarvis_agents::hook::{CONTEXT_BUDGET, Decision, Event, Reply};
 use jarvis_knowledge::{Chain, Document, Item, Library, Location, Origin, Scope, Settings, Topic, Why};
-use jarvis_model::{Digest, Problem};
+use jarvis_model::{Agent, Digest, Problem};
 
 use super::Call;
+use super::known::Known;
 use super::memory::{Context, Memory};
 use crate::App;
 use crate::message::{Detail, Message};
 
 /// A call that only reads across more projects than this is a survey, not work on any of them.
 const MAX_PROJECTS_READ: usize = 3;
+/// Of a call that touches more places, only these are checked for text that the agent has by itself.
+const MAX_PLACES_LOOKED_AT: usize = 16;
 const MAX_SIGNATURES: usize = 64;
 const HELD: &str = "Jarvis held this write back once, because you had not seen the rules for this place. Nothing was \
                     changed. Read them, then make the write again, altered if they call for it.";
@@ -29,18 +32,24 @@ pub(super) struct Delivery {
     introduces: bool,
 }
 
-/// Returns what a context that starts at `here` is sent.
+/// Returns what a context that starts at `here` is sent, less what `agent` loads by itself.
 pub(crate) fn startup_text<'a>(
     app: &App,
     library: &Library<'a>,
     here: &Location<'a>,
     settings: &Settings,
+    agent: Option<Agent>,
 ) -> String {
     let (chain, jarvis) = (library.chain(here), app.invocation());
     let mut message = Message::default();
-    message.introduce(&chain, settings, &jarvis);
+    let mut known = Known::default();
+    agent.into_iter().for_each(|agent| known.load(app.machine().at_start(agent, &here.path)));
+    message.introduce(&chain, settings, &jarvis, |document| known.indexes(document));
     for item in &chain.select(here, &[]).items {
-        message.add(item, Detail::Brief);
+        if let Some(text) = known.news(item) {
+            known.learn(&text);
+            message.add(item, &text, Detail::Brief);
+        }
     }
     message.render(CONTEXT_BUDGET, &jarvis)
 }
@@ -73,7 +82,19 @@ pub(super) fn prepare(
     if context.introduced && visits().all(lacks_nothing) {
         return None;
     }
+    let (machine, agent, mut known) = (call.app.machine(), call.connection.agent, Known::default());
+    known.load(machine.at_start(agent, &origin.path));
+    for (place, _) in places.iter().take(MAX_PLACES_LOOKED_AT) {
+        known.load(machine.on_touch(agent, &origin.path, &place.path));
+    }
+    for chain in visits().map(|(place, _)| call.library.chain(place)).take(MAX_PLACES_LOOKED_AT) {
+        let documents = chain.links.iter().map(|link| &link.document);
+        let sent = documents
+            .filter(|document| context.sent.contains(&mark(&document.address(), &document.guidance)));
+        sent.for_each(|document| known.learn(&document.guidance));
+    }
     let mut parcel = Parcel {
+        known,
         call,
         is_private,
         context,
@@ -95,7 +116,9 @@ pub(super) fn prepare(
     let jarvis = call.app.invocation();
     let introduces = !parcel.context.introduced;
     if introduces {
-        parcel.message.introduce(&call.library.chain(home), settings, &jarvis);
+        parcel.message.introduce(&call.library.chain(home), settings, &jarvis, |document| {
+            parcel.known.indexes(document)
+        });
         parcel.pack(home, true, Detail::Brief);
     }
     for (place, _) in visits() {
@@ -156,6 +179,10 @@ fn new_topics(call: &Call, chain: &Chain, context: &Context) -> Vec<String> {
     names.filter(|name| !context.topics.contains(name)).collect()
 }
 
+fn mark(name: &str, text: &str) -> String {
+    Digest::of([name, text]).short().into()
+}
+
 /// A scratch file or a system file is no reason to bring core's general rules back in.
 fn is_stray(call: &Call, place: &Location) -> bool {
     place.project().is_none() && call.here.project().is_some()
@@ -180,6 +207,7 @@ struct Parcel<'p, 'a> {
     is_private: &'p dyn Fn(&Path) -> bool,
     context: &'p mut Context,
     problems: &'p mut Vec<Problem>,
+    known: Known,
     message: Message,
     marks: HashSet<String>,
     /// The items that have been packed or found sent, so that each is digested once.
@@ -205,8 +233,11 @@ impl<'a> Parcel<'_, 'a> {
             {
                 continue;
             }
-            let mark = Digest::of([item.name(), item.text()]).short().to_owned();
-            if self.context.sent.contains(&mark) || (self.is_private)(&item.document.file) {
+            let mark = mark(&item.name(), &item.text());
+            if self.context.sent.contains(&mark)
+                || (self.is_private)(&item.document.file)
+                || self.known.news(&item).is_none()
+            {
                 self.seen.insert(item.identity());
             } else {
                 unsent.push((item, mark));
@@ -223,14 +254,13 @@ impl<'a> Parcel<'_, 'a> {
         for (item, mark) in self.unsent(place, works_there) {
             self.seen.insert(item.identity());
             // Two worktrees of one repository hold the same rule in two files.
-            if !self.marks.insert(mark) {
-                continue;
-            }
+            let Some(text) = self.known.news(&item).filter(|_| self.marks.insert(mark)) else { continue };
+            self.known.learn(&text);
             let path = place.path.strip_prefix(&self.call.here.path).unwrap_or(&place.path).to_string_lossy();
             let mut arguments = vec![if path.is_empty() { "." } else { &path }];
             arguments.extend(self.context.topics.iter().flat_map(|topic| ["--topic", topic]));
             self.message.set_subject(shlex::try_join(arguments).unwrap_or_default());
-            self.message.add(&item, detail);
+            self.message.add(&item, &text, detail);
             self.context.replaced.extend(item.overrides);
         }
     }

@@ -6,7 +6,7 @@ use glob::{MatchOptions, Pattern};
 use jarvis_model::{Problem, Run};
 use serde_json::Value;
 
-use crate::front_matter::{Entry, texts, unquote};
+use jarvis_model::front_matter::{Entry, texts, unquote};
 
 const MAX_BRACE_ALTERNATIVES: usize = 256;
 const MAX_PATTERN_BYTES: usize = 1024;
@@ -63,7 +63,7 @@ impl Routes {
                         value.as_str().map(|text| unquote(text).unwrap_or_else(|| text.into()));
                     Ok(())
                 }
-                "title" | "name" | "tags" => Ok(()),
+                "title" | "name" | "tags" | "from" | "imported" => Ok(()),
                 _ => {
                     let cure = "remove it, or use one of: paths, topics, commands, words, description";
                     problems.push(Problem::warning(

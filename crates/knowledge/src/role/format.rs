@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Role;
 use crate::Origin;
-use crate::front_matter::{self, Entry, texts, unquote};
+use jarvis_model::front_matter::{self, Entry, texts, unquote};
 
 /// The keys whose loss would widen a role.
 const LIMITS: [&str; 7] = ["tools", "read", "read_named", "write", "allow_commands", "deny_commands", "cold"];
@@ -102,7 +102,7 @@ impl Role {
                     "rename the file, or remove `name`",
                 ));
             }
-            "name" | "title" | "color" => {}
+            "name" | "title" | "color" | "from" | "imported" => {}
             _ => {
                 let resembles = |limit: &&str| {
                     is_misspelling(&key, limit)

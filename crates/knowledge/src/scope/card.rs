@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CARD_FILE, CORE, Checkouts};
 use crate::base::{read_listed, read_optional};
+use crate::settings::{CEILING_KEY, read_ceiling};
 use jarvis_model::toml_reader::{Reader, Value, is_misspelling};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,6 +28,7 @@ pub(crate) struct Card {
     pub includes: Vec<Include>,
     /// Where new rules go, if not beside the card: `repo`, or a folder.
     pub rules_address: Option<(String, usize)>,
+    pub startup_ceiling: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -75,6 +77,7 @@ impl Card {
             sources: Vec::new(),
             includes: Vec::new(),
             rules_address: None,
+            startup_ceiling: None,
         }
     }
 
@@ -97,8 +100,8 @@ impl Card {
 
     /// Drops what core cannot have.
     pub fn into_core(self) -> Self {
-        let Self { title, includes, rules_address, .. } = self;
-        Self { title, includes, rules_address, ..Self::blank(CORE, Kind::Core) }
+        let Self { title, includes, rules_address, startup_ceiling, .. } = self;
+        Self { title, includes, rules_address, startup_ceiling, ..Self::blank(CORE, Kind::Core) }
     }
 
     fn parse(file: &Path, text: &str, folder_name: &str) -> Result<(Self, Vec<Problem>), Problem> {
@@ -114,8 +117,9 @@ impl Card {
             "sources",
             "includes",
             "sections",
+            CEILING_KEY,
         ];
-        let [format, id, title, kind, parent, personal, archived, sources, includes, sections] =
+        let [format, id, title, kind, parent, personal, archived, sources, includes, sections, ceiling] =
             reader.fields(&table, keys);
         reader.require_known_format(format)?;
         let line = |value: Option<&Value>| value.map_or(1, |value| reader.line(value.span()));
@@ -143,6 +147,7 @@ impl Card {
                 .filter_map(|item| Include::read(&reader, item))
                 .collect(),
             rules_address: reader.text(rules).map(|address| (address, line(rules))),
+            startup_ceiling: read_ceiling(&reader, ceiling),
         };
         Ok((card, reader.finish()))
     }
@@ -270,6 +275,7 @@ impl fmt::Display for Include {
 pub(crate) struct TeamCard {
     pub id: Option<String>,
     pub title: Option<String>,
+    pub startup_ceiling: Option<usize>,
     pub problems: Vec<Problem>,
 }
 
@@ -279,8 +285,8 @@ impl TeamCard {
         let file = team_folder.join(CARD_FILE);
         let Some(text) = read_optional(&file)? else { return Ok(Self::default()) };
         let (reader, table) = Reader::open(&file, &text)?;
-        let [format, id, title, _] = reader.fields(&table, ["format", "id", "title", "kind"]);
+        let [format, id, title, _, ceiling] = reader.fields(&table, ["format", "id", "title", "kind", CEILING_KEY]);
         reader.require_known_format(format)?;
-        Ok(Self { id: read_id(&reader, id), title: reader.text(title), problems: reader.finish() })
+        Ok(Self { id: read_id(&reader, id), title: reader.text(title), startup_ceiling: read_ceiling(&reader, ceiling), problems: reader.finish() })
     }
 }

@@ -134,6 +134,16 @@ impl World {
         Ok(())
     }
 
+    /// Unpacks an archive of `../shared`, which is other people's data and so stays outside the repository.
+    pub fn unpack_shared(&self, name: &str, into: &Path) -> Result<()> {
+        let archive = path::fold(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared").join(name));
+        ensure!(archive.is_file(), "this scenario reads {}, which is absent", archive.display());
+        fs_err::create_dir_all(into)?;
+        let unpacked = self.command(Path::new("tar")).current_dir(into).arg("-xzf").arg(&archive).status()?;
+        ensure!(unpacked.success(), "cannot unpack {}", archive.display());
+        Ok(())
+    }
+
     pub fn add_rules(&self, scope: &str, file: &str, routes: &str, rules: &str) -> Result<()> {
         let folder =
             if scope == "core" { self.base.join(scope) } else { self.base.join("projects").join(scope) };

@@ -4,12 +4,12 @@
 
 use std::path::Path;
 
-use jarvis_model::Problem;
+use crate::Problem;
 use serde_json::Value;
 
 /// One top-level key.
 #[derive(Debug)]
-pub(crate) struct Entry {
+pub struct Entry {
     /// In lowercase.
     pub key: String,
     pub value: Value,
@@ -17,7 +17,7 @@ pub(crate) struct Entry {
 }
 
 /// Returns the front matter's entries, and the offset at which the body starts.
-pub(crate) fn split(file: &Path, text: &str) -> Result<(Vec<Entry>, usize), Problem> {
+pub fn split(file: &Path, text: &str) -> Result<(Vec<Entry>, usize), Problem> {
     let mut offset = text.len() - text.trim_start_matches('\u{feff}').len();
     let no_matter = Ok((Vec::new(), offset));
     let mut lines = text[offset..].split_inclusive('\n').zip(1..).filter_map(|(raw, number)| {
@@ -44,7 +44,7 @@ pub(crate) fn split(file: &Path, text: &str) -> Result<(Vec<Entry>, usize), Prob
 }
 
 /// Returns the items of a list, however it is written.
-pub(crate) fn texts(value: &Value) -> Result<Vec<String>, String> {
+pub fn texts(value: &Value) -> Result<Vec<String>, String> {
     let scalar = |item: &Value| match item {
         Value::String(text) => Ok(text.trim().to_owned()),
         Value::Number(_) | Value::Bool(_) => Ok(item.to_string()),
@@ -141,7 +141,7 @@ fn without_comment(line: &str) -> &str {
 const QUOTES: [(char, char); 4] = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')];
 
 /// Returns text without the quotes around it, or `None` if a quote is never closed.
-pub(crate) fn unquote(text: &str) -> Option<String> {
+pub fn unquote(text: &str) -> Option<String> {
     let text = text.trim();
     match QUOTES.iter().find(|(open, _)| text.starts_with(*open)) {
         Some(&(open, close)) => {

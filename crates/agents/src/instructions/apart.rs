@@ -1,0 +1,98 @@
+//! What an agent loads at start besides instruction files: its list of skills, and Claude Code's own memory.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use jarvis_model::{Agent, front_matter};
+use jarvis_sys::git::Checkout;
+use jarvis_sys::path::real;
+
+use super::disk::{Disk, children};
+use super::{Loss, LossKind, descent};
+use crate::Machine;
+
+const MEMORY_LINES: usize = 200;
+const MEMORY_BYTES: usize = 25_000;
+
+/// Some files, and the bytes that an agent takes from them.
+#[derive(Clone, Debug, Default)]
+pub struct Apart {
+    pub files: Vec<PathBuf>,
+    pub bytes: usize,
+    pub losses: Vec<Loss>,
+}
+
+impl Machine {
+    /// Returns the skills that an agent lists when it is started in `folder`, without those built into it.
+    pub fn skill_listing(&self, agent: Agent, folder: &Path) -> Apart {
+        let (disk, mut listing, mut by_name) = (Disk::Machine(self), Apart::default(), BTreeMap::new());
+        for skill in self.skill_folders(agent, &real(folder)).iter().flat_map(|folder| children(folder)) {
+            let file = skill.join("SKILL.md");
+            let Some(text) = disk.text(&file) else { continue };
+            if agent == Agent::Codex && file.is_symlink() {
+                let message = "Codex misses a SKILL.md that is a link; link its folder instead".into();
+                listing.losses.push(Loss {
+                    kind: LossKind::Ignored,
+                    file,
+                    line: None,
+                    bytes: text.len(),
+                    message,
+                });
+                continue;
+            }
+            let entries = front_matter::split(&file, &text).map(|(entries, _)| entries).unwrap_or_default();
+            let field = |key: &str| entries.iter().find(|entry| entry.key == key)?.value.as_str();
+            let folder_name = skill.file_name().unwrap_or_default().to_string_lossy();
+            let name = field("name").unwrap_or(&folder_name);
+            let description = field("description").map_or(0, str::len);
+            let details = match agent {
+                Agent::Claude if field("disable-model-invocation") == Some("true") => continue,
+                Agent::Claude => description,
+                Agent::Codex => file.as_os_str().len(),
+                Agent::Gemini => description + file.as_os_str().len(),
+            };
+            by_name.insert(name.to_owned(), (file, name.len() + details));
+        }
+        for (file, bytes) in by_name.into_values() {
+            listing.files.push(file);
+            listing.bytes += bytes;
+        }
+        listing
+    }
+
+    /// Returns the notes that Claude Code keeps for itself about the project in `folder`.
+    pub fn auto_memory(&self, folder: &Path) -> Apart {
+        let folder = real(folder);
+        let checkout = Checkout::holding(&folder);
+        let project =
+            checkout.as_ref().map_or(&*folder, |checkout| checkout.main().unwrap_or(&checkout.root));
+        let name = project.to_string_lossy().replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
+        let file = self.folder(Agent::Claude).join("projects").join(name).join("memory/MEMORY.md");
+        let Some(text) = Disk::Machine(self).text(&file) else { return Apart::default() };
+        let bytes =
+            text.split_inclusive('\n').take(MEMORY_LINES).map(str::len).sum::<usize>().min(MEMORY_BYTES);
+        let loss = (bytes < text.len()).then(|| Loss {
+            kind: LossKind::Ignored,
+            file: file.clone(),
+            line: Some(jarvis_model::text::line_at(&text, bytes)),
+            bytes: text.len() - bytes,
+            message: format!(
+                "Claude Code loads only {MEMORY_LINES} lines or {MEMORY_BYTES} bytes of its memory"
+            ),
+        });
+        Apart { files: vec![file], bytes, losses: Vec::from_iter(loss) }
+    }
+
+    fn skill_folders(&self, agent: Agent, folder: &Path) -> Vec<PathBuf> {
+        let chain = descent(&Disk::Machine(self).top(folder), folder);
+        let (names, projects): (&[&str], _) = match agent {
+            Agent::Claude => (&[".claude"], chain),
+            Agent::Codex => (&[".agents", ".codex"], chain),
+            Agent::Gemini => (&[".agents", ".gemini"], vec![folder]),
+        };
+        let mut folders = vec![self.folder(agent)];
+        folders.extend((agent != Agent::Claude).then(|| self.home.join(".agents")));
+        folders.extend(projects.iter().flat_map(|project| names.iter().map(|name| project.join(name))));
+        folders.iter().map(|folder| folder.join("skills")).collect()
+    }
+}

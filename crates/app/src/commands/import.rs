@@ -1,0 +1,288 @@
+//! `jarvis import`.
+
+mod record;
+
+use std::path::{Path, PathBuf};
+
+use jarvis_gate::Permit;
+pub use jarvis_import::{Account, Fate, Placed};
+use jarvis_import::{ImportError, Plan, Request};
+use jarvis_knowledge::{Change, Library, Location, NewProject, Scopes};
+use jarvis_model::text::{clip, counted};
+use jarvis_model::{Agent, Cost, Effects, Manifest, Problem};
+use jarvis_sys::fs::remove_empty_folders;
+use record::Record;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::rulebook::Standpoint;
+use crate::table::changes_base;
+use crate::{App, AppError, Command, Dialogue, Proposal, View};
+
+/// Bring a repository's instruction files and sub-agents into its project, with their routes.
+#[derive(Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Import {
+    /// A folder of the repository [default: the working folder]
+    pub path: Option<PathBuf>,
+    /// Bring your own files, under your home folder, into core
+    #[arg(long, conflicts_with = "path")]
+    pub user: bool,
+    /// Also rewrite the originals, so that little loads at start
+    #[arg(long)]
+    pub slim: bool,
+    /// Keep this on at start: a section by its heading, or a file by its name
+    #[arg(long, value_name = "SECTION", requires = "slim")]
+    pub keep: Vec<String>,
+    /// Put back the exact bytes from before the last import
+    #[arg(long, conflicts_with = "slim")]
+    pub undo: bool,
+    /// Only show the plan
+    #[arg(long, alias = "dry-run")]
+    pub plan: bool,
+}
+
+#[derive(Debug, Default, Serialize, JsonSchema)]
+pub struct ImportView {
+    /// The scope that takes the text.
+    pub project: String,
+    pub files: Vec<Account>,
+    /// With `--slim`, what becomes of each section that loaded at start.
+    pub sections: Vec<Placed>,
+    /// The files that need writing or removing.
+    pub changed: Vec<PathBuf>,
+    pub plan: Proposal,
+    pub applied: bool,
+    pub undone: bool,
+    /// What each agent starts with, Jarvis's text included, once a change is applied.
+    pub startup: Vec<Startup>,
+    /// What could not be imported.
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Startup {
+    pub agent: Agent,
+    pub bytes_before: usize,
+    pub bytes_after: usize,
+}
+
+impl View for ImportView {
+    fn is_finding(&self) -> bool {
+        self.problems.iter().any(Problem::is_error)
+    }
+}
+
+/// Where an import reads, and the scope that it writes to.
+struct Destination {
+    /// `None` for the user's own files.
+    root: Option<PathBuf>,
+    id: String,
+    scope: PathBuf,
+    /// Adds the project, if there is none yet.
+    change: Change,
+}
+
+impl Command for Import {
+    const MANIFEST: Manifest =
+        Manifest { cost: Cost::Slow, showing_options: &["--plan", "--dry-run"], ..changes_base("import") };
+    type View = ImportView;
+
+    fn only_shows(&self) -> bool {
+        self.plan
+    }
+
+    fn run(self, app: &App, dialogue: &dyn Dialogue, permit: Permit) -> Result<ImportView, AppError> {
+        let scopes = app.scopes()?;
+        let here = scopes.locate(&app.world.resolve(self.path.as_deref().unwrap_or(".".as_ref())));
+        let destination = self.destination(app, &scopes, &here)?;
+        let top = destination.root.clone().unwrap_or_else(|| app.world.home.clone());
+        let mut record = Record::open(app, destination.root.as_deref())?;
+        let mut view =
+            ImportView { project: destination.id.clone(), undone: self.undo, ..ImportView::default() };
+        let edits = if self.undo {
+            let edits = record.last_reversed()?;
+            view.plan.steps = edits
+                .iter()
+                .map(|(file, text)| {
+                    format!("{} {}.", if text.is_some() { "Restore" } else { "Remove" }, app.short(file))
+                })
+                .collect();
+            edits
+        } else {
+            let plan = self.prepare(app, &scopes, &here, &destination)?;
+            view.plan.steps = steps(app, &top, &destination, &plan);
+            (view.files, view.sections, view.problems) = (plan.files, plan.sections, plan.problems);
+            plan.edits
+        };
+        view.changed = edits.keys().cloned().collect();
+        if self.plan || (edits.is_empty() && !self.undo) {
+            return Ok(view);
+        }
+        dialogue.confirm(&view.plan)?;
+        let before = startup_bytes(app, &top)?;
+        let mut change = Change::new(format!(
+            "{} instruction files",
+            if self.undo { "Undo the import of" } else { "Import" }
+        ));
+        if !self.undo {
+            record.push(&edits)?;
+            change.absorb(destination.change);
+        }
+        for (file, text) in edits {
+            match text {
+                Some(text) => change.write(file, text),
+                None => change.remove(file),
+            }
+        }
+        app.save(permit, change)?;
+        if self.undo {
+            view.changed
+                .iter()
+                .filter_map(|file| file.parent())
+                .for_each(|folder| remove_empty_folders(folder, &top));
+            record.pop()?;
+        }
+        let compared = Agent::ALL.into_iter().zip(before).zip(startup_bytes(app, &top)?);
+        view.startup = compared
+            .map(|((agent, bytes_before), bytes_after)| Startup { agent, bytes_before, bytes_after })
+            .collect();
+        Ok(ImportView { applied: true, ..view })
+    }
+}
+
+impl Import {
+    fn destination(&self, app: &App, scopes: &Scopes, here: &Location) -> Result<Destination, AppError> {
+        let known = |scope: &jarvis_knowledge::Scope, root: Option<&Path>| Destination {
+            root: root.map(PathBuf::from),
+            id: scope.id().into(),
+            scope: scope.folder.clone(),
+            change: Change::default(),
+        };
+        if self.user {
+            return Ok(known(scopes.core(), None));
+        }
+        if !here.path.is_dir() {
+            return Err(AppError::failed(
+                format!("{} is not a folder", here.path.display()),
+                "name a folder of the repository",
+            ));
+        }
+        let root = here.tops().next().unwrap_or(&here.path);
+        if jarvis_sys::path::real(&app.world.home).starts_with(root) || root.starts_with(app.base.root()) {
+            let hint = "run this in a repository, or add --user for your own files";
+            return Err(AppError::failed(format!("{} is no project's folder", root.display()), hint));
+        }
+        if here.project().is_some() {
+            return Ok(known(here.scope, Some(root)));
+        }
+        let (change, id) =
+            scopes.plan_add(&NewProject { folder: Some(root.into()), ..NewProject::default() })?;
+        let scope = scopes
+            .get(&id)
+            .map_or_else(|| app.base.root().join("projects").join(&id), |scope| scope.folder.clone());
+        Ok(Destination { root: Some(root.into()), id, scope, change })
+    }
+
+    fn prepare<'a>(
+        &self,
+        app: &App,
+        scopes: &'a Scopes,
+        here: &Location<'a>,
+        destination: &Destination,
+    ) -> Result<Plan, AppError> {
+        let library = Library::new(scopes);
+        let rulebook = Standpoint::at(&library, here, &Effects::default()).gather(app, &library).rulebook;
+        let request = Request {
+            machine: &app.machine(),
+            root: destination.root.as_deref(),
+            scope: &destination.scope,
+            slim: self.slim.then_some(&self.keep),
+            is_private: &|file| rulebook.chain.policy.is_private(file),
+        };
+        request.plan().map_err(|error| {
+            let hint = match &error {
+                ImportError::NoSuchSection { titles, .. } => {
+                    format!(
+                        "choose from: {}. One that has moved comes back with `jarvis import --undo`",
+                        clip(&titles.join("; "), 1_000)
+                    )
+                }
+                ImportError::Ignored(_) => {
+                    "take `.jarvis` out of .gitignore, or import without --slim".into()
+                }
+            };
+            AppError::failed(error.to_string(), hint)
+        })
+    }
+}
+
+fn steps(app: &App, top: &Path, destination: &Destination, plan: &Plan) -> Vec<String> {
+    let short = |file: &Path| {
+        file.strip_prefix(top)
+            .ok()
+            .filter(|_| destination.root.is_some())
+            .map_or_else(|| app.short(file), jarvis_sys::path::with_slashes)
+    };
+    if plan.edits.is_empty() {
+        return Vec::new();
+    }
+    let mut steps = Vec::from_iter(
+        (!destination.change.is_empty()).then(|| format!("Add the project {}.", destination.id)),
+    );
+    for wanted in [Fate::Stays, Fate::Routed, Fate::Topic] {
+        for Placed { file, title, bytes, paths, target, .. } in
+            plan.sections.iter().filter(|section| section.fate == wanted)
+        {
+            let what = format!("\"{title}\" ({}, {bytes} bytes)", short(file));
+            let target = target.as_deref().map(short).unwrap_or_default();
+            steps.push(match wanted {
+                Fate::Stays => format!("Keep on at start: {what}."),
+                Fate::Routed => format!("Send only for {}: {what}, from {target}.", paths.join(", ")),
+                Fate::Topic => format!("Make a topic: {what}, in {target}."),
+            });
+        }
+    }
+    for account in &plan.files {
+        let Account { imported, moved, duplicate, front_matter, generated, blank, skipped, .. } = *account;
+        let counts = [
+            (imported, "imported"),
+            (moved, "moved"),
+            (duplicate, "duplicate"),
+            (front_matter, "front matter"),
+            (generated, "generated"),
+            (blank, "blank"),
+            (skipped, "skipped"),
+        ];
+        let counts: Vec<_> = counts
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, what)| format!("{count} {what}"))
+            .collect();
+        let routes: Vec<_> = account
+            .paths
+            .iter()
+            .cloned()
+            .chain(account.topics.iter().map(|topic| format!("the topic {topic}")))
+            .collect();
+        let route = if routes.is_empty() {
+            String::new()
+        } else {
+            format!(", for {}", clip(&routes.join(", "), 100))
+        };
+        let is_role =
+            account.target.as_deref().and_then(Path::parent).is_some_and(|folder| folder.ends_with("roles"));
+        let (lines, role) = (counted(account.lines, "line"), if is_role { " as a role" } else { "" });
+        steps.push(format!("Import {}{role}{route}. {lines}: {}.", short(&account.file), counts.join(", ")));
+    }
+    steps
+}
+
+fn startup_bytes(app: &App, folder: &Path) -> Result<[usize; 3], AppError> {
+    let (settings, scopes, machine) = (app.settings()?, app.load_scopes(), app.machine());
+    let (library, here) = (Library::new(&scopes), scopes.locate(folder));
+    Ok(Agent::ALL.map(|agent| {
+        let own: usize = machine.at_start(agent, folder).files.iter().map(|file| file.text.len()).sum();
+        own + crate::hook::startup_text(app, &library, &here, &settings, Some(agent)).len()
+    }))
+}

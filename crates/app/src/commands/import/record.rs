@@ -1,0 +1,88 @@
+//! What each import changed, so that it can be undone byte for byte.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use jarvis_model::Digest;
+use jarvis_sys::fs::{create_private_folder, optional, replace};
+use serde::{Deserialize, Serialize};
+
+use crate::{App, AppError};
+
+/// How many imports of one folder can be undone, one after the other.
+const MAX_IMPORTS: usize = 10;
+
+/// The text of each file, or `None` where there is no file.
+pub(super) type Texts = BTreeMap<PathBuf, Option<String>>;
+
+pub(super) struct Record {
+    file: PathBuf,
+    /// Oldest first.
+    imports: Vec<Import>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Import {
+    before: Texts,
+    after: Texts,
+}
+
+impl Record {
+    pub fn open(app: &App, root: Option<&Path>) -> Result<Self, AppError> {
+        let key = Digest::of(root.map(|root| root.as_os_str().as_encoded_bytes()));
+        let file = app.base.state().join("imports").join(format!("{}.json", key.short()));
+        let parsed = optional(fs_err::read(&file))?.map(|bytes| serde_json::from_slice(&bytes)).transpose();
+        let damaged = |error| {
+            AppError::failed(
+                format!("cannot read {}: {error}", file.display()),
+                "move it away; earlier imports can then not be undone",
+            )
+        };
+        Ok(Self { imports: parsed.map_err(damaged)?.unwrap_or_default(), file })
+    }
+
+    /// Stores an import before it is made, so that one that is cut short can be undone too.
+    pub fn push(&mut self, after: &Texts) -> Result<(), AppError> {
+        let before =
+            after.keys().map(|file| Ok((file.clone(), current(file)?))).collect::<Result<_, AppError>>()?;
+        self.imports.drain(..self.imports.len().saturating_sub(MAX_IMPORTS - 1));
+        self.imports.push(Import { before, after: after.clone() });
+        self.save()
+    }
+
+    pub fn pop(&mut self) -> Result<(), AppError> {
+        self.imports.pop();
+        self.save()
+    }
+
+    /// Returns the edits that undo the last import, unless they would lose a later one.
+    pub fn last_reversed(&self) -> Result<Texts, AppError> {
+        let last = self.imports.last().ok_or_else(|| {
+            AppError::failed("there is no import of this folder to undo", "add --user for your own files")
+        })?;
+        let (mut edits, mut edited) = (Texts::new(), Vec::new());
+        for (file, before) in &last.before {
+            match current(file) {
+                Ok(now) if now == *before => {}
+                Ok(now) if last.after.get(file) == Some(&now) => {
+                    drop(edits.insert(file.clone(), before.clone()))
+                }
+                Ok(_) | Err(_) => edited.push(file.display().to_string()),
+            }
+        }
+        if !edited.is_empty() {
+            let message = format!("undoing would lose the edits made since to {}", edited.join(", "));
+            return Err(AppError::failed(message, "take those edits back first; nothing was changed"));
+        }
+        Ok(edits)
+    }
+
+    fn save(&self) -> Result<(), AppError> {
+        create_private_folder(self.file.parent().unwrap_or(&self.file))?;
+        Ok(replace(&self.file, serde_json::to_vec(&self.imports).map_err(std::io::Error::from)?)?)
+    }
+}
+
+fn current(file: &Path) -> std::io::Result<Option<String>> {
+    optional(fs_err::read_to_string(file))
+}

@@ -1,0 +1,56 @@
+//! The text that a context holds already, so that none reaches it twice.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use jarvis_agents::instructions::Instructions;
+use jarvis_knowledge::{Document, Field, Item};
+use jarvis_model::prose;
+use jarvis_model::text::one_line;
+
+#[derive(Default)]
+pub(super) struct Known {
+    wordings: HashSet<String>,
+    files: HashSet<PathBuf>,
+    /// All that the agent loads by itself, with each run of white space as one space.
+    loaded: String,
+}
+
+impl Known {
+    pub fn load(&mut self, instructions: Instructions) {
+        for file in instructions.files {
+            if self.files.insert(file.real) {
+                self.learn(&file.text);
+                self.loaded.extend([one_line(&file.text).as_str(), " "]);
+            }
+        }
+    }
+
+    pub fn learn(&mut self, text: &str) {
+        self.wordings.extend(prose::wordings(text));
+    }
+
+    /// Returns an item's text without what is known, unless that leaves nothing. A rule is sent whole or not at all.
+    pub fn news(&self, item: &Item) -> Option<String> {
+        if let Some(rule) = item.rule() {
+            let gist = one_line(rule.field(Field::Invariant).unwrap_or(&rule.rest));
+            return (!(self.loaded.contains(&rule.id) && self.loaded.contains(&gist))).then(|| item.text());
+        }
+        let text = prose::without_known(&item.text(), |wording| self.wordings.contains(wording));
+        let is_news = text == item.text() || prose::blocks(&text).iter().any(prose::Block::says_something);
+        is_news.then(|| text.trim_end().into())
+    }
+
+    /// Returns whether the agent's own files point it to a document.
+    pub fn indexes(&self, document: &Document) -> bool {
+        let name = Path::new(&document.name).file_name().unwrap_or_default().to_string_lossy();
+        let names = |file: &str| {
+            self.loaded.contains(&format!("{file}`")) || self.loaded.contains(&format!("{file})"))
+        };
+        names(&format!("rules/{name}"))
+            || document
+                .copied_from
+                .as_deref()
+                .is_some_and(|from| document.name.starts_with("imported/") && names(&format!(": `{from}")))
+    }
+}

@@ -1,0 +1,145 @@
+//! Copying each file's text into the scope, once.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use jarvis_model::{Digest, Problem, front_matter, prose};
+use jarvis_sys::fs::{optional, read_text};
+
+use crate::source::{Kind, Route, Source, filled_lines, quoted};
+use crate::{Account, Plan, Request, numbered, slug, subagent};
+
+const STAMP: &str = "imported: ";
+
+/// A file in the scope that an import may have written.
+struct Existing {
+    from: Option<String>,
+    body: String,
+    /// The digest of the text that was written.
+    stamp: String,
+    is_edited: bool,
+}
+
+struct Copier<'a> {
+    plan: &'a mut Plan,
+    taken: HashSet<PathBuf>,
+}
+
+pub fn plan(request: &Request, sources: &[Source], plan: &mut Plan) {
+    let mut copier = Copier { plan, taken: HashSet::new() };
+    let mut sent: HashMap<String, Vec<&Route>> = HashMap::new();
+    let mut roles = HashSet::new();
+    for source in sources {
+        if source.kind == Kind::Subagent {
+            copier.role(request, source, &mut roles);
+            continue;
+        }
+        let is_known = |wording: &str| {
+            sent.get(wording).is_some_and(|routes| routes.iter().any(|route| route.covers(&source.route)))
+        };
+        let body = prose::without_known(&source.body(), is_known);
+        let mut account = source.account();
+        (account.duplicate, account.imported) = (account.imported - filled_lines(&body), filled_lines(&body));
+        let stem = slug(
+            source
+                .name
+                .rsplit_once('.')
+                .filter(|(stem, _)| !stem.is_empty())
+                .map_or(&source.name, |(stem, _)| stem),
+            80,
+        );
+        let file = copier.place(&request.scope.join("rules").join("imported"), &stem, source);
+        let held = copier.store(source, file, &source.route.front_matter(), body, account);
+        prose::wordings(&held).for_each(|wording| sent.entry(wording).or_default().push(&source.route));
+    }
+}
+
+impl Copier<'_> {
+    fn role(&mut self, request: &Request, source: &Source, known: &mut HashSet<(String, String)>) {
+        let mut account = source.account();
+        match subagent::read(source) {
+            Ok(Some(role)) if known.insert((role.name.clone(), role.brief.trim().into())) => {
+                let file = self.place(&request.scope.join("roles"), &role.name, source);
+                self.store(source, file, &role.front_matter, role.brief, account);
+                return;
+            }
+            Ok(Some(_)) => account.duplicate = std::mem::take(&mut account.imported),
+            Ok(None) => account.generated += std::mem::take(&mut account.imported),
+            Err(problem) => {
+                account.skipped = std::mem::take(&mut account.imported);
+                self.plan.problems.push(problem);
+            }
+        }
+        self.plan.files.push(account);
+    }
+
+    /// Returns the file that holds this source already, or else the first free name.
+    fn place(&mut self, folder: &Path, stem: &str, source: &Source) -> PathBuf {
+        let is_usable = |file: &PathBuf| {
+            !self.taken.contains(file)
+                && existing(file).is_none_or(|old| old.from.as_ref() == Some(&source.name))
+        };
+        let file =
+            numbered(stem).map(|name| folder.join(format!("{name}.md"))).find(is_usable).unwrap_or_default();
+        self.taken.insert(file.clone());
+        file
+    }
+
+    /// Plans a copy, unless the user has edited the last one. Returns the text that the file will hold.
+    fn store(
+        &mut self,
+        source: &Source,
+        file: PathBuf,
+        keys: &str,
+        body: String,
+        mut account: Account,
+    ) -> String {
+        let original = source.text[..source.body_start].trim_start_matches('\u{feff}').trim();
+        let inner = original.lines().skip(1).take(original.lines().count().saturating_sub(2));
+        let comments: String = inner.map(|line| format!("# {line}\n")).collect();
+        let body = body.replace("\r\n", "\n").trim_start_matches('\n').trim_end().to_owned() + "\n";
+        let head = format!("---\n{keys}from: {}\n{comments}", quoted(&source.name));
+        let stamp = digest(&format!("{head}---\n{body}"));
+        let is_empty = account.imported == 0;
+        let held = match existing(&file) {
+            Some(old) if old.is_edited => {
+                if old.stamp != stamp && !is_empty {
+                    account.skipped = std::mem::take(&mut account.imported);
+                    let message = format!(
+                        "both this and {} have changed since the last import, so this is left as it is",
+                        source.name
+                    );
+                    let cure = "carry the change over by hand, or delete this file and import again";
+                    self.plan.problems.push(Problem::error("import-conflict", &file, 1, message, cure));
+                }
+                old.body
+            }
+            Some(_) if is_empty => {
+                self.plan.edits.insert(file.clone(), None);
+                String::new()
+            }
+            None if is_empty => String::new(),
+            Some(old) if old.stamp == stamp => body,
+            Some(_) | None => {
+                self.plan.write(file.clone(), format!("{head}{STAMP}{stamp}\n---\n{body}"));
+                body
+            }
+        };
+        self.plan.files.push(Account { target: (!is_empty).then_some(file), ..account });
+        held
+    }
+}
+
+fn existing(file: &Path) -> Option<Existing> {
+    let text = optional(read_text(file, u64::MAX)).transpose()?.unwrap_or_default().replace("\r\n", "\n");
+    let (matter, body_start) = front_matter::split(file, &text).unwrap_or_default();
+    let value =
+        |key: &str| front_matter::unquote(matter.iter().find(|entry| entry.key == key)?.value.as_str()?);
+    let stamp = value("imported").unwrap_or_default();
+    let is_edited = digest(&text.replacen(&format!("{STAMP}{stamp}\n"), "", 1)) != stamp;
+    Some(Existing { from: value("from"), body: text[body_start..].into(), stamp, is_edited })
+}
+
+fn digest(text: &str) -> String {
+    Digest::of([text]).short().into()
+}

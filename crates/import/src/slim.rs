@@ -1,0 +1,393 @@
+//! Rewriting the files that load at start, so that little does and all is still found.
+
+mod decide;
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use decide::{Decision, decide, wording};
+use jarvis_agents::instructions::{Import, imports};
+use jarvis_model::marked::{self, Block as Mark};
+use jarvis_model::prose::{self, Block, line_end};
+use jarvis_model::text::clip;
+use jarvis_model::{Agent, FORMAT};
+use jarvis_sys::git::Git;
+use jarvis_sys::path::real;
+
+use crate::placement::Section;
+use crate::source::{KEEP, Kind, Route, Source, quoted};
+use crate::{Fate, ImportError, Placed, Plan, Request, TEAM_FOLDER, numbered, slug};
+
+/// An imported file up to this size still loads at start.
+const SMALL_IMPORT_BYTES: u64 = 800;
+const INDEX_LEAD: &str = "Read each of these when your work touches its subject:";
+
+/// A file that loads at start, and is there to instruct agents.
+pub struct Original<'s> {
+    source: &'s Source,
+    /// Its text below the front matter, without Jarvis's blocks.
+    body: String,
+    blocks: Vec<Block>,
+    exported: String,
+    index: Vec<String>,
+    indexed_titles: HashSet<String>,
+    /// Each import, with whether it names another original.
+    imports: Vec<(Import, bool)>,
+    readers: Vec<Agent>,
+    /// Whether teammates have it too.
+    is_shared: bool,
+}
+
+struct Slimmer<'a> {
+    request: &'a Request<'a>,
+    plan: &'a mut Plan,
+    /// The file that each moved section went to, by whether it is shared and by its words.
+    moved: HashMap<(bool, String), PathBuf>,
+    /// The wording that each agent gets from the originals rewritten so far.
+    told: HashSet<(Agent, String)>,
+}
+
+pub fn plan(
+    request: &Request,
+    sources: &[Source],
+    keep: &[String],
+    plan: &mut Plan,
+) -> Result<(), ImportError> {
+    let loaded = Agent::ALL.map(|agent| (agent, request.machine.at_start(agent, request.top()).files));
+    let readers = |source: &Source| {
+        Vec::from_iter(
+            loaded
+                .iter()
+                .filter(|(_, files)| files.iter().any(|file| file.real == source.file))
+                .map(|(agent, _)| *agent),
+        )
+    };
+    let mut slimmer = Slimmer { request, plan, moved: HashMap::new(), told: HashSet::new() };
+    let mut chosen = Vec::new();
+    for source in sources
+        .iter()
+        .filter(|source| matches!(source.kind, Kind::Main | Kind::ClaudeRule) && !readers(source).is_empty())
+    {
+        // The text as it is on disk, with its byte-order mark. Any other encoding could not be written back.
+        let Ok(text) = std::fs::read_to_string(&source.file) else { continue };
+        if source.route.is_general() && !marked::is_generated(&text) {
+            chosen.push(source);
+        } else if source.kind == Kind::ClaudeRule
+            && !source.route.paths.is_empty()
+            && source.value("paths").is_none()
+        {
+            slimmer.give_paths(source, &text);
+        }
+    }
+    let is_original = |file: &Path| chosen.iter().any(|source| source.file == real(file));
+    let mut originals: Vec<_> =
+        chosen.iter().map(|source| Original::new(request, source, readers(source), is_original)).collect();
+    // Text may be folded into a file that teammates have, and never out of one.
+    originals.sort_by_key(|original| !original.is_shared);
+    let decisions = decide(&originals, request.root, |original, section| {
+        keep.iter().any(|name| original.is_called(section, name))
+    });
+    let is_used = |name: &&String| {
+        decisions.iter().any(|decision| originals[decision.original].is_called(&decision.section, name))
+    };
+    if let Some(name) = keep.iter().find(|name| !is_used(name)) {
+        return Err(ImportError::NoSuchSection {
+            name: name.clone(),
+            titles: decisions.into_iter().map(|decision| decision.section.title).collect(),
+        });
+    }
+    for (at, original) in originals.iter().enumerate() {
+        slimmer.rewrite(original, decisions.iter().filter(|decision| decision.original == at));
+    }
+    slimmer.finish()
+}
+
+impl<'s> Original<'s> {
+    fn new(
+        request: &Request,
+        source: &'s Source,
+        readers: Vec<Agent>,
+        is_original: impl Fn(&Path) -> bool,
+    ) -> Self {
+        let mut body = source.text[source.body_start..].to_owned();
+        let [exported, index] = [Mark::Export, Mark::Index].map(|mark| {
+            mark.find(&body)
+                .ok()
+                .flatten()
+                .map(|range| body.drain(range).collect::<String>())
+                .unwrap_or_default()
+        });
+        let found = imports(&source.file, &body, &request.machine.home).into_iter();
+        let is_local = source.name.ends_with(".local.md")
+            || request.root.is_none_or(|root| is_ignored(root, &source.name));
+        Self {
+            imports: found
+                .map(|import| (is_original(&import.target), import))
+                .map(|(is_own, import)| (import, is_own))
+                .collect(),
+            blocks: prose::blocks(&body),
+            indexed_titles: indexed(&index).map(|(title, _)| title.into()).collect(),
+            index: index
+                .lines()
+                .filter(|line| !line.starts_with("<!--") && *line != INDEX_LEAD)
+                .map(String::from)
+                .collect(),
+            is_shared: !is_local,
+            source,
+            body,
+            exported,
+            readers,
+        }
+    }
+
+    fn imports_in(&self, bytes: &Range<usize>) -> impl Iterator<Item = &(Import, bool)> {
+        let first = self.imports.partition_point(|(import, _)| import.bytes.start < bytes.start);
+        self.imports[first..].iter().take_while(|(import, _)| import.bytes.start < bytes.end)
+    }
+
+    fn imports_instructions(&self, block: &Block) -> bool {
+        self.imports_in(&block.bytes).any(|(_, is_original)| *is_original)
+    }
+
+    /// A section goes by its title, by its file's name, and by the name of any file that it imports.
+    fn is_called(&self, section: &Section, name: &str) -> bool {
+        let mut imported = section
+            .blocks
+            .iter()
+            .flat_map(|block| self.imports_in(&block.bytes))
+            .filter(|(_, is_original)| !is_original);
+        slug(name, 200) == slug(&section.title, 200)
+            || self.source.file.ends_with(name)
+            || imported.any(|(import, _)| import.target.ends_with(name))
+    }
+}
+
+impl Slimmer<'_> {
+    /// Claude Code ignores `globs`, so a rule that has only those loads always.
+    fn give_paths(&mut self, source: &Source, text: &str) {
+        let Some(at) = text.find("---").and_then(|fence| Some(fence + text[fence..].find('\n')? + 1)) else {
+            return;
+        };
+        let paths = Route { paths: source.route.paths.clone(), ..Route::default() }
+            .front_matter()
+            .replace('\n', line_end(text));
+        self.plan.write(source.file.clone(), [&text[..at], &paths, &text[at..]].concat());
+        self.note(source, source.title(), text.len(), Some((&source.route, source.file.clone())));
+    }
+
+    fn rewrite<'d>(&mut self, original: &Original, decisions: impl Iterator<Item = &'d Decision<'d>>) {
+        let (source, end) = (original.source, line_end(&original.source.text));
+        let (mut staying, mut index) = (String::new(), original.index.clone());
+        for Decision { section, route, is_kept, left_behind, .. } in decisions {
+            let Some(route) = route else {
+                let text = self.unlinked(
+                    original,
+                    section.blocks.iter(),
+                    if *is_kept { u64::MAX } else { SMALL_IMPORT_BYTES },
+                    &mut index,
+                );
+                staying += &if *is_kept && !text.contains(KEEP) {
+                    format!("{}{end}{end}{KEEP}{end}{end}", text.trim_end())
+                } else {
+                    text
+                };
+                if section.blocks.iter().any(Block::says_something) {
+                    self.note(source, section.title.clone(), section.bytes(), None);
+                }
+                continue;
+            };
+            let text = self.unlinked(
+                original,
+                section.blocks.iter().filter(|block| !left_behind.contains(block)),
+                0,
+                &mut index,
+            );
+            let target = self.move_out(original, section, route, &text);
+            index.push(index_line(&section.title, route, &self.request.name_of(&target)));
+            let left: usize = left_behind.iter().map(|block| block.bytes.len()).sum();
+            self.note(source, section.title.clone(), section.bytes() - left, Some((route, target)));
+            if !left_behind.is_empty() {
+                let heading = section.blocks.iter().take(1).filter(|block| block.is_heading());
+                let text = self.unlinked(
+                    original,
+                    heading.chain(left_behind.iter().copied()),
+                    SMALL_IMPORT_BYTES,
+                    &mut index,
+                );
+                staying += &format!("{}{end}{end}", text.trim_end());
+                self.note(source, format!("{}, its firm orders and imports", section.title), left, None);
+            }
+        }
+        let is_told = |wording: &str| {
+            wording != KEEP
+                && original.readers.iter().all(|agent| self.told.contains(&(*agent, wording.into())))
+        };
+        let staying = prose::without_known(&staying, is_told);
+        self.told.extend(
+            prose::wordings(&staying)
+                .flat_map(|wording| original.readers.iter().map(move |agent| (*agent, wording.clone()))),
+        );
+        let mut listed = HashSet::new();
+        index.retain(|line| listed.insert(line.clone()));
+        if staying != original.body || index != original.index {
+            self.plan.write(source.file.clone(), assemble(original, &staying, &index));
+        }
+    }
+
+    /// Returns some blocks, with each import of a document above `limit` bytes turned into a line of the index.
+    fn unlinked<'b>(
+        &mut self,
+        original: &Original,
+        blocks: impl Iterator<Item = &'b Block>,
+        limit: u64,
+        index: &mut Vec<String>,
+    ) -> String {
+        let blocks: Vec<_> = blocks.collect();
+        let mut text = prose::join(&original.body, blocks.iter().copied());
+        for (import, _) in blocks
+            .iter()
+            .flat_map(|block| original.imports_in(&block.bytes))
+            .filter(|(_, is_original)| !is_original)
+        {
+            let (file, written) = (real(&import.target), &original.body[import.bytes.clone()]);
+            let bytes = file.metadata().map_or(0, |metadata| metadata.len());
+            let is_routed = self.plan.edits.contains_key(&file)
+                || file.ancestors().any(|folder| folder.ends_with(".claude/rules"));
+            if (bytes <= limit && !(is_routed && limit < u64::MAX))
+                || (limit > 0 && self.request.root.is_some_and(|root| !file.starts_with(root)))
+            {
+                continue;
+            }
+            let name = self.request.name_of(&file);
+            let is_whole = |(at, _): &(usize, &str)| {
+                text[..*at].chars().next_back().is_none_or(|before| before != '`')
+                    && !text[at + written.len()..].starts_with(char::is_alphanumeric)
+            };
+            if let Some((at, _)) = text.match_indices(written).find(is_whole) {
+                text.replace_range(at..at + written.len(), &format!("`{name}`"));
+            }
+            let route = route_of_document(&name);
+            let title = route.description.clone().unwrap_or_default();
+            index.push(index_line(&title, &route, &name));
+            self.note(original.source, format!("@{name}"), bytes as usize, Some((&route, file)));
+        }
+        text
+    }
+
+    /// Plans the file for a section. Its copy in another original goes to the same one.
+    fn move_out(&mut self, original: &Original, section: &Section, route: &Route, text: &str) -> PathBuf {
+        let key = (original.is_shared, wording(section));
+        if let Some(file) = self.moved.get(&key) {
+            return file.clone();
+        }
+        let scope = self
+            .request
+            .root
+            .filter(|_| original.is_shared)
+            .map_or_else(|| self.request.scope.into(), |root| root.join(TEAM_FOLDER));
+        let is_free = |name: &String| {
+            let file = scope.join("rules").join(format!("{name}.md"));
+            file.symlink_metadata().is_err() && !self.plan.edits.contains_key(&file)
+        };
+        let name = numbered(route.topic.as_deref().unwrap_or_default()).find(is_free).unwrap_or_default();
+        let file = scope.join("rules").join(format!("{name}.md"));
+        let keys = Route { topic: Some(name), ..route.clone() }.front_matter();
+        let head = format!("---\n{keys}from: {}\n---\n", quoted(&original.source.name))
+            .replace('\n', line_end(text));
+        self.plan.write(file.clone(), format!("{head}{}{}", text.trim_end(), line_end(text)));
+        self.moved.insert(key, file.clone());
+        file
+    }
+
+    fn note(&mut self, source: &Source, title: String, bytes: usize, moved: Option<(&Route, PathBuf)>) {
+        let (paths, target) =
+            moved.map_or((Vec::new(), None), |(route, file)| (route.paths.clone(), Some(file)));
+        let fate = match (&target, paths.is_empty()) {
+            (None, _) => Fate::Stays,
+            (Some(_), true) => Fate::Topic,
+            (Some(_), false) => Fate::Routed,
+        };
+        self.plan.sections.push(Placed { file: source.file.clone(), title, bytes, fate, paths, target });
+    }
+
+    fn finish(self) -> Result<(), ImportError> {
+        let Some((root, file)) = self
+            .request
+            .root
+            .zip(self.moved.iter().find(|((is_shared, _), _)| *is_shared).map(|(_, file)| file))
+        else {
+            return Ok(());
+        };
+        if is_ignored(root, &self.request.name_of(file)) {
+            return Err(ImportError::Ignored(root.join(TEAM_FOLDER)));
+        }
+        let card = root.join(TEAM_FOLDER).join("scope.toml");
+        if !card.exists() {
+            self.plan.write(card, format!("format = {FORMAT}\n"));
+        }
+        Ok(())
+    }
+}
+
+/// Returns an original's new text: its own start, what stays, and then Jarvis's blocks.
+fn assemble(original: &Original, staying: &str, index: &[String]) -> String {
+    let (source, end) = (original.source, line_end(&original.source.text));
+    let has_mark = std::fs::read(&source.file).is_ok_and(|bytes| bytes.starts_with("\u{feff}".as_bytes()));
+    let lines = [Mark::Index.begin(), INDEX_LEAD]
+        .into_iter()
+        .chain(index.iter().map(String::as_str))
+        .chain([Mark::Index.end()]);
+    let index = if index.is_empty() { String::new() } else { lines.collect::<Vec<_>>().join(end) };
+    let parts: Vec<_> = [staying, &index, &original.exported]
+        .into_iter()
+        .map(str::trim_end)
+        .filter(|part| !part.is_empty())
+        .collect();
+    [
+        if has_mark { "\u{feff}" } else { "" },
+        &source.text[..source.body_start],
+        &parts.join(&end.repeat(2)),
+        end,
+    ]
+    .concat()
+}
+
+fn index_line(title: &str, route: &Route, name: &str) -> String {
+    let paths = if route.paths.is_empty() {
+        String::new()
+    } else {
+        format!(" [for `{}`]", clip(&route.paths.join("`, `"), 120))
+    };
+    // An `@` in a title would be an import.
+    format!("- {}{paths}: `{name}`", title.replace('@', "\\@"))
+}
+
+/// Returns the title and the file of each line of an index.
+pub fn indexed(index: &str) -> impl Iterator<Item = (&str, &str)> {
+    index.lines().filter_map(|line| {
+        let (label, name) = line.trim_end().strip_prefix("- ")?.strip_suffix('`')?.rsplit_once(": `")?;
+        Some((label.split(" [for `").next().unwrap_or(label), name))
+    })
+}
+
+/// A document in a folder of code is about that folder. Any other is a topic.
+pub fn route_of_document(name: &str) -> Route {
+    let (folder, file) = name.rsplit_once('/').unwrap_or(("", name));
+    let stem = file.split('.').next().filter(|stem| !stem.is_empty()).unwrap_or(file);
+    let is_code = !folder.is_empty()
+        && !folder.starts_with(['.', '~', '/'])
+        && !folder.split('/').any(|part| part.starts_with("doc"));
+    let title =
+        if is_code { format!("{} {stem}", folder.rsplit('/').next().unwrap_or(folder)) } else { stem.into() };
+    Route {
+        paths: if is_code { Route::folder(folder).paths } else { Vec::new() },
+        ..Route::topic(&title.to_lowercase().replace(['_', '-'], " "))
+    }
+}
+
+/// A file that git tracks is not ignored, whatever the patterns say.
+fn is_ignored(root: &Path, name: &str) -> bool {
+    let git = Git::new(root).with("GIT_LITERAL_PATHSPECS", "0");
+    git.query(&["check-ignore", "--quiet", "--", name]).is_ok_and(|answer| answer.is_some())
+}

@@ -1,0 +1,58 @@
+//! The marks around the text that Jarvis writes into a user's Markdown files.
+
+use std::ops::Range;
+
+/// A line that makes a whole file Jarvis's to replace and remove.
+pub const GENERATED: &str = "<!-- jarvis:generated -->";
+
+/// What a marked block is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Block {
+    /// The rules that `jarvis export` compiled.
+    Export,
+    /// Where `jarvis import --slim` moved each section to.
+    Index,
+}
+
+/// A block that is opened on this line, counted from 1, and never closed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Unclosed(pub usize);
+
+impl Block {
+    pub const ALL: [Self; 2] = [Self::Export, Self::Index];
+
+    pub fn begin(self) -> &'static str {
+        match self {
+            Self::Export => "<!-- jarvis:begin export -->",
+            Self::Index => "<!-- jarvis:begin index -->",
+        }
+    }
+
+    pub fn end(self) -> &'static str {
+        match self {
+            Self::Export => "<!-- jarvis:end export -->",
+            Self::Index => "<!-- jarvis:end index -->",
+        }
+    }
+
+    /// Returns the bytes of the block in `text`, from its first mark to the end of the line of its last.
+    pub fn find(self, text: &str) -> Result<Option<Range<usize>>, Unclosed> {
+        let (mut offset, mut opened) = (0, None);
+        for (line, number) in text.split_inclusive('\n').zip(1..) {
+            let bare = line.trim_start_matches('\u{feff}');
+            match opened {
+                None if bare.trim() == self.begin() => {
+                    opened = Some((offset + line.len() - bare.len(), number))
+                }
+                Some((start, _)) if bare.trim() == self.end() => return Ok(Some(start..offset + line.len())),
+                _ => {}
+            }
+            offset += line.len();
+        }
+        opened.map_or(Ok(None), |(_, number)| Err(Unclosed(number)))
+    }
+}
+
+pub fn is_generated(text: &str) -> bool {
+    text.lines().any(|line| line.trim_start_matches('\u{feff}').trim() == GENERATED)
+}

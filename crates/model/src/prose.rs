@@ -1,0 +1,197 @@
+//! Markdown as a row of blocks, for telling what a reader has been told already.
+
+use std::ops::Range;
+
+use pulldown_cmark::{Event, Options, Parser, Tag};
+
+use crate::text::one_line;
+
+/// A shorter block, such as "Run the tests.", takes its meaning from what stands around it.
+const MIN_STANDALONE_BYTES: usize = 24;
+
+/// A heading, paragraph, list item, table or the like, in whole lines. Together they cover all of a text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Block {
+    pub bytes: Range<usize>,
+    pub kind: BlockKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BlockKind {
+    Heading(usize),
+    Prose,
+    Table,
+    Code,
+    /// Comments and dividers.
+    Silent,
+}
+
+pub fn blocks(text: &str) -> Vec<Block> {
+    let mut starts: Vec<(usize, BlockKind)> = Vec::new();
+    let (mut depth, mut in_list) = (0, false);
+    for (event, range) in Parser::new_ext(text, Options::ENABLE_TABLES).into_offset_iter() {
+        let kind = match &event {
+            Event::Start(Tag::List(_)) if depth == 0 => None,
+            Event::Start(Tag::Item) if depth == 1 && in_list => Some(BlockKind::Prose),
+            _ if depth > 0 => None,
+            Event::Start(Tag::Heading { level, .. }) => Some(BlockKind::Heading(*level as usize)),
+            Event::Start(Tag::CodeBlock(_)) => Some(BlockKind::Code),
+            Event::Start(Tag::Table(_)) => Some(BlockKind::Table),
+            Event::Start(Tag::HtmlBlock) if is_comment(&text[range.clone()]) => Some(BlockKind::Silent),
+            Event::Rule => Some(BlockKind::Silent),
+            _ => Some(BlockKind::Prose),
+        };
+        match event {
+            Event::Start(tag) => {
+                in_list = if depth == 0 { matches!(tag, Tag::List(_)) } else { in_list };
+                depth += 1;
+            }
+            Event::End(_) => depth -= 1,
+            _ => {}
+        }
+        if let Some(kind) = kind {
+            let start =
+                if starts.is_empty() { 0 } else { text[..range.start].rfind('\n').map_or(0, |end| end + 1) };
+            starts.extend(starts.last().is_none_or(|(last, _)| *last < start).then_some((start, kind)));
+        }
+    }
+    starts.extend((starts.is_empty() && !text.is_empty()).then_some((0, BlockKind::Prose)));
+    let ends = starts.iter().skip(1).map(|(start, _)| *start).chain([text.len()]);
+    starts.iter().zip(ends).map(|(&(start, kind), end)| Block { bytes: start..end, kind }).collect()
+}
+
+fn is_comment(html: &str) -> bool {
+    html.trim()
+        .strip_prefix("<!--")
+        .is_some_and(|rest| rest.split_once("-->").is_some_and(|(_, after)| after.is_empty()))
+}
+
+impl Block {
+    pub fn text<'t>(&self, whole: &'t str) -> &'t str {
+        &whole[self.bytes.clone()]
+    }
+
+    /// Returns its words, which stay the same however it is wrapped or bulleted.
+    pub fn wording(&self, whole: &str) -> String {
+        let text = self.text(whole).trim_start_matches('\u{feff}').trim();
+        let marks: &[char] = if self.is_heading() { &['#', ' '] } else { &[] };
+        let bare = ["- ", "* ", "+ "].iter().find_map(|bullet| text.strip_prefix(bullet)).unwrap_or(text);
+        one_line(bare.trim_start_matches(marks))
+    }
+
+    pub fn is_heading(&self) -> bool {
+        matches!(self.kind, BlockKind::Heading(_))
+    }
+
+    pub fn says_something(&self) -> bool {
+        !self.is_heading() && self.kind != BlockKind::Silent
+    }
+}
+
+/// Returns the wording of each block of a text.
+pub fn wordings(text: &str) -> impl Iterator<Item = String> {
+    blocks(text).into_iter().map(|block| block.wording(text))
+}
+
+/// Returns `text` without what is known already.
+///
+/// Code, headings, short lines and lead-ins mean little alone, so they go only with all of their section.
+pub fn without_known(text: &str, is_known: impl Fn(&str) -> bool) -> String {
+    let all = blocks(text);
+    let mut kept: Vec<&Block> = Vec::new();
+    // A heading with no text of its own stays for the deeper sections after it.
+    let mut deepest_wanted = None;
+    for section in all.chunk_by(|_, next| !next.is_heading()).rev() {
+        let content = || section.iter().filter(|block| block.says_something());
+        let level = if let BlockKind::Heading(level) = section[0].kind { level } else { usize::MAX };
+        let is_spent = content().all(|block| is_known(&block.wording(text)));
+        let leads_on = deepest_wanted.is_some_and(|below| below > level);
+        let is_new_title =
+            content().next().is_none() && section[0].is_heading() && !is_known(&section[0].wording(text));
+        let stands_alone = |block: &Block, wording: &str| {
+            matches!(block.kind, BlockKind::Prose | BlockKind::Table)
+                && wording.len() >= MIN_STANDALONE_BYTES
+                && !wording.ends_with(':')
+        };
+        let stays = |block: &&Block| match is_spent {
+            true => block.is_heading() && (leads_on || is_new_title),
+            false => {
+                let wording = block.wording(text);
+                !(stands_alone(block, &wording) && is_known(&wording))
+            }
+        };
+        let before = kept.len();
+        let is_untouched = content().next().is_none() && !is_known(&section[0].wording(text));
+        kept.extend(section.iter().rev().filter(|block| is_untouched || stays(block)));
+        deepest_wanted =
+            if kept.len() > before { Some(level) } else { deepest_wanted.filter(|below| *below <= level) };
+    }
+    join(text, kept.into_iter().rev())
+}
+
+/// Returns some of a text's blocks, with a blank line wherever leaving one out would run two together.
+pub fn join<'b>(text: &str, blocks: impl IntoIterator<Item = &'b Block>) -> String {
+    let (mut joined, mut end) = (String::new(), 0);
+    for block in blocks {
+        let ends_blank = |text: &str| {
+            text.trim_end_matches([' ', '\t', '\r'])
+                .strip_suffix('\n')
+                .is_some_and(|rest| rest.trim_end_matches([' ', '\t', '\r']).ends_with('\n'))
+        };
+        if block.bytes.start != end
+            && !joined.is_empty()
+            && !ends_blank(&joined)
+            && ends_blank(&text[..block.bytes.start])
+        {
+            joined.push_str(line_end(text));
+        }
+        joined.push_str(block.text(text));
+        end = block.bytes.end;
+    }
+    joined
+}
+
+/// Returns the line end that a text uses.
+pub fn line_end(text: &str) -> &'static str {
+    if text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) { "\r\n" } else { "\n" }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn without(text: &str, known: &str) -> String {
+        let known: HashSet<_> = wordings(known).collect();
+        without_known(text, |wording| known.contains(wording))
+    }
+
+    #[test]
+    fn a_long_block_goes_however_it_is_wrapped_and_a_short_one_only_with_its_section() {
+        let known = "## Tests\n* Never commit to the\n  main branch directly.\n\nRun:\n```\nmake\n```\n";
+        assert_eq!(
+            without("# A\n- Never commit to the main branch directly.\n- Be brief.\n", known),
+            "# A\n- Be brief.\n"
+        );
+        assert_eq!(
+            without("# A\nRun:\n```\nmake\n```\nThen wait.\n", known),
+            "# A\nRun:\n```\nmake\n```\nThen wait.\n"
+        );
+        assert_eq!(without("# A\n## Tests\nRun:\n```\nmake\n```\n## B\nNew.\n", known), "# A\n## B\nNew.\n");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn blocks_cover_a_text_and_only_what_is_known_goes(text in "(#|##| |\n|\n\n|\r\n|- |1\\. |```|>|<!--|-->|---|\\||é|word|a sentence that is long enough){0,30}") {
+            prop_assert_eq!(blocks(&text).iter().map(|block| block.text(&text)).collect::<String>(), text.clone());
+            prop_assert_eq!(without_known(&text, |_| false), text.clone());
+            prop_assert_eq!(without(&text, &text), "");
+        }
+    }
+}

@@ -3,6 +3,7 @@
 mod agents;
 mod budget;
 mod guard;
+mod import;
 mod rig;
 
 use std::process::ExitCode;
@@ -33,6 +34,8 @@ enum Suite {
     Guard,
     /// What `jarvis budget` and `jarvis export` say that those agents load, against what they send.
     Budget,
+    /// `jarvis import` on public repositories, and what those agents send after it.
+    Import,
 }
 
 /// One scenario, ready to run.
@@ -49,6 +52,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     for suite in options.suite.as_ref().map_or(all, std::slice::from_ref) {
         cases.extend(match suite {
             Suite::Agents => rig.cases("agents", agents::QUICK, agents::OTHERS),
+            Suite::Import => rig.cases("import", import::QUICK, import::OTHERS),
             Suite::Guard => rig.cases("guard", guard::QUICK, guard::OTHERS),
             Suite::Budget => rig.cases("budget", budget::QUICK, budget::OTHERS),
         });

@@ -83,9 +83,12 @@ impl Message {
                 );
                 break;
             }
+            let letters =
+                |text: &str| text.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
             let described = topic
                 .description
                 .iter()
+                .filter(|text| letters(text) != letters(topic.name()))
                 .fold(topic.name().to_owned(), |name, text| format!("{name}: {text}"));
             let _ = writeln!(self.index, "- {}", clip(&one_line(&described), MAX_TOPIC_BYTES));
         }

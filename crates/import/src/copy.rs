@@ -3,21 +3,19 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use jarvis_model::{Digest, Problem, front_matter, prose};
+use jarvis_model::copy::Stamp;
+use jarvis_model::{Problem, front_matter, prose};
 use jarvis_sys::fs::{optional, read_text};
+use jarvis_sys::path::expand;
 
 use crate::source::{Kind, Route, Source, filled_lines, quoted};
 use crate::{Account, Plan, Request, numbered, slug, subagent};
-
-const STAMP: &str = "imported: ";
 
 /// A file in the scope that an import may have written.
 struct Existing {
     from: Option<String>,
     body: String,
-    /// The digest of the text that was written.
-    stamp: String,
-    is_edited: bool,
+    stamp: Option<Stamp>,
 }
 
 struct Copier<'a> {
@@ -52,6 +50,7 @@ pub fn plan(request: &Request, sources: &[Source], plan: &mut Plan) {
         let held = copier.store(source, file, &source.route.front_matter(), body, account);
         prose::wordings(&held).for_each(|wording| sent.entry(wording).or_default().push(&source.route));
     }
+    copier.drop_orphans(request);
 }
 
 impl Copier<'_> {
@@ -71,6 +70,19 @@ impl Copier<'_> {
             }
         }
         self.plan.files.push(account);
+    }
+
+    /// Removes each copy whose original has been deleted or renamed, unless the user has edited it.
+    fn drop_orphans(&mut self, request: &Request) {
+        let folders = [request.scope.join("rules").join("imported"), request.scope.join("roles")];
+        let files = folders.iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
+        for file in files.filter(|file| !self.taken.contains(file)) {
+            let from = existing(&file).filter(|old| !old.is_edited()).and_then(|old| old.from);
+            if from.is_some_and(|from| !expand(&from, request.top(), &request.machine.home).exists()) {
+                self.plan.orphans.push(file.clone());
+                self.plan.edits.insert(file, None);
+            }
+        }
     }
 
     /// Returns the file that holds this source already, or else the first free name.
@@ -99,17 +111,17 @@ impl Copier<'_> {
         let comments: String = inner.map(|line| format!("# {line}\n")).collect();
         let body = body.replace("\r\n", "\n").trim_start_matches('\n').trim_end().to_owned() + "\n";
         let head = format!("---\n{keys}from: {}\n{comments}", quoted(&source.name));
-        let stamp = digest(&format!("{head}---\n{body}"));
+        let stamp = Stamp::new(&head, &body, &source.text);
         let is_empty = account.imported == 0;
         let held = match existing(&file) {
-            Some(old) if old.is_edited => {
-                if old.stamp != stamp && !is_empty {
+            Some(old) if old.is_edited() => {
+                if !old.stamp.is_some_and(|old| old.copies_as(&stamp)) && !is_empty {
                     account.skipped = std::mem::take(&mut account.imported);
                     let message = format!(
                         "both this and {} have changed since the last import, so this is left as it is",
                         source.name
                     );
-                    let cure = "carry the change over by hand, or delete this file and import again";
+                    let cure = "move your edit to the original, delete this file, and import again";
                     self.plan.problems.push(Problem::error("import-conflict", &file, 1, message, cure));
                 }
                 old.body
@@ -119,9 +131,9 @@ impl Copier<'_> {
                 String::new()
             }
             None if is_empty => String::new(),
-            Some(old) if old.stamp == stamp => body,
+            Some(old) if old.stamp.as_ref() == Some(&stamp) => body,
             Some(_) | None => {
-                self.plan.write(file.clone(), format!("{head}{STAMP}{stamp}\n---\n{body}"));
+                self.plan.write(file.clone(), stamp.file(&head, &body));
                 body
             }
         };
@@ -131,15 +143,18 @@ impl Copier<'_> {
 }
 
 fn existing(file: &Path) -> Option<Existing> {
-    let text = optional(read_text(file, u64::MAX)).transpose()?.unwrap_or_default().replace("\r\n", "\n");
+    let text = optional(read_text(file, u64::MAX)).transpose()?.unwrap_or_default();
     let (matter, body_start) = front_matter::split(file, &text).unwrap_or_default();
-    let value =
-        |key: &str| front_matter::unquote(matter.iter().find(|entry| entry.key == key)?.value.as_str()?);
-    let stamp = value("imported").unwrap_or_default();
-    let is_edited = digest(&text.replacen(&format!("{STAMP}{stamp}\n"), "", 1)) != stamp;
-    Some(Existing { from: value("from"), body: text[body_start..].into(), stamp, is_edited })
+    let from = matter.iter().find(|entry| entry.key == "from").and_then(|entry| entry.value.as_str());
+    Some(Existing {
+        from: from.and_then(front_matter::unquote),
+        body: text[body_start..].into(),
+        stamp: Stamp::read(&text, &matter),
+    })
 }
 
-fn digest(text: &str) -> String {
-    Digest::of([text]).short().into()
+impl Existing {
+    fn is_edited(&self) -> bool {
+        self.stamp.as_ref().is_none_or(|stamp| stamp.is_edited)
+    }
 }

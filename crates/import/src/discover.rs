@@ -10,12 +10,11 @@ use jarvis_model::{Agent, Problem};
 use jarvis_sys::fs::read_text;
 use jarvis_sys::path::{expand, real, with_slashes};
 
-use crate::source::{Kind, Route, Source, has_extension};
-use crate::{MAX_FILE_BYTES, Plan, Request, TEAM_FOLDER, slim};
+use crate::source::{Kind, Route, Source, has_extension, is_document};
+use crate::{MAX_FILE_BYTES, MAX_HOPS, Plan, Request, TEAM_FOLDER, index};
 
 const MAIN_FILES: [&str; 6] =
     ["CLAUDE.md", "AGENTS.md", "GEMINI.md", "AGENTS.override.md", "CLAUDE.local.md", ".cursorrules"];
-const DOCUMENTS: [&str; 5] = ["md", "mdc", "mdx", "markdown", "txt"];
 /// Folders that hold other people's instructions, or that are read in their own way.
 const PASSED_OVER: [&str; 10] = [
     ".git",
@@ -29,8 +28,6 @@ const PASSED_OVER: [&str; 10] = [
     ".cursor",
     ".agents",
 ];
-/// Claude Code follows imports this far.
-const MAX_HOPS: usize = 4;
 
 struct Finder<'a> {
     request: &'a Request<'a>,
@@ -128,16 +125,16 @@ impl Finder<'_> {
                 let index =
                     Block::Index.find(&source.text).ok().flatten().map_or("", |range| &source.text[range]);
                 links.extend(
-                    slim::indexed(index).map(|(_, name)| (expand(name, self.request.top(), home), None)),
+                    index::entries(index).map(|(_, name)| (expand(name, self.request.top(), home), None)),
                 );
             }
             let is_ours = |file: &Path| {
                 file.starts_with(self.request.scope) || file.starts_with(self.request.top().join(TEAM_FOLDER))
             };
-            links.retain(|(file, _)| has_extension(file, &DOCUMENTS) && !is_ours(file));
+            links.retain(|(file, _)| is_document(file) && !is_ours(file));
             for (file, route) in links {
                 let route =
-                    route.unwrap_or_else(|| slim::route_of_document(&self.request.name_of(&real(&file))));
+                    route.unwrap_or_else(|| index::route_of_document(&self.request.name_of(&real(&file))));
                 self.add(&file, Kind::Linked, &route);
             }
         }
@@ -176,7 +173,7 @@ impl Finder<'_> {
             return refused("this is private, so it is not imported", "leave it out of the instructions");
         } else if file != named
             && file.file_name() != named.file_name()
-            && !has_extension(file, &DOCUMENTS)
+            && !is_document(file)
             && !has_extension(file, &["toml"])
         {
             return refused(

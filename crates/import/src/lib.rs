@@ -4,6 +4,7 @@
 
 mod copy;
 mod discover;
+mod index;
 mod placement;
 mod slim;
 mod source;
@@ -19,6 +20,8 @@ use serde::Serialize;
 
 /// The largest file that is imported.
 const MAX_FILE_BYTES: u64 = 900 << 10;
+/// Claude Code follows imports this far.
+const MAX_HOPS: usize = 4;
 /// The folder in which a repository keeps its own scope.
 const TEAM_FOLDER: &str = ".jarvis";
 
@@ -39,6 +42,8 @@ pub struct Plan {
     pub edits: BTreeMap<PathBuf, Option<String>>,
     pub files: Vec<Account>,
     pub sections: Vec<Placed>,
+    /// The copies that go because their originals have.
+    pub orphans: Vec<PathBuf>,
     /// What could not be imported.
     pub problems: Vec<Problem>,
 }

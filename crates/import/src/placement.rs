@@ -5,6 +5,8 @@ use std::path::Path;
 
 use jarvis_model::prose::{Block, BlockKind};
 
+use crate::source::is_document;
+
 /// A section of plain information is short up to here, and one of orders up to the next.
 const SHORT_BYTES: usize = 700;
 const SHORT_ORDERS_BYTES: usize = 2_400;
@@ -78,7 +80,9 @@ impl Section<'_> {
             self.blocks.iter().filter(|block| block.says_something() && block.kind != BlockKind::Code);
         let (mut mentions, mut with_mention, mut total) = (Vec::new(), 0, 0);
         for block in prose {
-            let found: Vec<_> = mentioned_paths(block.text(self.text)).collect();
+            // A document is named to be read, and says nothing of where the work is.
+            let found: Vec<_> =
+                mentioned_paths(block.text(self.text)).filter(|path| !is_document(Path::new(path))).collect();
             (with_mention, total) = (with_mention + usize::from(!found.is_empty()), total + 1);
             mentions.extend(found);
         }

@@ -10,18 +10,17 @@ use decide::{Decision, decide, wording};
 use jarvis_agents::instructions::{Import, imports};
 use jarvis_model::marked::{self, Block as Mark};
 use jarvis_model::prose::{self, Block, line_end};
-use jarvis_model::text::clip;
 use jarvis_model::{Agent, FORMAT};
+use jarvis_sys::fs::read_text;
 use jarvis_sys::git::Git;
 use jarvis_sys::path::real;
 
 use crate::placement::Section;
 use crate::source::{KEEP, Kind, Route, Source, quoted};
-use crate::{Fate, ImportError, Placed, Plan, Request, TEAM_FOLDER, numbered, slug};
+use crate::{Fate, ImportError, MAX_HOPS, Placed, Plan, Request, TEAM_FOLDER, index, numbered, slug};
 
 /// An imported file up to this size still loads at start.
-const SMALL_IMPORT_BYTES: u64 = 800;
-const INDEX_LEAD: &str = "Read each of these when your work touches its subject:";
+const SMALL_IMPORT_BYTES: usize = 800;
 
 /// A file that loads at start, and is there to instruct agents.
 pub struct Original<'s> {
@@ -31,9 +30,13 @@ pub struct Original<'s> {
     blocks: Vec<Block>,
     exported: String,
     index: Vec<String>,
+    /// Whether it is as the last slimming left it.
+    is_settled: bool,
+    /// As slugs.
     indexed_titles: HashSet<String>,
     /// Each import, with whether it names another original.
     imports: Vec<(Import, bool)>,
+    /// Who loads it at start. That is nobody for a file of Cursor's or Copilot's, which Jarvis sends.
     readers: Vec<Agent>,
     /// Whether teammates have it too.
     is_shared: bool,
@@ -65,10 +68,7 @@ pub fn plan(
     };
     let mut slimmer = Slimmer { request, plan, moved: HashMap::new(), told: HashSet::new() };
     let mut chosen = Vec::new();
-    for source in sources
-        .iter()
-        .filter(|source| matches!(source.kind, Kind::Main | Kind::ClaudeRule) && !readers(source).is_empty())
-    {
+    for source in sources.iter().filter(|source| !matches!(source.kind, Kind::Linked | Kind::Subagent)) {
         // The text as it is on disk, with its byte-order mark. Any other encoding could not be written back.
         let Ok(text) = std::fs::read_to_string(&source.file) else { continue };
         if source.route.is_general() && !marked::is_generated(&text) {
@@ -127,12 +127,13 @@ impl<'s> Original<'s> {
                 .map(|(is_own, import)| (import, is_own))
                 .collect(),
             blocks: prose::blocks(&body),
-            indexed_titles: indexed(&index).map(|(title, _)| title.into()).collect(),
+            indexed_titles: index::entries(&index).map(|(title, _)| slug(title, 200)).collect(),
             index: index
                 .lines()
-                .filter(|line| !line.starts_with("<!--") && *line != INDEX_LEAD)
+                .filter(|line| !line.starts_with("<!--") && *line != index::LEAD)
                 .map(String::from)
                 .collect(),
+            is_settled: index.contains(&index::seal(&body)),
             is_shared: !is_local,
             source,
             body,
@@ -146,20 +147,23 @@ impl<'s> Original<'s> {
         self.imports[first..].iter().take_while(|(import, _)| import.bytes.start < bytes.end)
     }
 
+    /// Returns the imports of files that are not themselves slimmed.
+    fn documents_in<'b>(&self, blocks: impl Iterator<Item = &'b Block>) -> impl Iterator<Item = &Import> {
+        let imports = blocks.flat_map(|block| self.imports_in(&block.bytes));
+        imports
+            .filter(|(import, is_original)| !is_original && import.target.is_file())
+            .map(|(import, _)| import)
+    }
+
     fn imports_instructions(&self, block: &Block) -> bool {
         self.imports_in(&block.bytes).any(|(_, is_original)| *is_original)
     }
 
     /// A section goes by its title, by its file's name, and by the name of any file that it imports.
     fn is_called(&self, section: &Section, name: &str) -> bool {
-        let mut imported = section
-            .blocks
-            .iter()
-            .flat_map(|block| self.imports_in(&block.bytes))
-            .filter(|(_, is_original)| !is_original);
         slug(name, 200) == slug(&section.title, 200)
             || self.source.file.ends_with(name)
-            || imported.any(|(import, _)| import.target.ends_with(name))
+            || self.documents_in(section.blocks.iter()).any(|import| import.target.ends_with(name))
     }
 }
 
@@ -181,12 +185,10 @@ impl Slimmer<'_> {
         let (mut staying, mut index) = (String::new(), original.index.clone());
         for Decision { section, route, is_kept, left_behind, .. } in decisions {
             let Some(route) = route else {
-                let text = self.unlinked(
-                    original,
-                    section.blocks.iter(),
-                    if *is_kept { u64::MAX } else { SMALL_IMPORT_BYTES },
-                    &mut index,
-                );
+                let text = match *is_kept || original.is_settled {
+                    true => prose::join(&original.body, section.blocks),
+                    false => self.unlinked(original, section.blocks.iter(), &mut index),
+                };
                 staying += &if *is_kept && !text.contains(KEEP) {
                     format!("{}{end}{end}{KEEP}{end}{end}", text.trim_end())
                 } else {
@@ -197,30 +199,25 @@ impl Slimmer<'_> {
                 }
                 continue;
             };
-            let text = self.unlinked(
-                original,
-                section.blocks.iter().filter(|block| !left_behind.contains(block)),
-                0,
-                &mut index,
-            );
-            let target = self.move_out(original, section, route, &text);
-            index.push(index_line(&section.title, route, &self.request.name_of(&target)));
+            let moving = section.blocks.iter().filter(|block| !left_behind.contains(block));
+            for import in original.documents_in(moving.clone()) {
+                index.push(self.list_document(original, import));
+            }
+            let target = self.move_out(original, section, route, &prose::join(&original.body, moving));
+            index.push(index::line(&section.title, route, &self.request.name_of(&target)));
             let left: usize = left_behind.iter().map(|block| block.bytes.len()).sum();
             self.note(source, section.title.clone(), section.bytes() - left, Some((route, target)));
             if !left_behind.is_empty() {
                 let heading = section.blocks.iter().take(1).filter(|block| block.is_heading());
-                let text = self.unlinked(
-                    original,
-                    heading.chain(left_behind.iter().copied()),
-                    SMALL_IMPORT_BYTES,
-                    &mut index,
-                );
+                let text = self.unlinked(original, heading.chain(left_behind.iter().copied()), &mut index);
                 staying += &format!("{}{end}{end}", text.trim_end());
                 self.note(source, format!("{}, its firm orders and imports", section.title), left, None);
             }
         }
         let is_told = |wording: &str| {
             wording != KEEP
+                && !original.is_settled
+                && !original.readers.is_empty()
                 && original.readers.iter().all(|agent| self.told.contains(&(*agent, wording.into())))
         };
         let staying = prose::without_known(&staying, is_told);
@@ -235,44 +232,42 @@ impl Slimmer<'_> {
         }
     }
 
-    /// Returns some blocks, with each import of a document above `limit` bytes turned into a line of the index.
+    /// Returns blocks that stay, with each import that should no longer load turned into a line of the index.
     fn unlinked<'b>(
         &mut self,
         original: &Original,
-        blocks: impl Iterator<Item = &'b Block>,
-        limit: u64,
+        blocks: impl Iterator<Item = &'b Block> + Clone,
         index: &mut Vec<String>,
     ) -> String {
-        let blocks: Vec<_> = blocks.collect();
-        let mut text = prose::join(&original.body, blocks.iter().copied());
-        for (import, _) in blocks
-            .iter()
-            .flat_map(|block| original.imports_in(&block.bytes))
-            .filter(|(_, is_original)| !is_original)
-        {
+        let mut text = prose::join(&original.body, blocks.clone());
+        for import in original.documents_in(blocks) {
             let (file, written) = (real(&import.target), &original.body[import.bytes.clone()]);
-            let bytes = file.metadata().map_or(0, |metadata| metadata.len());
-            let is_routed = self.plan.edits.contains_key(&file)
-                || file.ancestors().any(|folder| folder.ends_with(".claude/rules"));
-            if (bytes <= limit && !(is_routed && limit < u64::MAX))
-                || (limit > 0 && self.request.root.is_some_and(|root| !file.starts_with(root)))
+            let is_rule = file.ancestors().any(|folder| folder.ends_with(".claude/rules"));
+            let is_outside = self.request.root.is_some_and(|root| !file.starts_with(root));
+            if is_outside
+                || (!is_rule && weight(&file, &self.request.machine.home, MAX_HOPS) <= SMALL_IMPORT_BYTES)
             {
                 continue;
             }
-            let name = self.request.name_of(&file);
             let is_whole = |(at, _): &(usize, &str)| {
-                text[..*at].chars().next_back().is_none_or(|before| before != '`')
-                    && !text[at + written.len()..].starts_with(char::is_alphanumeric)
+                !text[..*at].ends_with('`') && !text[at + written.len()..].starts_with(char::is_alphanumeric)
             };
             if let Some((at, _)) = text.match_indices(written).find(is_whole) {
-                text.replace_range(at..at + written.len(), &format!("`{name}`"));
+                text.replace_range(at..at + written.len(), &format!("`{}`", self.request.name_of(&file)));
             }
-            let route = route_of_document(&name);
-            let title = route.description.clone().unwrap_or_default();
-            index.push(index_line(&title, &route, &name));
-            self.note(original.source, format!("@{name}"), bytes as usize, Some((&route, file)));
+            index.push(self.list_document(original, import));
         }
         text
+    }
+
+    /// Returns the line of the index for a document that was imported.
+    fn list_document(&mut self, original: &Original, import: &Import) -> String {
+        let file = real(&import.target);
+        let (name, bytes) =
+            (self.request.name_of(&file), file.metadata().map_or(0, |metadata| metadata.len()));
+        let route = index::route_of_document(&name);
+        self.note(original.source, format!("@{name}"), bytes as usize, Some((&route, file)));
+        index::line(route.description.as_deref().unwrap_or_default(), &route, &name)
     }
 
     /// Plans the file for a section. Its copy in another original goes to the same one.
@@ -334,11 +329,7 @@ impl Slimmer<'_> {
 fn assemble(original: &Original, staying: &str, index: &[String]) -> String {
     let (source, end) = (original.source, line_end(&original.source.text));
     let has_mark = std::fs::read(&source.file).is_ok_and(|bytes| bytes.starts_with("\u{feff}".as_bytes()));
-    let lines = [Mark::Index.begin(), INDEX_LEAD]
-        .into_iter()
-        .chain(index.iter().map(String::as_str))
-        .chain([Mark::Index.end()]);
-    let index = if index.is_empty() { String::new() } else { lines.collect::<Vec<_>>().join(end) };
+    let index = index::block(index, staying).join(end);
     let parts: Vec<_> = [staying, &index, &original.exported]
         .into_iter()
         .map(str::trim_end)
@@ -353,37 +344,13 @@ fn assemble(original: &Original, staying: &str, index: &[String]) -> String {
     .concat()
 }
 
-fn index_line(title: &str, route: &Route, name: &str) -> String {
-    let paths = if route.paths.is_empty() {
-        String::new()
-    } else {
-        format!(" [for `{}`]", clip(&route.paths.join("`, `"), 120))
+/// Returns how many bytes the import of a file loads, with what that imports in turn.
+fn weight(file: &Path, home: &Path, hops: usize) -> usize {
+    let Ok(text) = read_text(file, SMALL_IMPORT_BYTES as u64) else {
+        return usize::from(file.is_file()) << 20;
     };
-    // An `@` in a title would be an import.
-    format!("- {}{paths}: `{name}`", title.replace('@', "\\@"))
-}
-
-/// Returns the title and the file of each line of an index.
-pub fn indexed(index: &str) -> impl Iterator<Item = (&str, &str)> {
-    index.lines().filter_map(|line| {
-        let (label, name) = line.trim_end().strip_prefix("- ")?.strip_suffix('`')?.rsplit_once(": `")?;
-        Some((label.split(" [for `").next().unwrap_or(label), name))
-    })
-}
-
-/// A document in a folder of code is about that folder. Any other is a topic.
-pub fn route_of_document(name: &str) -> Route {
-    let (folder, file) = name.rsplit_once('/').unwrap_or(("", name));
-    let stem = file.split('.').next().filter(|stem| !stem.is_empty()).unwrap_or(file);
-    let is_code = !folder.is_empty()
-        && !folder.starts_with(['.', '~', '/'])
-        && !folder.split('/').any(|part| part.starts_with("doc"));
-    let title =
-        if is_code { format!("{} {stem}", folder.rsplit('/').next().unwrap_or(folder)) } else { stem.into() };
-    Route {
-        paths: if is_code { Route::folder(folder).paths } else { Vec::new() },
-        ..Route::topic(&title.to_lowercase().replace(['_', '-'], " "))
-    }
+    let deeper = imports(file, &text, home).into_iter().filter(|_| hops > 1);
+    text.len() + deeper.map(|import| weight(&import.target, home, hops - 1)).sum::<usize>()
 }
 
 /// A file that git tracks is not ignored, whatever the patterns say.

@@ -93,16 +93,11 @@ impl Source {
 
     /// Returns the text below the front matter, without what Jarvis wrote.
     pub fn body(&self) -> String {
-        let mut body = if marked::is_generated(&self.text) {
+        let body = if marked::is_generated(&self.text) {
             String::new()
         } else {
-            self.text[self.body_start..].to_owned()
+            marked::own_text(&self.text[self.body_start..])
         };
-        for block in Block::ALL {
-            while let Ok(Some(range)) = block.find(&body) {
-                body.replace_range(range, "");
-            }
-        }
         body.split_inclusive('\n').filter(|line| line.trim() != KEEP).collect()
     }
 
@@ -261,6 +256,10 @@ pub fn quoted(text: &str) -> String {
 
 pub fn filled_lines(text: &str) -> usize {
     text.lines().filter(|line| !line.trim_start_matches('\u{feff}').trim().is_empty()).count()
+}
+
+pub fn is_document(file: &Path) -> bool {
+    has_extension(file, &["md", "mdc", "mdx", "markdown", "txt"])
 }
 
 pub fn has_extension(file: &Path, extensions: &[&str]) -> bool {

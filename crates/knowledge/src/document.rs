@@ -11,6 +11,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 
 use jarvis_model::Problem;
+use jarvis_model::copy::Stamp;
 use markdown::{Line, LineKind};
 pub(crate) use routes::{PathRoute, Routes, Trigger};
 pub use rule::{Field, Rule};
@@ -28,8 +29,10 @@ pub struct Document {
     /// Its path below its rules folder.
     pub name: String,
     pub origin: Origin,
-/// The instruction file that `jarvis import` took it from.
-pub copied_from: Option<String>,
+    /// The instruction file that `jarvis import` took it from.
+    pub copied_from: Option<String>,
+    /// Set where the original still holds the text too.
+    pub stamp: Option<Stamp>,
     pub(crate) routes: Routes,
     pub rules: Vec<Rule>,
     /// All text outside any rule.
@@ -89,10 +92,12 @@ impl Document {
         let text: Cow<str> = if text.contains('\n') { text.into() } else { text.replace('\r', "\n").into() };
         match front_matter::split(file, &text) {
             Ok((matter, body_start)) => {
-                let from = matter.iter().find(|entry| entry.key == "from").and_then(|entry| entry.value.as_str());
-document.copied_from = from.and_then(front_matter::unquote);
-document.routes = Routes::read(file, &matter, &mut document.problems);
+                let from =
+                    matter.iter().find(|entry| entry.key == "from").and_then(|entry| entry.value.as_str());
+                document.copied_from = from.and_then(front_matter::unquote);
+                document.routes = Routes::read(file, &matter, &mut document.problems);
                 if depth == Depth::Rules && !document.problems.iter().any(Problem::is_error) {
+                    document.stamp = Stamp::read(&text, &matter);
                     let lines = markdown::lines(file, &text, body_start, &mut document.problems);
                     document.read_body(&lines);
                 }
@@ -108,7 +113,8 @@ document.routes = Routes::read(file, &matter, &mut document.problems);
             scope: String::new(),
             name: String::new(),
             origin: Origin::Owner,
-copied_from: None,
+            copied_from: None,
+            stamp: None,
             routes: Routes::default(),
             rules: Vec::new(),
             guidance: String::new(),

@@ -181,9 +181,12 @@ fn read_shelf(owner: &str, shelf: &Shelf, origin: Origin, depth: Depth) -> Conte
         };
         let name = with_slashes(file.strip_prefix(&shelf.folder).unwrap_or(&file));
         // Importing a repository's text does not make its commands the owner's.
-let is_foreign = document.copied_from.as_ref().is_some_and(|from| !from.starts_with('~') && !Path::new(from).has_root());
-let origin = if is_foreign { Origin::Repository } else { origin };
-contents.documents.push(Rc::new(Document { scope: owner.into(), name, origin, ..document }));
+        let is_foreign = document
+            .copied_from
+            .as_ref()
+            .is_some_and(|from| !from.starts_with('~') && !Path::new(from).has_root());
+        let origin = if is_foreign { Origin::Repository } else { origin };
+        contents.documents.push(Rc::new(Document { scope: owner.into(), name, origin, ..document }));
     }
     contents
 }

@@ -1,6 +1,7 @@
 //! Checking a whole base.
 
 mod agreements;
+mod copies;
 mod routes;
 mod staleness;
 
@@ -42,6 +43,7 @@ pub fn lint(library: &Library, here: &Location) -> Vec<Problem> {
     problems.extend(rules(&documents).filter_map(|(document, rule)| missing_fields(document, rule)));
     problems.extend(agreements::written_twice(&documents));
     problems.extend(dead_routes(library, here, &documents));
+    problems.extend(copies::outdated(library, here, &documents));
     problems.extend(staleness::changed_targets(&overrides));
     problems.sort();
     problems.dedup();

@@ -5,6 +5,7 @@
 mod action;
 mod agent;
 mod approval;
+pub mod copy;
 mod digest;
 mod effect;
 pub mod front_matter;

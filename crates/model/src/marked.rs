@@ -56,3 +56,14 @@ impl Block {
 pub fn is_generated(text: &str) -> bool {
     text.lines().any(|line| line.trim_start_matches('\u{feff}').trim() == GENERATED)
 }
+
+/// Returns a text without Jarvis's blocks.
+pub fn own_text(text: &str) -> String {
+    let mut own = text.to_owned();
+    for block in Block::ALL {
+        while let Ok(Some(range)) = block.find(&own) {
+            own.replace_range(range, "");
+        }
+    }
+    own
+}

@@ -98,31 +98,29 @@ pub fn wordings(text: &str) -> impl Iterator<Item = String> {
 /// Code, headings, short lines and lead-ins mean little alone, so they go only with all of their section.
 pub fn without_known(text: &str, is_known: impl Fn(&str) -> bool) -> String {
     let all = blocks(text);
+    let is_repeated = |block: &Block| is_known(&block.wording(text));
+    let stands_alone = |block: &Block| {
+        let wording = block.wording(text);
+        matches!(block.kind, BlockKind::Prose | BlockKind::Table)
+            && wording.len() >= MIN_STANDALONE_BYTES
+            && !wording.ends_with(':')
+    };
     let mut kept: Vec<&Block> = Vec::new();
     // A heading with no text of its own stays for the deeper sections after it.
     let mut deepest_wanted = None;
     for section in all.chunk_by(|_, next| !next.is_heading()).rev() {
-        let content = || section.iter().filter(|block| block.says_something());
         let level = if let BlockKind::Heading(level) = section[0].kind { level } else { usize::MAX };
-        let is_spent = content().all(|block| is_known(&block.wording(text)));
+        let is_spent = section.iter().all(is_repeated);
         let leads_on = deepest_wanted.is_some_and(|below| below > level);
-        let is_new_title =
-            content().next().is_none() && section[0].is_heading() && !is_known(&section[0].wording(text));
-        let stands_alone = |block: &Block, wording: &str| {
-            matches!(block.kind, BlockKind::Prose | BlockKind::Table)
-                && wording.len() >= MIN_STANDALONE_BYTES
-                && !wording.ends_with(':')
-        };
-        let stays = |block: &&Block| match is_spent {
-            true => block.is_heading() && (leads_on || is_new_title),
-            false => {
-                let wording = block.wording(text);
-                !(stands_alone(block, &wording) && is_known(&wording))
+        let stays = |block: &&Block| {
+            if is_spent {
+                block.is_heading() && leads_on
+            } else {
+                !(stands_alone(block) && is_repeated(block))
             }
         };
         let before = kept.len();
-        let is_untouched = content().next().is_none() && !is_known(&section[0].wording(text));
-        kept.extend(section.iter().rev().filter(|block| is_untouched || stays(block)));
+        kept.extend(section.iter().rev().filter(stays));
         deepest_wanted =
             if kept.len() > before { Some(level) } else { deepest_wanted.filter(|below| *below <= level) };
     }

@@ -275,6 +275,9 @@ fn steps(app: &App, top: &Path, destination: &Destination, plan: &Plan) -> Vec<S
         let (lines, role) = (counted(account.lines, "line"), if is_role { " as a role" } else { "" });
         steps.push(format!("Import {}{role}{route}. {lines}: {}.", short(&account.file), counts.join(", ")));
     }
+    steps.extend(
+        plan.orphans.iter().map(|file| format!("Remove {}, since its original is gone.", short(file))),
+    );
     steps
 }
 

@@ -42,11 +42,11 @@ pub(crate) fn startup_text<'a>(
 ) -> String {
     let (chain, jarvis) = (library.chain(here), app.invocation());
     let mut message = Message::default();
-    let mut known = Known::default();
+    let mut known = Known::new(&app.world.home);
     agent.into_iter().for_each(|agent| known.load(app.machine().at_start(agent, &here.path)));
     message.introduce(&chain, settings, &jarvis, |document| known.indexes(document));
     for item in &chain.select(here, &[]).items {
-        if let Some(text) = known.news(item) {
+        if let Some(text) = known.news(item, here) {
             known.learn(&text);
             message.add(item, &text, Detail::Brief);
         }
@@ -82,7 +82,8 @@ pub(super) fn prepare(
     if context.introduced && visits().all(lacks_nothing) {
         return None;
     }
-    let (machine, agent, mut known) = (call.app.machine(), call.connection.agent, Known::default());
+    let (machine, agent, mut known) =
+        (call.app.machine(), call.connection.agent, Known::new(&call.app.world.home));
     known.load(machine.at_start(agent, &origin.path));
     for (place, _) in places.iter().take(MAX_PLACES_LOOKED_AT) {
         known.load(machine.on_touch(agent, &origin.path, &place.path));
@@ -236,7 +237,7 @@ impl<'a> Parcel<'_, 'a> {
             let mark = mark(&item.name(), &item.text());
             if self.context.sent.contains(&mark)
                 || (self.is_private)(&item.document.file)
-                || self.known.news(&item).is_none()
+                || self.known.news(&item, place).is_none()
             {
                 self.seen.insert(item.identity());
             } else {
@@ -254,7 +255,9 @@ impl<'a> Parcel<'_, 'a> {
         for (item, mark) in self.unsent(place, works_there) {
             self.seen.insert(item.identity());
             // Two worktrees of one repository hold the same rule in two files.
-            let Some(text) = self.known.news(&item).filter(|_| self.marks.insert(mark)) else { continue };
+            let Some(text) = self.known.news(&item, place).filter(|_| self.marks.insert(mark)) else {
+                continue;
+            };
             self.known.learn(&text);
             let path = place.path.strip_prefix(&self.call.here.path).unwrap_or(&place.path).to_string_lossy();
             let mut arguments = vec![if path.is_empty() { "." } else { &path }];

@@ -40,25 +40,23 @@ pub fn decide<'t>(
         for section in sections(original, root) {
             let is_kept = is_kept(original, &section)
                 || section.blocks.iter().any(|block| block.text(section.text).trim() == KEEP);
-            let is_remnant =
-                original.indexed_titles.contains(&section.title) && section.bytes() <= STAYING_BYTES / 2;
+            let is_remnant = original.indexed_titles.contains(&slug(&section.title, 200))
+                && section.bytes() <= STAYING_BYTES / 2;
             let says_nothing =
                 !section.blocks.iter().any(Block::says_something) || section.bytes() < MIN_MOVED_BYTES;
             let paths = root.map(|root| section.paths(root)).unwrap_or_default();
-            let route = (!is_kept && !is_remnant && !says_nothing)
+            let route = (!is_kept && !original.is_settled && !is_remnant && !says_nothing)
                 .then(|| Route { paths, ..Route::topic(&section.title) });
             let claim =
                 route.as_ref().filter(|route| route.paths.is_empty()).and_then(|_| section.claim_to_stay());
-            claims.extend(claim.map(|claim| (std::cmp::Reverse(claim), decisions.len())));
+            // What agents load today comes before what they would newly be sent.
+            claims.extend(
+                claim.map(|claim| (original.readers.is_empty(), std::cmp::Reverse(claim), decisions.len())),
+            );
             decisions.push(Decision { original: at, section, route, is_kept, left_behind: Vec::new() });
         }
     }
-    // A little slack after the first run keeps a second one from moving what the first let stay.
-    let mut room = if originals.iter().any(|original| !original.indexed_titles.is_empty()) {
-        STAYING_BYTES * 5 / 4
-    } else {
-        STAYING_BYTES
-    };
+    let mut room = STAYING_BYTES;
     let mut paid = HashSet::new();
     let mut afford = |wording: String, bytes: usize, reserve: usize| {
         let fits = paid.contains(&wording) || bytes + reserve <= room;
@@ -66,7 +64,7 @@ pub fn decide<'t>(
         fits
     };
     claims.sort_unstable();
-    for (_, at) in claims {
+    for (_, _, at) in claims {
         if afford(wording(&decisions[at].section), decisions[at].section.bytes(), FIRM_ORDER_BYTES) {
             decisions[at].route = None;
         }
@@ -108,7 +106,7 @@ fn sections<'t>(original: &'t Original, root: Option<&Path>) -> Vec<Section<'t>>
     let is_about_paths =
         |heading: &Block| root.is_some_and(|root| !paths_in_title(&heading.wording(text), root).is_empty());
     // A rule file is about one thing, so it is cut only around a heading that names paths.
-    let top = if original.source.kind == Kind::ClaudeRule && has_title { 0 } else { top };
+    let top = if original.source.kind != Kind::Main && has_title { 0 } else { top };
     let mut starts = vec![0];
     let mut inside_paths = None;
     for (at, (block, level)) in

@@ -49,6 +49,11 @@ impl<'a> Location<'a> {
         self.holder(scope).map(|holder| holder.root.as_path())
     }
 
+    /// Returns the same folder for the scope that has this ID.
+    pub fn root_called(&self, id: &str) -> Option<&Path> {
+        self.holders.iter().find(|holder| holder.scope.id() == id).map(|holder| holder.root.as_path())
+    }
+
     /// Returns the folders of all the sources that hold the path, innermost first.
     pub fn roots(&self) -> impl Iterator<Item = &Path> {
         self.holders.iter().map(|holder| holder.root.as_path())

@@ -89,10 +89,11 @@ impl<'a> Page<'a> {
 
     /// Warns, on stderr, of errors in files that the result rests on.
     pub fn warn_of(&mut self, problems: &[Problem]) {
-        for problem in problems {
-            let text = format!("{problem}; {}", problem.cure);
-            let _ = writeln!(self.asides, "{} {}", Tone::Doubtful.paint("warning:"), printable(&text));
-        }
+        problems.iter().for_each(|problem| self.warn(&format!("{problem}; {}", problem.cure)));
+    }
+
+    pub fn warn(&mut self, text: &str) {
+        let _ = writeln!(self.asides, "{} {}", Tone::Doubtful.paint("warning:"), printable(text));
     }
 
     /// Lays out rows in columns. The first row is the heading.

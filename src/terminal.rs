@@ -1,6 +1,6 @@
 //! Printing to, and asking, whoever runs the command. Data goes to stdout, and the rest to stderr.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -93,6 +93,14 @@ impl Dialogue for Terminal {
         let mut page = blank_page();
         page.styled(Tone::Faint, message);
         eprint(page.text());
+    }
+
+    fn piped_input(&self, limit: u64) -> Vec<u8> {
+        let mut input = Vec::new();
+        if !io::stdin().is_terminal() {
+            let _ = io::stdin().take(limit).read_to_end(&mut input);
+        }
+        input
     }
 }
 

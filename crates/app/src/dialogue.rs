@@ -17,6 +17,11 @@ pub trait Dialogue {
     fn confirm(&self, proposal: &Proposal) -> Result<(), AppError>;
 
     fn progress(&self, message: &str);
+
+    /// Returns what was piped to the command, up to `limit` bytes.
+    fn piped_input(&self, _limit: u64) -> Vec<u8> {
+        Vec::new()
+    }
 }
 
 /// What a command is about to do.

@@ -1,0 +1,164 @@
+//! Pricing the calls that were asked about, adding them up, and finding what caused the cost.
+
+mod billing;
+mod growth;
+mod habits;
+mod recent;
+mod results;
+mod savings;
+mod totals;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use jarvis_model::Agent;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{Activity, Prices};
+use billing::Billing;
+pub use growth::{ContextStart, ContextSummary, FirstCalls, Growth};
+pub use habits::{Habit, Occasion};
+pub use recent::{LimitReading, Recent};
+pub use results::{Blame, Instructions, ToolResults};
+pub use savings::{Change, Saving};
+pub use totals::{Groups, Row, Shares, Totals, Unfinished};
+
+/// How many of the costliest things each list holds.
+const LISTED: usize = 10;
+
+/// What to report on.
+pub struct Query<'a> {
+    pub since: Option<Timestamp>,
+    /// A whole ID, from [`Activity::sessions_starting`].
+    pub session: Option<&'a str>,
+    pub now: Timestamp,
+    pub zone: TimeZone,
+    pub surroundings: &'a dyn Surroundings,
+}
+
+/// What only the caller knows of the folders that logs name.
+pub trait Surroundings {
+    fn project(&self, folder: &str) -> String;
+
+    /// Returns whether a file's name, or what was done in a folder, must stay out of the report.
+    fn is_withheld(&self, path: &str) -> bool;
+
+    /// Returns the instruction files that an agent loads when it starts in a folder, with their tokens.
+    fn instructions(&self, agent: Agent, folder: &Path) -> Vec<(PathBuf, u64)>;
+}
+
+/// Amounts are estimates in US dollars at API list prices, and are no subscription's bill.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Report {
+    pub totals: Totals,
+    /// Whether unpriced calls are missing from the amounts.
+    pub partial: bool,
+    /// The models that have no price.
+    pub unpriced: Vec<Row>,
+    #[schemars(with = "Option<String>")]
+    pub first_call: Option<Timestamp>,
+    #[schemars(with = "Option<String>")]
+    pub last_call: Option<Timestamp>,
+    pub usd_by_kind: Shares,
+    pub unfinished_output: Unfinished,
+    #[serde(flatten)]
+    pub groups: Groups,
+    pub tool_results: ToolResults,
+    pub instruction_files: Vec<Instructions>,
+    pub first_call_context: Vec<FirstCalls>,
+    /// The session's largest main context, or the costliest one of all.
+    pub growth: Option<Growth>,
+    /// The costliest first.
+    pub contexts: Vec<ContextSummary>,
+    /// Caches that were written again after a pause.
+    pub pauses: Habit,
+    pub polling: Habit,
+    /// Large files that were read long before they were edited.
+    pub early_reads: Habit,
+    /// Large results that a sub-agent could have read instead.
+    pub delegable_reads: Habit,
+    /// The largest first. They overlap, so they do not add up.
+    pub savings: Vec<Saving>,
+    /// Of all sessions, whatever the time asked about.
+    pub recent: Vec<Recent>,
+    pub logs: usize,
+    /// How many of the logs are known only from the history.
+    pub deleted_logs: usize,
+    /// How many lines were skipped, counting any last one that is still being written.
+    pub bad_lines: u64,
+    /// The first few logs that have one.
+    pub logs_with_bad_lines: Vec<PathBuf>,
+    pub warnings: Vec<String>,
+}
+
+impl Activity {
+    /// Returns the IDs that start so. One that is equal stands alone.
+    pub fn sessions_starting(&self, start: &str) -> Vec<&str> {
+        let sessions = self.calls.iter().map(|call| self.name(call.place.session));
+        let found: BTreeSet<_> = sessions.filter(|id| id.starts_with(start)).collect();
+        found.get(start).map_or_else(|| found.iter().copied().collect(), |id| vec![*id])
+    }
+
+    pub fn report(&self, prices: &Prices, query: &Query) -> Report {
+        let billing = Billing::new(self, prices, query);
+        let times = || billing.chosen().map(|(call, _)| call.time);
+        let (groups, contexts) = (Groups::of(&billing), growth::summaries(&billing));
+        let first_call_context = growth::first_calls(&contexts);
+        let (early_reads, delegable_reads) = habits::large_reads(&billing, &first_call_context);
+        let unpriced = totals::unpriced(&billing);
+        let mut report = Report {
+            totals: Totals::sum(billing.chosen()),
+            partial: !unpriced.is_empty(),
+            unpriced,
+            first_call: times().min().map(moment),
+            last_call: times().max().map(moment),
+            usd_by_kind: Shares::of(&billing),
+            unfinished_output: Unfinished::of(&billing),
+            groups,
+            tool_results: ToolResults::of(&billing),
+            instruction_files: results::instructions(&billing),
+            first_call_context,
+            growth: Growth::of(&billing),
+            contexts,
+            pauses: habits::pauses(&billing),
+            polling: habits::polling(&billing),
+            early_reads,
+            delegable_reads,
+            savings: Vec::new(),
+            recent: recent::of(&billing),
+            logs: self.logs,
+            deleted_logs: self.deleted_logs,
+            bad_lines: self.bad_lines.iter().map(|(_, count)| count).sum(),
+            logs_with_bad_lines: self
+                .bad_lines
+                .iter()
+                .take(LISTED)
+                .map(|(path, _)| jarvis_model::redact(&path.to_string_lossy()).into())
+                .collect(),
+            warnings: self.warnings.iter().map(|warning| jarvis_model::redact(warning)).collect(),
+        };
+        report.savings = savings::of(&billing, &report);
+        report
+    }
+}
+
+fn moment(milliseconds: i64) -> Timestamp {
+    Timestamp::from_millisecond(milliseconds).unwrap_or_default()
+}
+
+/// Keeps the costliest few, in order. Among unpriced ones, the largest come first.
+fn keep_costliest<T>(items: &mut Vec<T>, weight: impl Fn(&T) -> (f64, u64)) {
+    items.sort_by(|one, other| {
+        let (one, other) = (weight(one), weight(other));
+        other.0.total_cmp(&one.0).then(other.1.cmp(&one.1))
+    });
+    items.truncate(LISTED);
+}
+
+/// Writes an amount without the noise of adding floating-point numbers.
+fn rounded<S: serde::Serializer>(usd: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64((usd * 1e9).round() / 1e9 + 0.0)
+}

@@ -1,0 +1,77 @@
+//! Numbers as people read them, and tables of them.
+
+use crate::page::Page;
+
+pub fn grouped(number: u64) -> String {
+    match number {
+        ..1_000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1_000), number % 1_000),
+    }
+}
+
+pub fn many(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+pub fn dollars(usd: f64) -> String {
+    match (usd * 100.0).round() as u64 {
+        0 if usd > 0.0 => "<$0.01".into(),
+        cents => format!("${}.{:02}", grouped(cents / 100), cents % 100),
+    }
+}
+
+/// Returns a count in about three digits, such as `1.2k` or `152M`.
+pub fn short(count: u64) -> String {
+    let units = [(1e9, "B"), (1e6, "M"), (1e3, "k")];
+    match units
+        .into_iter()
+        .map(|(size, unit)| (count as f64 / size, unit))
+        .find(|(value, _)| *value >= 0.9995)
+    {
+        Some((value, unit)) if value < 9.95 => format!("{value:.1}{unit}"),
+        Some((value, unit)) => format!("{value:.0}{unit}"),
+        None => count.to_string(),
+    }
+}
+
+pub fn percent(part: f64, whole: f64) -> String {
+    format!("{:.0}%", part * 100.0 / whole)
+}
+
+/// Returns the end of a name, which is what tells paths apart.
+pub fn tail(name: &str, characters: usize) -> String {
+    match name.chars().count().checked_sub(characters) {
+        None | Some(0) => name.into(),
+        Some(over) => ['…'].into_iter().chain(name.chars().skip(over + 1)).collect(),
+    }
+}
+
+/// Lays out a table in which some columns are numbers, and so go to the right.
+pub fn table(
+    page: &mut Page,
+    heading: &[&str],
+    numbers: std::ops::Range<usize>,
+    rows: impl Iterator<Item = Vec<String>>,
+) {
+    let mut rows: Vec<Vec<_>> =
+        [heading.iter().map(|title| title.to_string()).collect()].into_iter().chain(rows).collect();
+    for column in numbers {
+        let width = rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
+        rows.iter_mut().for_each(|row| row[column] = format!("{:>width$}", row[column]));
+    }
+    page.table(rows);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_round_without_misleading() {
+        assert_eq!(
+            [999, 1_000, 9_960, 999_700, 7_136_701_028].map(short),
+            ["999", "1.0k", "10k", "1.0M", "7.1B"]
+        );
+        assert_eq!([0.0, 0.001, 0.996, 4_516.204].map(dollars), ["$0.00", "<$0.01", "$1.00", "$4,516.20"]);
+    }
+}

@@ -1,6 +1,7 @@
 //! Replaying the facts of all logs: each call once, with one owner, in the context that it was made in.
 
 mod contexts;
+mod files;
 
 use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
@@ -83,6 +84,7 @@ impl Activity {
         listed.remove(0);
 
         let orphans = crate::codex::calls::resolve(&mut transcripts);
+        files::make_absolute(&mut transcripts, &mut listed);
         let mut warnings = history.warnings;
         warnings.extend(orphans.first().map(|first| {
             format!(

@@ -25,6 +25,7 @@ struct Payload<'a> {
     call: Option<Quoted<'a>>,
     tool: Option<Quoted<'a>>,
     arguments: Option<Quoted<'a>>,
+    action: Option<Arguments<'a>>,
     result_tokens: u32,
 }
 
@@ -70,8 +71,9 @@ pub(crate) fn read_line(bytes: &[u8], gatherer: &mut Gatherer) -> Parsed {
         }
         (b"compacted", _) | (b"event_msg", b"context_compacted") => Event::Compaction,
         (b"response_item", b"function_call" | b"custom_tool_call" | b"local_shell_call") => {
-            let arguments = payload.arguments.map(Quoted::decode).unwrap_or_default();
-            Event::Use(Arguments::within(&arguments).to_use(Key::of(payload.call), payload.tool, gatherer))
+            let text = payload.arguments.map(Quoted::decode).unwrap_or_default();
+            let arguments = payload.action.unwrap_or_else(|| Arguments::within(&text));
+            Event::Use(arguments.to_use(Key::of(payload.call), payload.tool, gatherer))
         }
         (b"response_item", b"function_call_output" | b"custom_tool_call_output") => {
             Event::Result { key: Key::of(payload.call), tokens: payload.result_tokens }
@@ -106,6 +108,7 @@ impl<'a> Payload<'a> {
                 b"call_id" => self.call = json.text()?,
                 b"name" => self.tool = json.text()?,
                 b"arguments" | b"input" => self.arguments = json.text()?,
+                b"action" => self.action = Some(Arguments::read(json)?),
                 b"output" => self.result_tokens = result_tokens(json)?,
                 _ => {}
             }

@@ -18,7 +18,7 @@ use crate::{gemini, parallel};
 use volume::Shelf;
 
 /// Raised when a line yields other facts than it did, so that the logs which still exist are read again.
-const READER: u32 = 1;
+const READER: u32 = 2;
 /// A log this young could change again within one tick of the file system's clock, unnoticed.
 const SETTLING_NANOSECONDS: i128 = 2_000_000_000;
 
@@ -57,6 +57,13 @@ struct Changed {
     key: Key,
     root: Key,
     known: Option<usize>,
+}
+
+/// What a log's path says of its lines.
+struct Whereabouts {
+    session: Box<str>,
+    folder: Box<str>,
+    is_subagent: bool,
 }
 
 impl History {
@@ -106,7 +113,28 @@ impl History {
                 changed.push(Changed { log, key, root: root_key(root), known });
             }
         }
+        self.recognise_moves(&mut changed);
         changed
+    }
+
+    /// Gives a new log the record of one that has gone, if it is that log in another place.
+    fn recognise_moves(&mut self, changed: &mut [Changed]) {
+        let mut gone: HashMap<_, Vec<_>> = HashMap::default();
+        for (at, Entry { record, .. }) in
+            self.entries.iter().enumerate().filter(|(_, entry)| entry.path.is_none())
+        {
+            gone.entry((record.root, record.session.clone())).or_default().push(at);
+        }
+        for change in changed.iter_mut().filter(|change| change.known.is_none() && !gone.is_empty()) {
+            let name = (change.root, whereabouts(&change.log).session);
+            change.known = gone.get(&name).into_iter().flatten().copied().find(|at| {
+                let Entry { record, path, .. } = &self.entries[*at];
+                path.is_none() && record.progress.is_start_of(&change.log)
+            });
+            if let Some(at) = change.known {
+                self.entries[at].path = Some(change.log.path.clone());
+            }
+        }
     }
 
     /// Returns the volumes that changed.
@@ -166,32 +194,38 @@ impl History {
 impl Changed {
     fn record(&self, progress: Progress, now: Timestamp) -> Record {
         let Self { log, key, root, .. } = self;
-        let name = |path: &Path| path.file_name().map(|name| name.to_string_lossy().into_owned());
-        let (folder, parent) = match log.agent {
-            Agent::Claude => {
-                let subagents = log.path.ancestors().find(|folder| folder.ends_with("subagents"));
-                let session = subagents.and_then(Path::parent).and_then(name);
-                (
-                    String::new(),
-                    log.stem().starts_with("agent-").then(|| session.unwrap_or_else(|| log.stem())),
-                )
-            }
-            Agent::Codex => (String::new(), None),
-            Agent::Gemini => gemini::whereabouts(&log.path),
-        };
+        let Whereabouts { session, folder, is_subagent } = whereabouts(log);
         let modified = log.metadata.modified().ok().and_then(|time| Timestamp::try_from(time).ok());
         Record {
             key: *key,
             root: *root,
             agent: log.agent,
-            is_subagent: parent.is_some(),
-            session: kept_name(&parent.unwrap_or_else(|| log.stem())),
-            folder: kept_name(&folder),
+            is_subagent,
+            session,
+            folder,
             modified: modified.unwrap_or(now).as_millisecond(),
             reader: READER,
             is_settled: now.as_nanosecond() > i128::from(progress.stamp.changed) + SETTLING_NANOSECONDS,
             progress,
         }
+    }
+}
+
+fn whereabouts(log: &Log) -> Whereabouts {
+    let name = |path: &Path| path.file_name().map(|name| name.to_string_lossy().into_owned());
+    let (folder, parent) = match log.agent {
+        Agent::Claude => {
+            let subagents = log.path.ancestors().find(|folder| folder.ends_with("subagents"));
+            let session = subagents.and_then(Path::parent).and_then(name);
+            (String::new(), log.stem().starts_with("agent-").then(|| session.unwrap_or_else(|| log.stem())))
+        }
+        Agent::Codex => (String::new(), None),
+        Agent::Gemini => gemini::whereabouts(&log.path),
+    };
+    Whereabouts {
+        is_subagent: parent.is_some(),
+        session: kept_name(&parent.unwrap_or_else(|| log.stem())),
+        folder: kept_name(&folder),
     }
 }
 

@@ -36,6 +36,12 @@ impl<'a> Json<'a> {
         if is_object && json.peek().is_err() { Ok(()) } else { Err(Malformed) }
     }
 
+    /// Returns the string that `bytes` start with, whatever follows it.
+    pub(crate) fn leading_text(bytes: &'a [u8]) -> Option<Quoted<'a>> {
+        let mut json = Self { bytes, at: 0, depth: 0 };
+        json.is_text().then(|| json.quoted().ok())?
+    }
+
     /// Calls `member` with each key, and returns whether this was an object.
     #[inline]
     pub fn members(&mut self, mut member: impl FnMut(&mut Self, &'a [u8]) -> Parsed) -> Parsed<bool> {

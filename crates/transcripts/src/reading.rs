@@ -69,8 +69,12 @@ impl Progress {
         let stamp = Stamp::of(&log.metadata);
         let has_grown =
             stamp == self.stamp || stamp.inode == self.stamp.inode && stamp.size > self.stamp.size;
-        let is_intact = || fingerprint(&log.path, self.offset).is_ok_and(|found| found == self.fingerprint);
-        if log.form == Form::Lines && has_grown && is_intact() { self.offset } else { 0 }
+        if log.form == Form::Lines && has_grown && self.is_start_of(log) { self.offset } else { 0 }
+    }
+
+    /// Returns whether a log begins with the lines that were read, of which there must be some.
+    pub fn is_start_of(&self, log: &Log) -> bool {
+        self.offset > 0 && fingerprint(&log.path, self.offset).is_ok_and(|found| found == self.fingerprint)
     }
 
     /// Puts the facts of the lines before this read's start in front of its own.

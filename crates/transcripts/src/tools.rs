@@ -1,6 +1,9 @@
 //! What a tool was asked for, and how large its result is to the model.
 
+mod shell;
+
 use std::borrow::Cow;
+use std::path::Path;
 
 use base64::Engine;
 
@@ -21,6 +24,8 @@ pub(crate) struct Arguments<'a> {
     whole: &'a [u8],
     file: Option<Quoted<'a>>,
     command: Option<Quoted<'a>>,
+    folder: Option<Quoted<'a>>,
+    patch: Option<Quoted<'a>>,
 }
 
 impl<'a> Arguments<'a> {
@@ -34,13 +39,22 @@ impl<'a> Arguments<'a> {
     /// Reads arguments that were logged as a string, which need not be JSON.
     pub fn within(text: &'a str) -> Self {
         let mut arguments = Self { whole: text.as_bytes(), ..Self::default() };
-        let _ = Json::object(text.as_bytes(), |json, key| arguments.take(json, key));
+        if Json::object(text.as_bytes(), |json, key| arguments.take(json, key)).is_err() {
+            // Codex's newer models call their tools from JavaScript. The first command stands for the script.
+            let script = |tool: &str| text.split_once(tool).map(|(_, rest)| rest);
+            let command = script("tools.exec_command(");
+            arguments.command = command.and_then(|rest| property(rest, "cmd"));
+            arguments.folder = command.and_then(|rest| property(rest, "workdir"));
+            arguments.patch =
+                script("tools.apply_patch(").and_then(|rest| Json::leading_text(rest.as_bytes()));
+        }
         arguments
     }
 
     fn take(&mut self, json: &mut Json<'a>, key: &[u8]) -> Parsed {
         match key {
             b"file_path" | b"absolute_path" | b"notebook_path" => self.file = json.text()?,
+            b"workdir" | b"working_directory" | b"dir_path" => self.folder = json.text()?,
             b"command" | b"cmd" if json.is_text() => self.command = json.text()?,
             // As in `["bash", "-lc", "the line"]`.
             b"command" => drop(json.items(|json| json.text().map(|text| self.command = text))?),
@@ -65,15 +79,24 @@ impl<'a> Arguments<'a> {
     }
 
     pub fn to_use(&self, key: Key, tool: Option<Quoted>, gatherer: &mut Gatherer) -> Use {
-        let (purpose, subject) = match (word(tool), self.command.map(Quoted::decode)) {
+        let command = self.command.map(Quoted::decode);
+        let (purpose, subject) = match (word(tool), command.as_deref()) {
             (b"Read" | b"read_file", _) => (Purpose::Read, gatherer.name(self.file)),
             (b"Edit" | b"MultiEdit" | b"Write" | b"NotebookEdit" | b"replace" | b"write_file", _) => {
                 (Purpose::Edit, gatherer.name(self.file))
             }
             (b"apply_patch", _) => (Purpose::Edit, gatherer.decoded_name(&patched_file(self.whole))),
+            _ if let Some(patch) = self.patch => {
+                (Purpose::Edit, gatherer.decoded_name(&patched_file(patch.decode().as_bytes())))
+            }
+            (_, Some(command)) if let Some(file) = shell::printed_file(command) => {
+                let folder = self.folder.map(Quoted::decode).unwrap_or_default();
+                (Purpose::Read, gatherer.decoded_name(&Path::new(&*folder).join(file).to_string_lossy()))
+            }
             (_, Some(command)) => {
-                let command = without_leading_cd(&command);
-                (if only_sleeps(command) { Purpose::Sleep } else { Purpose::Run }, gatherer.command(command))
+                let command = shell::without_leading_cd(command);
+                let purpose = if shell::only_sleeps(command) { Purpose::Sleep } else { Purpose::Run };
+                (purpose, gatherer.command(command))
             }
             (_, None) => (Purpose::Other, Name::default()),
         };
@@ -89,14 +112,12 @@ fn patched_file(patch: &[u8]) -> Cow<'_, str> {
     String::from_utf8_lossy(named.unwrap_or_default())
 }
 
-fn without_leading_cd(command: &str) -> &str {
-    let command = command.trim();
-    let split = command.strip_prefix("cd ").and_then(|rest| rest.split_once("&&"));
-    split.filter(|(folder, _)| !folder.contains([';', '|', '\n'])).map_or(command, |(_, rest)| rest.trim())
-}
-
-fn only_sleeps(command: &str) -> bool {
-    command.starts_with("sleep ") && !command.contains([';', '&', '|', '\n'])
+/// Returns the string that follows `name:` in JavaScript.
+fn property<'a>(script: &'a str, name: &str) -> Option<Quoted<'a>> {
+    script.match_indices(name).find_map(|(at, _)| {
+        let value = script[at + name.len()..].trim_start_matches(['"', ' ']).strip_prefix(':')?;
+        Json::leading_text(value.as_bytes())
+    })
 }
 
 /// Estimates the tokens of a result: a string, or parts that are text and images.

@@ -72,6 +72,11 @@ fn signature(count: &Count) -> Key {
     Key::default().with(tokens.context()).with(tokens.cache_read).with(tokens.output)
 }
 
+/// Only a record tells how much of the input was written to the cache.
+fn is_same_call(one: Tokens, other: Tokens) -> bool {
+    (one.context(), one.output) == (other.context(), other.output)
+}
+
 #[derive(Default)]
 struct Replay<'a> {
     events: Vec<Event>,
@@ -95,7 +100,7 @@ enum Latest {
     #[default]
     Paired,
     Count(usize),
-    Record,
+    Record(Tokens),
 }
 
 impl Replay<'_> {
@@ -137,7 +142,8 @@ impl Replay<'_> {
         let growth = if was_reset { self.sum } else { self.sum.zip(before, u64::saturating_sub) };
         let (tokens, signature) = (count.last.unwrap_or(growth), signature(count));
         self.inherited = self.inherited.filter(|counts| counts.contains(&signature));
-        if matches!(std::mem::take(&mut self.latest), Latest::Record) || size(tokens) == 0 {
+        let latest = std::mem::take(&mut self.latest);
+        if matches!(latest, Latest::Record(recorded) if is_same_call(recorded, tokens)) || size(tokens) == 0 {
             return;
         }
         self.latest = Latest::Count(self.events.len());
@@ -146,13 +152,12 @@ impl Replay<'_> {
     }
 
     fn record(&mut self, record: Call) {
-        let sizes = |call: &Call| (call.tokens.context(), call.tokens.output);
         if let Latest::Count(at) = std::mem::take(&mut self.latest)
-            && matches!(&self.events[at], Event::Call(counted) if sizes(counted) == sizes(&record))
+            && matches!(&self.events[at], Event::Call(counted) if is_same_call(counted.tokens, record.tokens))
         {
             self.events[at] = self.completed(record);
         } else {
-            self.latest = Latest::Record;
+            self.latest = Latest::Record(record.tokens);
             self.push(self.completed(record));
         }
     }

@@ -33,10 +33,12 @@ impl<'a> Here<'a> {
 
 impl Surroundings for Here<'_> {
     fn project(&self, folder: &str) -> String {
-        let path = Path::new(folder);
         if self.is_withheld(folder) {
             return "(private)".into();
         }
+        // Claude Code removes its worktrees after use, so that only their paths tell whose they were.
+        let folder = folder.split_once("/.claude/worktrees/").map_or(folder, |(repository, _)| repository);
+        let path = Path::new(folder);
         if !path.is_absolute() {
             return if folder.is_empty() { "(unknown)" } else { folder }.into();
         }

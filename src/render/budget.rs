@@ -11,6 +11,7 @@ impl Render for BudgetView {
     fn render(&self, page: &mut Page) {
         let (folder, ceiling) = (page.path(&self.folder), grouped(self.ceiling_bytes));
         page.styled(Tone::Faint, format!("Started in {folder}, with a ceiling of {ceiling} bytes."));
+        page.warn_of(&self.problems);
         for (agent, budget) in &self.agents {
             let size = size(budget.startup_bytes, budget.startup_tokens);
             page.blank().labelled(Tone::Strong, &format!("{}:", agent.title()), &format!("{size} at start"));
@@ -21,7 +22,8 @@ impl Render for BudgetView {
             apart(budget, page);
             for loss in &budget.losses {
                 let line = loss.line.map(|line| format!(":{line}")).unwrap_or_default();
-                let bytes = if loss.bytes > 0 { format!(" ({} bytes)", grouped(loss.bytes)) } else { String::new() };
+                let bytes =
+                    if loss.bytes > 0 { format!(" ({} bytes)", grouped(loss.bytes)) } else { String::new() };
                 let text = format!("{}{line}{bytes}: {}", page.path(Path::new(&loss.path)), loss.message);
                 page.labelled(Tone::Doubtful, "  lost:", &text);
             }
@@ -38,10 +40,14 @@ impl Render for BudgetView {
 /// Says in a line or two what loads, for bare `jarvis`.
 pub(super) fn headline(view: &BudgetView, page: &mut Page) {
     let loading = view.agents.iter().filter(|(_, budget)| budget.startup_bytes > 0);
-    let sizes: Vec<_> =
-        loading.map(|(agent, budget)| format!("{} {}", agent.title(), grouped(budget.startup_tokens))).collect();
+    let sizes: Vec<_> = loading
+        .map(|(agent, budget)| format!("{} {}", agent.title(), grouped(budget.startup_tokens)))
+        .collect();
     if !sizes.is_empty() {
-        page.line(format!("Tokens of instruction files at start: {}. See `jarvis budget`.", sizes.join(", ")));
+        page.line(format!(
+            "Tokens of instruction files at start: {}. See `jarvis budget`.",
+            sizes.join(", ")
+        ));
         findings(view, page);
     }
 }
@@ -109,5 +115,9 @@ fn size(bytes: usize, tokens: usize) -> String {
 }
 
 fn grouped(number: usize) -> String {
-    if number < 1000 { number.to_string() } else { format!("{},{:03}", grouped(number / 1000), number % 1000) }
+    if number < 1000 {
+        number.to_string()
+    } else {
+        format!("{},{:03}", grouped(number / 1000), number % 1000)
+    }
 }

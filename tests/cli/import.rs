@@ -235,7 +235,9 @@ fn a_copy_follows_its_original_unless_both_were_edited() {
     home.write(copy, home.read(copy) + "Mine.\n");
     assert_eq!(home.json("shop", "import --yes")["changed"], json!([]));
     home.write("shop/CLAUDE.md", "Three.\n");
-    assert!(home.jarvis("shop", "import --yes").exited(1).stderr.contains("both this and CLAUDE.md have changed"));
+    assert!(
+        home.jarvis("shop", "import --yes").exited(1).stderr.contains("both this and CLAUDE.md have changed")
+    );
     assert!(home.read(copy).ends_with("Two.\nMine.\n"));
 }
 
@@ -288,6 +290,6 @@ fn a_check_in_an_imported_rule_does_not_run_unasked() {
     let home = repository(&[("AGENTS.md", &crate::fixtures::rule("SHOP-001", "- Check: `touch ran`"))]);
     home.jarvis("shop", "import --yes").succeeded();
     home.write("shop/web/app.ts", "changed");
-let verified = home.jarvis("shop", "verify");
+    let verified = home.jarvis("shop", "verify");
     assert!(verified.stdout.contains("project trust") && !home.path("shop/ran").exists(), "{verified:?}");
 }

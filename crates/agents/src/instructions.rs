@@ -16,9 +16,10 @@ use std::path::{Path, PathBuf};
 pub use apart::Apart;
 pub use codex::CODEX_CAP;
 use disk::Disk;
+pub use disk::files_below;
 use jarvis_model::Agent;
 use jarvis_sys::path::real;
-pub use mentions::imports;
+pub use mentions::{imports, without_imports};
 use schemars::JsonSchema;
 use serde::Serialize;
 

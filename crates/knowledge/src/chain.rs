@@ -161,7 +161,7 @@ impl Chain<'_> {
     }
 
     /// Pairs each override with its target. One that points down, outside or in a circle has no effect.
-    fn resolve_overrides(&mut self) {
+    pub(crate) fn resolve_overrides(&mut self) {
         let places = || {
             let links = self.links.iter().enumerate();
             links.flat_map(|(at, link)| {

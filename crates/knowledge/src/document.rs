@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use jarvis_model::Problem;
 use jarvis_model::copy::Stamp;
 use markdown::{Line, LineKind};
+pub use routes::Glob;
 pub(crate) use routes::{PathRoute, Routes, Trigger};
 pub use rule::{Field, Rule};
 use schemars::JsonSchema;
@@ -68,6 +69,15 @@ impl Document {
 
     pub fn paths(&self) -> Vec<String> {
         self.routes.paths.iter().map(|route| route.text.clone()).collect()
+    }
+
+    /// Returns its `paths` as plain globs, without braces and each from the top of its source.
+    pub fn globs(&self) -> Vec<Glob> {
+        self.routes.paths.iter().flat_map(PathRoute::globs).collect()
+    }
+
+    pub fn description(&self) -> Option<&str> {
+        self.routes.description.as_deref()
     }
 
     pub fn topics(&self) -> Vec<String> {

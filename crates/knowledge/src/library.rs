@@ -157,7 +157,7 @@ impl<'a> Library<'a> {
         Some(Shelf { folder, repository })
     }
 
-    fn read_shelf(&self, owner: &str, shelf: &Shelf, origin: Origin) -> Rc<Contents> {
+    pub(crate) fn read_shelf(&self, owner: &str, shelf: &Shelf, origin: Origin) -> Rc<Contents> {
         let mut loaded = self.loaded.borrow_mut();
         let entry = loaded.entry((owner.into(), shelf.folder.clone()));
         Rc::clone(entry.or_insert_with(|| Rc::new(read_shelf(owner, shelf, origin, self.depth))))

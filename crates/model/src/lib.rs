@@ -16,6 +16,7 @@ mod problem;
 pub mod prose;
 mod redact;
 mod role;
+mod secret;
 pub mod text;
 pub mod toml_reader;
 mod tool_call;
@@ -31,6 +32,7 @@ pub use manifest::{Audience, Cancellation, Concurrency, Cost, Manifest, Risk};
 pub use problem::{Problem, Severity};
 pub use redact::redact;
 pub use role::{Confinement, HeldRole, ToolKind};
+pub use secret::secret_line;
 pub use tool_call::{Rewrite, ToolCall};
 pub use verdict::{Objection, Verdict};
 

@@ -76,7 +76,7 @@ impl Block {
         let text = self.text(whole).trim_start_matches('\u{feff}').trim();
         let marks: &[char] = if self.is_heading() { &['#', ' '] } else { &[] };
         let bare = ["- ", "* ", "+ "].iter().find_map(|bullet| text.strip_prefix(bullet)).unwrap_or(text);
-        one_line(bare.trim_start_matches(marks))
+        plain(bare.trim_start_matches(marks))
     }
 
     pub fn is_heading(&self) -> bool {
@@ -86,6 +86,16 @@ impl Block {
     pub fn says_something(&self) -> bool {
         !self.is_heading() && self.kind != BlockKind::Silent
     }
+}
+
+/// Returns a text on one line and without backticks, which an export puts around words that would be imports.
+pub fn plain(text: &str) -> String {
+    one_line(&text.replace('`', ""))
+}
+
+/// Returns whether a text holds the name of a file, and not just the start of a longer one.
+pub fn names(text: &str, file: &str) -> bool {
+    text.match_indices(file).any(|(at, _)| !text[at + file.len()..].starts_with(char::is_alphanumeric))
 }
 
 /// Returns the wording of each block of a text.

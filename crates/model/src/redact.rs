@@ -20,9 +20,9 @@ const SECRET_NAMES: [&str; 12] = [
 const SECRET_ENDINGS: [&str; 8] = ["key", "pass", "pw", "pwd", "auth", "sig", "pat", "dsn"];
 /// With one of these in a line, what `echo` prints is a secret.
 const SECRET_READERS: [&str; 4] = ["--password-stdin", "--with-token", "sudo -S", "chpasswd"];
-const KEY_MARK: &str = "PRIVATE KEY-----";
+pub(crate) const KEY_MARK: &str = "PRIVATE KEY-----";
 const SCHEMES: [&str; 3] = ["bearer", "basic", "token"];
-const TOKEN_PREFIXES: [&str; 22] = [
+pub(crate) const TOKEN_PREFIXES: [&str; 22] = [
     "sk-",
     "sk_",
     "rk_",
@@ -149,7 +149,7 @@ fn follows_a_setter(before: &str, name: &str, gap: &str) -> bool {
     }
 }
 
-fn names_a_secret(name: &str) -> bool {
+pub(crate) fn names_a_secret(name: &str) -> bool {
     let lowercase = name.to_lowercase();
     let joined = lowercase.replace(['_', '-'], "");
     SECRET_NAMES.iter().any(|secret| joined.contains(secret))

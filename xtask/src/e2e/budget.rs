@@ -79,9 +79,11 @@ fn expect_sent(world: &World, request: &str, claimed: &BTreeMap<PathBuf, usize>)
         let text = fs_err::read_to_string(&file)?;
         let end = text.floor_char_boundary(claimed.get(&file).copied().unwrap_or(0));
         if end > 0 && end < text.len() {
-            let near = |from: usize, to: usize| &text[text.floor_char_boundary(from)..text.floor_char_boundary(to)];
+            let near =
+                |from: usize, to: usize| &text[text.floor_char_boundary(from)..text.floor_char_boundary(to)];
             ensure!(
-                request.contains(near(end.saturating_sub(80), end)) && !request.contains(near(end.saturating_sub(80), end + 4)),
+                request.contains(near(end.saturating_sub(80), end))
+                    && !request.contains(near(end.saturating_sub(80), end + 4)),
                 "{} is not cut at byte {end}",
                 file.display()
             );
@@ -95,7 +97,8 @@ fn expect_sent(world: &World, request: &str, claimed: &BTreeMap<PathBuf, usize>)
         wrong.extend(missing.map(|line| format!("{} was not sent: {line}", file.display())));
     }
     for (file, text) in &left_out {
-        let is_stray = |line: &&str| request.contains(line) && !loaded.iter().any(|(_, text)| text.contains(line));
+        let is_stray =
+            |line: &&str| request.contains(line) && !loaded.iter().any(|(_, text)| text.contains(line));
         let stray = plain_lines(text).into_iter().find(is_stray);
         wrong.extend(stray.map(|line| format!("{} was sent: {line}", file.display())));
     }
@@ -106,7 +109,8 @@ fn expect_sent(world: &World, request: &str, claimed: &BTreeMap<PathBuf, usize>)
 /// Returns the long lines that no agent rewrites, which leaves out front matter, comments and imports.
 fn plain_lines(text: &str) -> Vec<&str> {
     let body = jarvis_model::front_matter::split(Path::new(""), text).map_or(0, |(_, body)| body);
-    let outside_comments = text[body..].split("<!--").map(|part| part.split_once("-->").map_or(part, |(_, rest)| rest));
+    let outside_comments =
+        text[body..].split("<!--").map(|part| part.split_once("-->").map_or(part, |(_, rest)| rest));
     let lines = outside_comments.flat_map(str::lines).map(str::trim);
     lines.filter(|line| line.len() >= MIN_LINE_BYTES && !line.contains('@')).collect()
 }

@@ -30,6 +30,21 @@ pub fn imports(file: &Path, text: &str, home: &Path) -> Vec<Import> {
     mentions(text).into_iter().filter_map(import).collect()
 }
 
+/// Returns a text in which each word that an agent would take for an import is code.
+pub fn without_imports(text: &str) -> String {
+    // Where the text is put, its first lines are no front matter.
+    let whole = format!("\n.\n\n{text}");
+    let (mut safe, mut done) = (String::new(), whole.len() - text.len());
+    for mention in mentions(&whole) {
+        let end = mention.start + 1 + mention.word.trim_end_matches(PUNCTUATION).len();
+        if mention.start >= done {
+            safe.extend([&whole[done..mention.start], "`", &whole[mention.start..end], "`"]);
+            done = end;
+        }
+    }
+    safe + &whole[done..]
+}
+
 impl Mention {
     /// Returns the word without a `#fragment` or the punctuation after it.
     pub fn path(&self) -> &str {
@@ -102,6 +117,12 @@ mod tests {
         let found = mentions(text);
         let paths: Vec<_> = found.iter().map(Mention::path).collect();
         assert_eq!(paths, ["a.md", "b/c_d_e.md", "bold.md", "my\\ file.md"]);
+    }
+
+    #[test]
+    fn words_that_would_be_imports_become_code() {
+        let safe = without_imports("@~/.ssh/config, @types/node. Mail me@mail.org or `@me`.");
+        assert_eq!(safe, "`@~/.ssh/config`, `@types/node`. Mail me@mail.org or `@me`.");
     }
 
     proptest! {

@@ -7,7 +7,7 @@ use jarvis_agents::instructions::{Apart, InstructionFile, Instructions, Loss, Lo
 use jarvis_gate::Permit;
 use jarvis_knowledge::{Item, Library, Scopes, Settings};
 use jarvis_model::text::tokens;
-use jarvis_model::{Agent, Manifest};
+use jarvis_model::{Agent, Manifest, Problem};
 use jarvis_sys::git::Checkout;
 use jarvis_sys::path::{real, with_slashes};
 use schemars::JsonSchema;
@@ -45,6 +45,8 @@ pub struct BudgetView {
     /// Whether no agent is over the ceiling or cut.
     pub passes: bool,
     pub agents: BTreeMap<Agent, AgentBudget>,
+    /// The faults in the settings, from which the ceiling may come.
+    pub problems: Vec<Problem>,
     #[serde(skip)]
     pub checked: bool,
 }
@@ -122,7 +124,8 @@ impl Command for Budget {
     type View = BudgetView;
 
     fn run(self, app: &App, _: &dyn Dialogue, _: Permit) -> Result<BudgetView, AppError> {
-        let place = self.path.map_or_else(|| Ok(Place::folder(&app.world.folder)), |path| Place::of(app, &path))?;
+        let place =
+            self.path.map_or_else(|| Ok(Place::folder(&app.world.folder)), |path| Place::of(app, &path))?;
         let ceiling = self.ceiling.map(|kilobytes| (kilobytes as usize).saturating_mul(1024));
         Ok(BudgetView { checked: self.check, ..BudgetView::measure(app, place, ceiling)? })
     }
@@ -167,7 +170,8 @@ impl BudgetView {
         let scopes = Scopes::load(&app.base, None);
         let (library, here, machine) = (Library::new(&scopes), scopes.locate(&folder), app.machine());
         let ceiling_bytes = ceiling.unwrap_or_else(|| settings.startup_ceiling(&scopes, &here));
-        let names = Names(Checkout::holding(&folder).map_or_else(|| folder.clone(), |checkout| checkout.root));
+        let names =
+            Names(Checkout::holding(&folder).map_or_else(|| folder.clone(), |checkout| checkout.root));
         let (mut at_start, mut for_file) = (Vec::new(), Vec::new());
         if app.has_base() {
             at_start = library.chain(&here).select(&here, &[]).items;
@@ -181,7 +185,9 @@ impl BudgetView {
             let added = file.as_ref().map(|file| machine.on_touch(agent, &folder, file)).unwrap_or_default();
             let skills = machine.skill_listing(agent, &folder);
             let memory = if agent == Agent::Claude { machine.auto_memory(&folder) } else { Apart::default() };
-            let sent = app.has_base().then(|| crate::hook::startup_text(app, &library, &here, &settings, Some(agent)));
+            let sent = app
+                .has_base()
+                .then(|| crate::hook::startup_text(app, &library, &here, &settings, Some(agent)));
             let losses = [&start.losses, &added.losses, &skills.losses, &memory.losses].into_iter().flatten();
             AgentBudget {
                 startup_bytes: start.bytes(),
@@ -207,6 +213,7 @@ impl BudgetView {
             ceiling_bytes,
             passes: agents.values().all(|agent| !agent.over_ceiling && !agent.cut),
             agents,
+            problems: Settings::load(&app.base).1,
             checked: false,
         })
     }

@@ -236,11 +236,13 @@ fn changes_nothing(plan: &Plan) -> bool {
     plan.edits.is_empty() && plan.steps.is_empty()
 }
 
-/// Settings often hold keys, and the diff may end up in a transcript.
 fn diff(app: &App, edit: &FileEdit) -> String {
-    let name = app.short(&edit.path);
-    let (before, after) =
-        (edit.before.as_deref().unwrap_or_default(), edit.after.as_deref().unwrap_or_default());
+    text_diff(&app.short(&edit.path), edit.before.as_deref(), edit.after.as_deref())
+}
+
+/// Settings often hold keys, and the diff may end up in a transcript.
+pub(super) fn text_diff(name: &str, before: Option<&str>, after: Option<&str>) -> String {
+    let (before, after) = (before.unwrap_or_default(), after.unwrap_or_default());
     let patch = diffy::DiffOptions::new().set_context_len(2).create_patch(before, after).to_string();
     let hunks = patch.lines().skip(2).map(|line| redact(line) + "\n");
     format!("--- {name}\n+++ {name}\n{}", hunks.collect::<String>())

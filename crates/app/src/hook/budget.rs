@@ -20,7 +20,8 @@ pub(super) fn warning(call: &Call) -> Option<String> {
     let mut findings = unrouted_rules(call, &loaded);
     if loaded.bytes() > ceiling {
         let (bytes, ceiling) = (loaded.bytes(), ceiling >> 10);
-        findings.insert(0, format!("{bytes} bytes of instructions at start, over the ceiling of {ceiling} KB"));
+        findings
+            .insert(0, format!("{bytes} bytes of instructions at start, over the ceiling of {ceiling} KB"));
     }
     let warning = (!findings.is_empty()).then(|| {
         format!(

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use jarvis_agents::instructions::{Instructions, LossKind};
 use jarvis_knowledge::{Document, Field, Item, Location};
 use jarvis_model::prose;
-use jarvis_model::text::one_line;
 use jarvis_sys::path::{expand, real};
 
 pub(super) struct Known {
@@ -15,7 +14,7 @@ pub(super) struct Known {
     files: HashSet<PathBuf>,
     /// The files of which the agent loads only a part.
     cut: HashSet<PathBuf>,
-    /// All that the agent loads by itself, with each run of white space as one space.
+    /// All that the agent loads by itself, as [`prose::plain`] gives it.
     loaded: String,
 }
 
@@ -37,7 +36,7 @@ impl Known {
         for file in instructions.files {
             if self.files.insert(file.real) {
                 self.learn(&file.text);
-                self.loaded.extend([one_line(&file.text).as_str(), " "]);
+                self.loaded.extend([prose::plain(&file.text).as_str(), " "]);
             }
         }
     }
@@ -52,7 +51,7 @@ impl Known {
             return None;
         }
         if let Some(rule) = item.rule() {
-            let gist = one_line(rule.field(Field::Invariant).unwrap_or(&rule.rest));
+            let gist = prose::plain(rule.field(Field::Invariant).unwrap_or(&rule.rest));
             return (!(self.loaded.contains(&rule.id) && self.loaded.contains(&gist))).then(|| item.text());
         }
         let text = prose::without_known(&item.text(), |wording| self.wordings.contains(wording));
@@ -71,13 +70,11 @@ impl Known {
     /// Returns whether the agent's own files point it to a document.
     pub fn indexes(&self, document: &Document) -> bool {
         let name = Path::new(&document.name).file_name().unwrap_or_default().to_string_lossy();
-        let names = |file: &str| {
-            self.loaded.contains(&format!("{file}`")) || self.loaded.contains(&format!("{file})"))
-        };
+        let names = |file: &str| prose::names(&self.loaded, file);
         names(&format!("rules/{name}"))
             || document
                 .copied_from
                 .as_deref()
-                .is_some_and(|from| document.name.starts_with("imported/") && names(&format!(" `{from}")))
+                .is_some_and(|from| document.name.starts_with("imported/") && names(&format!(" {from}")))
     }
 }

@@ -40,6 +40,15 @@ pub(crate) struct PathRoute {
     alternatives: Vec<Pattern>,
 }
 
+/// One alternative of a pattern. It matches the top of whatever it covers.
+#[derive(Debug)]
+pub struct Glob {
+    pub pattern: String,
+    pub excludes: bool,
+    /// Whether it was written as a folder, as in `web/` or `web/**`.
+    pub is_folder: bool,
+}
+
 impl Routes {
     pub(super) fn read(file: &Path, matter: &[Entry], problems: &mut Vec<Problem>) -> Self {
         let mut routes = Self::default();
@@ -202,6 +211,11 @@ impl PathRoute {
         let ends = relative.match_indices('/').map(|(at, _)| at).chain([relative.len()]);
         ends.map(|end| &relative[..end])
             .any(|path| self.alternatives.iter().any(|pattern| pattern.matches_with(path, MATCHING)))
+    }
+
+    pub fn globs(&self) -> impl Iterator<Item = Glob> {
+        let (excludes, is_folder) = (self.excludes, self.text.ends_with('/') || self.text.ends_with("/**"));
+        self.alternatives.iter().map(move |glob| Glob { pattern: glob.as_str().into(), excludes, is_folder })
     }
 
     /// Returns, for each alternative, the part of the path that has no wildcard, and whether that is all of it.

@@ -285,8 +285,14 @@ impl TeamCard {
         let file = team_folder.join(CARD_FILE);
         let Some(text) = read_optional(&file)? else { return Ok(Self::default()) };
         let (reader, table) = Reader::open(&file, &text)?;
-        let [format, id, title, _, ceiling] = reader.fields(&table, ["format", "id", "title", "kind", CEILING_KEY]);
+        let [format, id, title, _, ceiling] =
+            reader.fields(&table, ["format", "id", "title", "kind", CEILING_KEY]);
         reader.require_known_format(format)?;
-        Ok(Self { id: read_id(&reader, id), title: reader.text(title), startup_ceiling: read_ceiling(&reader, ceiling), problems: reader.finish() })
+        Ok(Self {
+            id: read_id(&reader, id),
+            title: reader.text(title),
+            startup_ceiling: read_ceiling(&reader, ceiling),
+            problems: reader.finish(),
+        })
     }
 }

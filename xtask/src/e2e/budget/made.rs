@@ -30,7 +30,10 @@ fn link(world: &World, name: &str, target: &str) -> Result<()> {
 
 fn expect_loss(budget: &Value, kind: &str, file: &str) -> Result<()> {
     let mut losses = budget["losses"].as_array().into_iter().flatten();
-    ensure!(losses.any(|loss| loss["kind"] == kind && loss["path"] == file), "no `{kind}` for {file}: {budget:#}");
+    ensure!(
+        losses.any(|loss| loss["kind"] == kind && loss["path"] == file),
+        "no `{kind}` for {file}: {budget:#}"
+    );
     Ok(())
 }
 
@@ -102,19 +105,27 @@ pub fn below_the_top(world: &mut World) -> Result<()> {
 }
 
 pub fn only_shared_files(world: &mut World) -> Result<()> {
-    let others = ["docs/more.md", ".claude/AGENTS.md", ".claude/rules/always.md", "web/AGENTS.md", "../AGENTS.md"];
+    let others =
+        ["docs/more.md", ".claude/AGENTS.md", ".claude/rules/always.md", "web/AGENTS.md", "../AGENTS.md"];
     write(world, &others.map(|name| (name, "")))?;
     write(world, &[("AGENTS.md", "@docs/more.md"), ("../.claude/CLAUDE.md", "")])?;
     compare(world, "", Some(SOURCE)).map(drop)
 }
 
 pub fn nested_own_file(world: &mut World) -> Result<()> {
-    write(world, &["AGENTS.md", "web/AGENTS.md", "web/CLAUDE.md", "web/src/AGENTS.md"].map(|name| (name, "")))?;
+    write(
+        world,
+        &["AGENTS.md", "web/AGENTS.md", "web/CLAUDE.md", "web/src/AGENTS.md"].map(|name| (name, "")),
+    )?;
     compare(world, "", Some(SOURCE)).map(drop)
 }
 
 pub fn cut(world: &mut World) -> Result<()> {
-    let long = |name: &str| (0..400).map(|line| format!("Line {line} of the long file in {name}, with an é.\n")).collect::<String>();
+    let long = |name: &str| {
+        (0..400)
+            .map(|line| format!("Line {line} of the long file in {name}, with an é.\n"))
+            .collect::<String>()
+    };
     write(
         world,
         &[
@@ -130,11 +141,22 @@ pub fn cut(world: &mut World) -> Result<()> {
 }
 
 pub fn settings(world: &mut World) -> Result<()> {
-    let names = ["AGENTS.md", "GEMINI.md", "CLAUDE.md", ".claude/rules/skipped.md", "web/TEAM.md", "web/src/AGENTS.md"];
+    let names = [
+        "AGENTS.md",
+        "GEMINI.md",
+        "CLAUDE.md",
+        ".claude/rules/skipped.md",
+        "web/TEAM.md",
+        "web/src/AGENTS.md",
+    ];
     write(world, &names.map(|name| (name, "")))?;
     let (file, text) = match world.agent {
-        Agent::Claude => ("shop/.claude/settings.json", json!({"claudeMdExcludes": ["**/skipped.md"]}).to_string()),
-        Agent::Gemini => ("shop/.gemini/settings.json", json!({"context": {"fileName": "AGENTS.md"}}).to_string()),
+        Agent::Claude => {
+            ("shop/.claude/settings.json", json!({"claudeMdExcludes": ["**/skipped.md"]}).to_string())
+        }
+        Agent::Gemini => {
+            ("shop/.gemini/settings.json", json!({"context": {"fileName": "AGENTS.md"}}).to_string())
+        }
         Agent::Codex => {
             let config = fs_err::read_to_string(world.home.join(".codex/config.toml"))?;
             let keys = "project_doc_max_bytes = 110\nproject_doc_fallback_filenames = ['TEAM.md']";
@@ -146,7 +168,8 @@ pub fn settings(world: &mut World) -> Result<()> {
 }
 
 pub fn apart(world: &mut World) -> Result<()> {
-    let project = world.checkout.to_string_lossy().replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
+    let project =
+        world.checkout.to_string_lossy().replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
     let memory = format!("{}\n{}{}\n", marker("kept"), "-\n".repeat(199), marker("dropped"));
     fs::replace_derived(&world.home.join(format!(".claude/projects/{project}/memory/MEMORY.md")), &memory)?;
     let skill = format!("---\nname: ship\ndescription: {}\n---\n{}", marker("listed"), marker("body"));
@@ -163,12 +186,20 @@ pub fn export(world: &mut World) -> Result<()> {
 }
 
 pub fn export_beside_own_files(world: &mut World) -> Result<()> {
-    write(world, &[("CLAUDE.md", &marker("own")), ("GEMINI.md", "@AGENTS.md"), ("AGENTS.md", &marker("own"))])?;
+    write(
+        world,
+        &[("CLAUDE.md", &marker("own")), ("GEMINI.md", "@AGENTS.md"), ("AGENTS.md", &marker("own"))],
+    )?;
     export_and_read(world, "own")
 }
 
 fn export_and_read(world: &mut World, own: &str) -> Result<()> {
-    let routes = [("folder", "paths: [web/**]"), ("typed", "paths: ['*.ts']"), ("other", "paths: [src/**]"), ("topic", "topics: [release]")];
+    let routes = [
+        ("folder", "paths: [web/**]"),
+        ("typed", "paths: ['*.ts']"),
+        ("other", "paths: [src/**]"),
+        ("topic", "topics: [release]"),
+    ];
     for (name, route) in routes {
         let file = world.checkout.join(format!(".jarvis/rules/{name}.md"));
         fs::replace_derived(&file, format!("---\n{route}\n---\n{}", rule(name, "")))?;

@@ -30,7 +30,10 @@ pub fn python_environments(world: &mut World) -> Result<()> {
 pub fn prefect_runner(world: &mut World) -> Result<()> {
     check_out(world, "PrefectHQ__prefect")?;
     let budget = compare(world, "src/prefect/runner", None)?;
-    ensure!(budget["startup_bytes"] == 32_768 && budget["losses"][0]["bytes"] == 35_406 - 32_768, "{budget:#}");
+    ensure!(
+        budget["startup_bytes"] == 32_768 && budget["losses"][0]["bytes"] == 35_406 - 32_768,
+        "{budget:#}"
+    );
     Ok(())
 }
 

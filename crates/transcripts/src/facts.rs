@@ -287,8 +287,9 @@ impl Gatherer {
     }
 }
 
+/// A name stays on one line, so that it cannot pass for another line of the report.
 pub(crate) fn kept_name(text: &str) -> Box<str> {
-    clip(&redact(&clip(text, MAX_REDACTED_BYTES)), MAX_NAME_BYTES).into()
+    clip(&redact(&clip(text, MAX_REDACTED_BYTES)).replace(['\n', '\r', '\t'], " "), MAX_NAME_BYTES).into()
 }
 
 pub(crate) fn milliseconds(time: Option<Quoted>) -> Option<i64> {

@@ -51,7 +51,7 @@ pub fn table(
     page: &mut Page,
     heading: &[&str],
     numbers: std::ops::Range<usize>,
-    rows: impl Iterator<Item = Vec<String>>,
+    rows: impl IntoIterator<Item = Vec<String>>,
 ) {
     let mut rows: Vec<Vec<_>> =
         [heading.iter().map(|title| title.to_string()).collect()].into_iter().chain(rows).collect();

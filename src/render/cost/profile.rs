@@ -1,5 +1,7 @@
 //! Every cause of the cost.
 
+use std::path::Path;
+
 use jarvis_app::commands::cost_report::{
     Blame, ContextStart, FirstCalls, Habit, Instructions, Occasion, Report,
 };
@@ -62,10 +64,11 @@ pub fn blame<'a>(page: &mut Page, title: &str, blamed: impl ExactSizeIterator<It
         let results =
             if blame.results > 1 { format!(" ({})", many(blame.results, "result")) } else { String::new() };
         let times = format!("{}x", grouped(blame.times_billed.div_ceil(blame.results.max(1))));
-        vec![dollars(blame.usd), short(blame.tokens), times, shortened(&blame.name) + &results]
+        vec![dollars(blame.usd), short(blame.tokens), times, shortened(page, &blame.name) + &results]
     };
+    let rows: Vec<_> = blamed.map(cells).collect();
     page.blank().styled(Tone::Strong, title);
-    table(page, &["COST", "TOKENS", "BILLED", "WHAT"], 0..3, blamed.map(cells));
+    table(page, &["COST", "TOKENS", "BILLED", "WHAT"], 0..3, rows);
 }
 
 fn habit(page: &mut Page, title: &str, habit: &Habit) {
@@ -77,18 +80,15 @@ fn habit(page: &mut Page, title: &str, habit: &Habit) {
     let cells = |occasion: &Occasion| {
         let (usd, tokens, calls) =
             (dollars(occasion.usd), short(occasion.tokens), grouped(occasion.calls.into()));
-        vec![usd, tokens, calls, session(Some(&occasion.session)), shortened(&occasion.what)]
+        vec![usd, tokens, calls, session(Some(&occasion.session)), shortened(page, &occasion.what)]
     };
-    table(
-        page,
-        &["EXTRA", "TOKENS", "CALLS", "SESSION", "WHAT"],
-        0..3,
-        habit.costliest.iter().take(SHOWN).map(cells),
-    );
+    let rows: Vec<_> = habit.costliest.iter().take(SHOWN).map(cells).collect();
+    table(page, &["EXTRA", "TOKENS", "CALLS", "SESSION", "WHAT"], 0..3, rows);
 }
 
 /// Cuts out the middle, since a command is known by its start and a file by its end.
-fn shortened(name: &str) -> String {
+fn shortened(page: &Page, name: &str) -> String {
+    let name = name.split(' ').map(|word| page.path(Path::new(word))).collect::<Vec<_>>().join(" ");
     let split = name.char_indices().nth(NAME_WIDTH / 3).map_or(name.len(), |(at, _)| at);
     format!("{}{}", &name[..split], tail(&name[split..], NAME_WIDTH - NAME_WIDTH / 3))
 }

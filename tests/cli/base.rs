@@ -117,6 +117,6 @@ fn links_alone_lead_from_the_entry_point_to_a_packages_whole_chain() {
     let mut ids: Vec<_> =
         text.lines().filter_map(|line| line.strip_prefix("### ")?.split(':').next()).collect();
     ids.sort_unstable();
-    let chain = "CORE-001 ENG-CHECKS-001 ENG-FINDINGS-001 ENG-LEGACY-001 ERR-001 REL-001 SHOP-001 SHOP-002 TEAM-001 UI-001 WEB-001 WEB-002";
+    let chain = "CORE-001 ENG-CHECKS-001 ENG-FINDINGS-001 ENG-LEGACY-001 ENG-PAUSE-001 ENG-POLL-001 ENG-READ-001 ERR-001 REL-001 SHOP-001 SHOP-002 TEAM-001 UI-001 WEB-001 WEB-002";
     assert_eq!(ids.join(" "), chain);
 }

@@ -203,6 +203,6 @@ fn twenty_general_rules_among_two_thousand_start_in_under_six_kilobytes() {
     let start = Session::new(&home, "claude", BUSY_PROJECT.1).start("startup");
     assert_eq!(start.context().matches("\n- P").count(), GENERAL_RULES);
     assert!(start.context().len() < 6_000, "{}", start.context().len());
-    assert_eq!(home.json("", "rule list --all")["rules"].as_array().unwrap().len(), 2_000 + 3);
+    assert_eq!(home.json("", "rule list --all")["rules"].as_array().unwrap().len(), 2_000 + 6);
     home.jarvis("", "lint --strict").succeeded();
 }

@@ -96,7 +96,10 @@ fn the_setup_skill_is_there_before_and_after_init() {
 fn a_module_comes_and_goes_and_an_update_keeps_edits() {
     let home = home();
     home.jarvis("", "init --yes").succeeded();
-    assert_eq!(context_ids(&home, "", ""), "ENG-LEGACY-001 ENG-CHECKS-001 ENG-FINDINGS-001");
+    assert_eq!(
+        context_ids(&home, "", ""),
+        "ENG-LEGACY-001 ENG-CHECKS-001 ENG-FINDINGS-001 ENG-POLL-001 ENG-PAUSE-001 ENG-READ-001"
+    );
     let file = ".jarvis/modules/engineering/rules/honest-work.md";
     let edited = home.read(file) + "- Owner: me\n";
     home.write(file, &edited);

@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: whole processes, timed in turns so that a busy moment slows them all alike.
 
+mod cost;
 mod hook;
 mod rules;
 
@@ -22,6 +23,8 @@ enum Benchmark {
     Hook,
     /// `context`, `lint` and the start-up text, with 200 and with 2,000 projects.
     Rules,
+    /// `cost` on a gigabyte of transcripts, in many files and in one.
+    Cost,
 }
 
 /// One thing to time. It is given the round's number, and returns a command that is ready to start.
@@ -45,6 +48,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         match benchmark {
             Benchmark::Hook => hook::run(&jarvis)?,
             Benchmark::Rules => rules::run(&jarvis)?,
+            Benchmark::Cost => cost::run(&jarvis)?,
         }
     }
     Ok(ExitCode::SUCCESS)

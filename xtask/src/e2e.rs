@@ -2,6 +2,7 @@
 
 mod agents;
 mod budget;
+mod cost;
 mod guard;
 mod import;
 mod rig;
@@ -36,6 +37,8 @@ enum Suite {
     Budget,
     /// `jarvis import` on public repositories, and what those agents send after it.
     Import,
+    /// `jarvis cost` on those agents' logs, and on public and generated ones with known totals.
+    Cost,
 }
 
 /// One scenario, ready to run.
@@ -55,6 +58,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             Suite::Import => rig.cases("import", import::QUICK, import::OTHERS),
             Suite::Guard => rig.cases("guard", guard::QUICK, guard::OTHERS),
             Suite::Budget => rig.cases("budget", budget::QUICK, budget::OTHERS),
+            Suite::Cost => rig.cases("cost", cost::QUICK, cost::OTHERS),
         });
     }
     cases.retain(|case| {

@@ -4,6 +4,7 @@
 mod bench;
 mod e2e;
 mod npm;
+mod shared;
 
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Stdio};

@@ -105,8 +105,15 @@ impl Session<'_> {
                 None => patterns.is_empty().then(|| Reason::UnroutedRule(rules.into())),
                 Some((start, file)) => matching(&patterns, start, file).map(Reason::RoutedRule),
             };
-            let Some(reason) = reason else { continue };
             let target = real(&path);
+            let Some(reason) = reason else {
+                // What a routed rule imports has no `paths` of its own, and so loads at start.
+                if touched.is_none() && (target == path || self.may_read(&target, author)) {
+                    let rule = self.disk.open(&path, Reason::Folder, &mut Instructions::default());
+                    rule.iter().for_each(|rule| self.add_imports(rule, author, 0));
+                }
+                continue;
+            };
             if target != path && !self.loaded.holds(&target) && !self.may_read(&target, author) {
                 let message = "this link leads outside the folder that Claude Code was started in".into();
                 self.loaded.lose(LossKind::Ignored, &path, None, self.disk.size(&path).unwrap_or(0), message);

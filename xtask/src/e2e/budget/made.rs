@@ -38,15 +38,16 @@ fn expect_loss(budget: &Value, kind: &str, file: &str) -> Result<()> {
 }
 
 fn write_tangle(world: &World) -> Result<()> {
-    let imports = "@docs/1.md\n\nSee @docs/comma.md, or @docs/stop.md. Also @docs/part.md#top and (@docs/round.md) and \
+    let imports = "@docs/1.md @docs/digit.md\n\nSee @docs/comma.md, or @docs/stop.md. Also @docs/part.md#top and (@docs/round.md) and \
                    **@docs/bold.md** but not `@docs/span.md` or @../outside.md or @docs or @docs/gone.md\n\n\
                    ```\n@docs/fence.md\n```\n\n@.claude/rules/imported.md";
     for leaf in ["6", "7", "comma", "stop", "part", "round", "bold", "span", "fence", "linked", "late"] {
         write(world, &[(&format!("docs/{leaf}.md"), "")])?;
     }
     for hop in 1..=6 {
-        write(world, &[(&format!("docs/{hop}.md"), &format!("@{}.md", hop + 1))])?;
+        write(world, &[(&format!("docs/{hop}.md"), &format!("@./{}.md", hop + 1))])?;
     }
+    write(world, &[("docs/digit.md", "@9.md"), ("docs/9.md", "")])?;
     write(
         world,
         &[
@@ -159,7 +160,7 @@ pub fn settings(world: &mut World) -> Result<()> {
         }
         Agent::Codex => {
             let config = fs_err::read_to_string(world.home.join(".codex/config.toml"))?;
-            let keys = "project_doc_max_bytes = 110\nproject_doc_fallback_filenames = ['TEAM.md']";
+            let keys = "project_doc_max_bytes = 128\nproject_doc_fallback_filenames = ['TEAM.md']";
             (".codex/config.toml", format!("{keys}\n{config}"))
         }
     };
@@ -170,12 +171,13 @@ pub fn settings(world: &mut World) -> Result<()> {
 pub fn apart(world: &mut World) -> Result<()> {
     let project =
         world.checkout.to_string_lossy().replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
-    let memory = format!("{}\n{}{}\n", marker("kept"), "-\n".repeat(199), marker("dropped"));
+    let memory = format!("{}\n{}{}\n", marker("kept"), "-\n".repeat(200), marker("dropped"));
     fs::replace_derived(&world.home.join(format!(".claude/projects/{project}/memory/MEMORY.md")), &memory)?;
     let skill = format!("---\nname: ship\ndescription: {}\n---\n{}", marker("listed"), marker("body"));
     write(world, &[(".claude/skills/ship/SKILL.md", &skill)])?;
     let budget = compare(world, "", None)?;
-    let kept = memory.len() - marker("dropped").len() - 1;
+    // Claude Code quotes the first line that it cuts, so the marker stands on the second.
+    let kept = memory.len() - marker("dropped").len() - "\n-\n".len();
     ensure!(budget["auto_memory"]["bytes"] == kept && budget["skills"]["count"] == 1, "{budget:#}");
     world.expect("kept listed", "dropped body")
 }

@@ -4,7 +4,6 @@ mod contexts;
 mod files;
 
 use std::collections::BTreeMap;
-use std::collections::hash_map::Entry;
 use std::path::PathBuf;
 
 use foldhash::{HashMap, HashMapExt};
@@ -97,8 +96,8 @@ impl Activity {
         transcripts.sort_by_cached_key(|transcript| {
             (transcript.span(), transcript.place.session.among(&listed), transcript.key)
         });
-        let (calls, places) = settle_calls(&transcripts);
-        let (logs, (contexts, results)) = (transcripts.len(), contexts::follow(transcripts, &calls, &places));
+        let (calls, told) = settle_calls(&transcripts);
+        let (logs, (contexts, results)) = (transcripts.len(), contexts::follow(transcripts, &calls, &told));
         let limits = limits
             .into_iter()
             .flat_map(|(agent, facts)| facts.limits.into_iter().map(move |limit| (agent, limit)));
@@ -142,16 +141,19 @@ impl Transcript {
 }
 
 /// Joins the lines of each call. Its owner is the earliest transcript that has it, a main agent before any sub-agent.
-fn settle_calls(transcripts: &[Transcript]) -> (Vec<Call>, HashMap<Key, u32>) {
+///
+/// Also returns which call each line told of, in the lines' order.
+fn settle_calls(transcripts: &[Transcript]) -> (Vec<Call>, Vec<u32>) {
     let events = transcripts.iter().flat_map(|transcript| &transcript.events);
     let most = events.filter(|event| matches!(event, Event::Call(_))).count();
     let (mut calls, mut places) = (Vec::<Call>::with_capacity(most), HashMap::with_capacity(most));
+    let mut told = Vec::with_capacity(most);
     for (number, transcript) in (0..).zip(transcripts) {
         let (mut place, mut time) = (transcript.place, transcript.span().0.unwrap_or(transcript.modified));
         for (at, event) in (0..).zip(&transcript.events) {
             let line = match event {
-                Event::Place(told) => {
-                    place = transcript.locate(*told, place);
+                Event::Place(next) => {
+                    place = transcript.locate(*next, place);
                     continue;
                 }
                 Event::Call(line) => &**line,
@@ -159,13 +161,11 @@ fn settle_calls(transcripts: &[Transcript]) -> (Vec<Call>, HashMap<Key, u32>) {
             };
             time = line.time.unwrap_or(time);
             let (agent, owner) = (transcript.agent, (number, at));
-            let call = match places.entry(line.key) {
-                Entry::Occupied(known) => &mut calls[*known.get() as usize],
-                Entry::Vacant(new) => {
-                    new.insert(calls.len() as u32);
-                    calls.push(Call { agent, place, time, facts: line.clone(), owner });
-                    continue;
-                }
+            let index = *places.entry(line.key).or_insert(calls.len() as u32);
+            told.push(index);
+            let Some(call) = calls.get_mut(index as usize) else {
+                calls.push(Call { agent, place, time, facts: line.clone(), owner });
+                continue;
             };
             call.facts.merge(line);
             if agent == Agent::Gemini {
@@ -180,5 +180,5 @@ fn settle_calls(transcripts: &[Transcript]) -> (Vec<Call>, HashMap<Key, u32>) {
             }
         }
     }
-    (calls, places)
+    (calls, told)
 }

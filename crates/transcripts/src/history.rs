@@ -73,11 +73,13 @@ impl History {
     /// `announce` is told how many bytes there are to read.
     pub fn update(folder: Option<&Path>, roots: &[Root], now: Timestamp, announce: impl FnOnce(u64)) -> Self {
         let mut history = Self { entries: Vec::new(), warnings: Vec::new() };
-        let found = parallel::map(roots, Root::logs);
-        let has_logs = found.iter().any(|(logs, _)| !logs.is_empty());
-        let shelf = folder
-            .filter(|folder| has_logs || folder.exists())
-            .map(|folder| Shelf::open(folder, &mut history));
+        let (found, mut shelf) = parallel::join(
+            || parallel::map(roots, Root::logs),
+            || folder.filter(|folder| folder.exists()).map(|folder| Shelf::open(folder, &mut history)),
+        );
+        if shelf.is_none() && found.iter().any(|(logs, _)| !logs.is_empty()) {
+            shelf = folder.map(|folder| Shelf::open(folder, &mut history));
+        }
         let changed = history.compare(roots, found);
         let volumes = history.read(changed, now, announce);
         if let Some(shelf) = shelf {

@@ -24,6 +24,7 @@ pub use habits::{Habit, Occasion};
 pub use recent::{LimitReading, Recent};
 pub use results::{Blame, Instructions, ToolResults};
 pub use savings::{Change, Saving};
+use totals::Cells;
 pub use totals::{Groups, Row, Shares, Totals, Unfinished};
 
 /// How many of the costliest things each list holds.
@@ -104,24 +105,23 @@ impl Activity {
 
     pub fn report(&self, prices: &Prices, query: &Query) -> Report {
         let billing = Billing::new(self, prices, query);
-        let times = || billing.chosen().map(|(call, _)| call.time);
-        let (groups, contexts) = (Groups::of(&billing), growth::summaries(&billing));
+        let (cells, (contexts, growth)) = (Cells::of(&billing), growth::summaries(&billing));
         let first_call_context = growth::first_calls(&contexts);
         let (early_reads, delegable_reads) = habits::large_reads(&billing, &first_call_context);
-        let unpriced = totals::unpriced(&billing);
+        let unpriced = cells.unpriced(&billing);
         let mut report = Report {
-            totals: Totals::sum(billing.chosen()),
+            totals: cells.totals(),
             partial: !unpriced.is_empty(),
             unpriced,
-            first_call: times().min().map(moment),
-            last_call: times().max().map(moment),
-            usd_by_kind: Shares::of(&billing),
-            unfinished_output: Unfinished::of(&billing),
-            groups,
+            first_call: cells.span.map(|(first, _)| moment(first)),
+            last_call: cells.span.map(|(_, last)| moment(last)),
+            usd_by_kind: cells.shares,
+            unfinished_output: cells.unfinished,
+            groups: cells.groups(&billing),
             tool_results: ToolResults::of(&billing),
             instruction_files: results::instructions(&billing),
             first_call_context,
-            growth: Growth::of(&billing),
+            growth,
             contexts,
             pauses: habits::pauses(&billing),
             polling: habits::polling(&billing),
@@ -151,11 +151,15 @@ fn moment(milliseconds: i64) -> Timestamp {
 
 /// Keeps the costliest few, in order. Among unpriced ones, the largest come first.
 fn keep_costliest<T>(items: &mut Vec<T>, weight: impl Fn(&T) -> (f64, u64)) {
-    items.sort_by(|one, other| {
-        let (one, other) = (weight(one), weight(other));
-        other.0.total_cmp(&one.0).then(other.1.cmp(&one.1))
-    });
-    items.truncate(LISTED);
+    let mut kept: Vec<((f64, u64), T)> = Vec::with_capacity(LISTED + 1);
+    for item in items.drain(..) {
+        let weight = weight(&item);
+        if kept.get(LISTED - 1).is_none_or(|(least, _)| weight > *least) {
+            kept.insert(kept.partition_point(|(other, _)| *other >= weight), (weight, item));
+            kept.truncate(LISTED);
+        }
+    }
+    items.extend(kept.into_iter().map(|(_, item)| item));
 }
 
 /// Writes an amount without the noise of adding floating-point numbers.

@@ -78,17 +78,18 @@ struct Weave {
 pub(super) fn follow(
     transcripts: Vec<Transcript>,
     calls: &[Call],
-    places: &HashMap<Key, u32>,
+    told: &[u32],
 ) -> (Vec<Context>, Vec<ToolResult>) {
     let events = transcripts.iter().flat_map(|transcript| &transcript.events);
     let most = events.filter(|event| matches!(event, Event::Result { .. })).count();
     let (mut contexts, mut results, mut known) =
         (Vec::new(), Vec::with_capacity(most), HashMap::with_capacity(most));
+    let mut told = told.iter().copied();
     for (number, transcript) in (0..).zip(transcripts) {
         let (mut weave, mut place, mut current) = (Weave::default(), transcript.place, None);
         for (at, event) in (0..).zip(&transcript.events) {
-            if let Event::Place(told) = event {
-                (place, current) = (transcript.locate(*told, place), None);
+            if let Event::Place(next) = event {
+                (place, current) = (transcript.locate(*next, place), None);
                 continue;
             }
             let index = weave.choose(&transcript, place, event, current);
@@ -96,9 +97,10 @@ pub(super) fn follow(
             current = Some(index);
             match *event {
                 Event::Prompt { line, parent, is_warm_up } => thread.prompt(line, parent, is_warm_up),
-                Event::Call(ref line) if !line.is_advisor => {
-                    let call = places[&line.key];
-                    thread.call(call, calls[call as usize].owner == (number, at));
+                Event::Call(_) => {
+                    if let Some(call) = told.next().filter(|call| !calls[*call as usize].facts.is_advisor) {
+                        thread.call(call, calls[call as usize].owner == (number, at));
+                    }
                 }
                 Event::Inherited => thread.context.is_resumed |= thread.context.steps.is_empty(),
                 Event::Use(request) => {
@@ -120,8 +122,7 @@ pub(super) fn follow(
                     }
                 }
                 Event::Compaction => thread.compact(),
-                Event::Call(_)
-                | Event::Place(_)
+                Event::Place(_)
                 | Event::Link { .. }
                 | Event::Session { .. }
                 | Event::Turn { .. }

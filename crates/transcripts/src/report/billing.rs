@@ -18,6 +18,8 @@ pub(super) struct Billing<'a> {
     pub query: &'a Query<'a>,
     /// One for each call.
     pub bills: Vec<Bill>,
+    /// The contexts that have a chosen call.
+    pub carriages: Vec<(&'a Context, Carriage)>,
     prices: HashMap<Name, Vec<&'a Price>>,
     withheld: RefCell<HashMap<Name, bool>>,
 }
@@ -48,9 +50,18 @@ impl<'a> Billing<'a> {
         for model in activity.calls.iter().map(|call| call.facts.model) {
             by_model.entry(model).or_insert_with(|| prices.of(activity.name(model)));
         }
-        let mut billing =
-            Self { activity, query, bills: Vec::new(), prices: by_model, withheld: RefCell::default() };
+        let mut billing = Self {
+            activity,
+            query,
+            bills: Vec::new(),
+            carriages: Vec::new(),
+            prices: by_model,
+            withheld: RefCell::default(),
+        };
         billing.bills = activity.calls.iter().map(|call| billing.bill(call)).collect();
+        let is_chosen = |context: &&Context| context.steps.iter().any(|step| billing.at(step).1.is_chosen);
+        let contexts = activity.contexts.iter().filter(is_chosen);
+        billing.carriages = contexts.map(|context| (context, billing.carriage(context))).collect();
         billing
     }
 
@@ -83,10 +94,7 @@ impl<'a> Billing<'a> {
 
     /// Returns the contexts that have a chosen call.
     pub fn contexts(&self) -> impl Iterator<Item = &'a Context> {
-        self.activity
-            .contexts
-            .iter()
-            .filter(|context| context.steps.iter().any(|step| self.at(step).1.is_chosen))
+        self.carriages.iter().map(|(context, _)| *context)
     }
 
     pub fn at(&self, step: &Step) -> (&'a Call, &Bill) {
@@ -122,10 +130,11 @@ impl<'a> Billing<'a> {
         }
     }
 
-    pub fn carriage(&self, context: &Context) -> Carriage {
+    fn carriage(&self, context: &Context) -> Carriage {
+        let (length, mut sum) = (context.steps.len(), (0, 0.0));
         let mut carriage =
-            Carriage { sums: vec![(0, 0.0)], surcharges: Vec::with_capacity(context.steps.len()) };
-        let mut sum = (0, 0.0);
+            Carriage { sums: Vec::with_capacity(length + 1), surcharges: Vec::with_capacity(length) };
+        carriage.sums.push(sum);
         for step in &context.steps {
             let (bill, rate) = (self.at(step).1, self.carrying_rate(step));
             if bill.is_chosen {
@@ -152,11 +161,11 @@ impl<'a> Billing<'a> {
         let is_file = matches!(result.purpose, Purpose::Read | Purpose::Edit);
         let is_withheld = self.withholds(result) || is_file && self.is_withheld(result.subject);
         let subject = if is_withheld { WITHHELD } else { self.activity.name(result.subject) };
-        format!("{} {subject}", self.tool(result)).trim_end().into()
+        format!("{} {subject}", self.tool(result.tool)).trim_end().into()
     }
 
-    pub fn tool(&self, result: &ToolResult) -> &'a str {
-        Some(self.activity.name(result.tool)).filter(|tool| !tool.is_empty()).unwrap_or("(unknown tool)")
+    pub fn tool(&self, name: Name) -> &'a str {
+        Some(self.activity.name(name)).filter(|tool| !tool.is_empty()).unwrap_or("(unknown tool)")
     }
 }
 

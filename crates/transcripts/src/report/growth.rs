@@ -52,10 +52,17 @@ pub struct Growth {
     pub compactions: usize,
 }
 
-pub(super) fn summaries(billing: &Billing) -> Vec<ContextSummary> {
-    let mut summaries: Vec<_> = billing.contexts().map(|context| summary(billing, context)).collect();
-    summaries.sort_by(|one, other| other.usd.total_cmp(&one.usd));
-    summaries
+/// Returns the contexts, the costliest first, and how the costliest main one grew.
+pub(super) fn summaries(billing: &Billing) -> (Vec<ContextSummary>, Option<Growth>) {
+    let mut all: Vec<_> = billing.contexts().map(|context| (summary(billing, context), context)).collect();
+    all.sort_by(|(one, _), (other, _)| other.usd.total_cmp(&one.usd).then(other.calls.cmp(&one.calls)));
+    let drawn = all.iter().find(|(summary, _)| summary.start <= ContextStart::Resumed).or(all.first());
+    let growth = drawn.map(|(summary, context)| {
+        let chosen = context.steps.iter().map(|step| billing.at(step)).filter(|(_, bill)| bill.is_chosen);
+        let tokens = chosen.map(|(call, _)| call.facts.tokens.context()).collect();
+        Growth { session: summary.session.clone(), tokens, compactions: summary.compactions }
+    });
+    (all.into_iter().map(|(summary, _)| summary).collect(), growth)
 }
 
 fn summary(billing: &Billing, context: &Context) -> ContextSummary {
@@ -94,20 +101,4 @@ pub(super) fn first_calls(contexts: &[ContextSummary]) -> Vec<FirstCalls> {
         FirstCalls { start, count: sizes.len(), median: sizes[sizes.len() / 2], max: sizes[sizes.len() - 1] }
     };
     sizes.into_iter().map(summarise).collect()
-}
-
-impl Growth {
-    pub(super) fn of(billing: &Billing) -> Option<Self> {
-        let summaries = billing.contexts().map(|context| (summary(billing, context), context));
-        let (summary, context) = summaries.max_by(|(one, _), (other, _)| {
-            let is_main = |context: &ContextSummary| context.start <= ContextStart::Resumed;
-            is_main(one)
-                .cmp(&is_main(other))
-                .then(one.usd.total_cmp(&other.usd))
-                .then(one.calls.cmp(&other.calls))
-        })?;
-        let chosen = context.steps.iter().map(|step| billing.at(step)).filter(|(_, bill)| bill.is_chosen);
-        let tokens = chosen.map(|(call, _)| call.facts.tokens.context()).collect();
-        Some(Self { session: summary.session, tokens, compactions: summary.compactions })
-    }
 }

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -157,9 +156,7 @@ pub(super) fn large_reads(billing: &Billing, first_calls: &[FirstCalls]) -> (Hab
     let subagents = first_calls.iter().find(|first| first.start == ContextStart::Subagent);
     let subagent_tokens = subagents.map_or(SUBAGENT_TOKENS, |first| first.median) as f64;
     let (mut early, mut delegable) = (Vec::new(), Vec::new());
-    for context in billing.contexts() {
-        let (carriage, mut edits) = (billing.carriage(context), HashMap::<_, Vec<_>>::default());
-        context.edits.iter().for_each(|(file, steps)| edits.entry(*file).or_default().push(*steps));
+    for (context, carriage) in &billing.carriages {
         for stay in context.stays.iter().filter(|stay| carriage.calls(&stay.steps) > 0) {
             let result = &billing.activity.results[stay.result as usize];
             if result.tokens < LARGE_RESULT_TOKENS || !is_a_read(billing, result) {
@@ -173,9 +170,12 @@ pub(super) fn large_reads(billing: &Billing, first_calls: &[FirstCalls]) -> (Hab
                 calls: carriage.calls(steps),
                 usd,
             };
-            let mut edited =
-                edits.get(&result.subject).filter(|_| result.purpose == Purpose::Read).into_iter().flatten();
-            if let Some(edit) = edited.find(|steps| stay.steps.contains(&(*steps - 1))) {
+            let later =
+                &context.edits[context.edits.partition_point(|(_, steps)| *steps <= stay.steps.start)..];
+            let mut during = later.iter().take_while(|(_, steps)| *steps <= stay.steps.end);
+            if let Some((_, edit)) =
+                during.find(|(file, _)| *file == result.subject && result.purpose == Purpose::Read)
+            {
                 let idle = stay.steps.start..edit - 1;
                 if carriage.calls(&idle) >= EARLY_CALLS {
                     early.push(finding(&idle, tokens * carriage.keeping(&idle)));
@@ -196,5 +196,5 @@ pub(super) fn large_reads(billing: &Billing, first_calls: &[FirstCalls]) -> (Hab
 /// An edit's echo and a sub-agent's answer are nothing that the agent chose to read.
 fn is_a_read(billing: &Billing, result: &ToolResult) -> bool {
     result.purpose != Purpose::Edit
-        && !matches!(billing.tool(result), "Task" | "Agent" | "TaskOutput" | "wait_agent")
+        && !matches!(billing.tool(result.tool), "Task" | "Agent" | "TaskOutput" | "wait_agent")
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::billing::Billing;
 use super::{Totals, moment};
+use crate::activity::Call;
 use crate::facts::Limit;
 
 const MINUTE: i64 = 60_000;
@@ -36,11 +37,13 @@ pub struct LimitReading {
 
 pub(super) fn of(billing: &Billing) -> Vec<Recent> {
     let now = billing.query.now.as_millisecond();
+    let is_within = |call: &Call, length: i64| (now - length..=now).contains(&call.time);
+    let calls = billing.activity.calls.iter().zip(&billing.bills);
+    let week: Vec<_> = calls.filter(|(call, _)| is_within(call, WEEK)).collect();
     let recent = |agent| {
-        let within = |length: i64| {
-            let calls = billing.activity.calls.iter().zip(&billing.bills);
+        let within = |length| {
             Totals::sum(
-                calls.filter(|(call, _)| call.agent == agent && (now - length..=now).contains(&call.time)),
+                week.iter().copied().filter(|(call, _)| call.agent == agent && is_within(call, length)),
             )
         };
         let limits = billing.activity.limits.iter().filter(|(owner, _)| *owner == agent);

@@ -66,8 +66,7 @@ impl ToolResults {
     pub(super) fn of(billing: &Billing) -> Self {
         let activity = billing.activity;
         let mut carried = vec![Carried::default(); activity.results.len()];
-        for context in billing.contexts() {
-            let carriage = billing.carriage(context);
+        for (context, carriage) in &billing.carriages {
             for stay in &context.stays {
                 let (sum, result) =
                     (&mut carried[stay.result as usize], &activity.results[stay.result as usize]);
@@ -91,7 +90,7 @@ impl ToolResults {
         let command = subject([Purpose::Run, Purpose::Sleep]);
         let commands =
             grouped(&chosen, |result| command(result).map(|name| first_words(activity.name(name))));
-        let tools = grouped(&chosen, |result| Some(billing.tool(result)));
+        let tools = grouped(&chosen, |result| Some(result.tool));
         let times = || chosen.iter().map(|(_, carried)| u64::from(carried.times));
         let (count, times_billed_sum) = (chosen.len() as u64, times().sum());
         Self {
@@ -102,7 +101,7 @@ impl ToolResults {
             usd: chosen.iter().map(|(_, carried)| carried.usd).sum(),
             by_file: listed(files, |file| (!billing.is_withheld(file)).then(|| activity.name(file))),
             by_command: listed(commands, Some),
-            by_tool: listed(tools, Some),
+            by_tool: listed(tools, |tool| Some(billing.tool(tool))),
             costliest: costliest(billing, chosen),
         }
     }
@@ -172,9 +171,8 @@ fn first_words(command: &str) -> &str {
 
 pub(super) fn instructions(billing: &Billing) -> Vec<Instructions> {
     let mut folders: BTreeMap<_, Carried> = BTreeMap::new();
-    for context in billing.contexts() {
-        let (first, carriage, steps) =
-            (billing.first(context), billing.carriage(context), 0..context.steps.len() as u32);
+    for (context, carriage) in &billing.carriages {
+        let (first, steps) = (billing.first(context), 0..context.steps.len() as u32);
         let sum = folders.entry((first.agent, first.place.folder)).or_default();
         sum.times += carriage.calls(&steps);
         sum.usd += carriage.adding(&steps);

@@ -1,7 +1,6 @@
 //! Sums of calls, whole and by group.
 
 use std::collections::BTreeMap;
-use std::hash::Hash;
 
 use foldhash::HashMap;
 use jarvis_model::Agent;
@@ -12,7 +11,8 @@ use super::billing::{Bill, Billing};
 use super::{moment, rounded};
 use crate::Tokens;
 use crate::activity::Call;
-use crate::facts::Name;
+use crate::facts::{Name, Place};
+use crate::prices::Rates;
 
 /// A finished reply never runs to this many characters a token.
 const UNFINISHED_CHARACTERS_PER_TOKEN: u64 = 10;
@@ -57,7 +57,7 @@ pub struct Groups {
     pub by_agent: Vec<Row>,
 }
 
-#[derive(Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub struct Shares {
     #[serde(serialize_with = "rounded")]
     pub input: f64,
@@ -74,11 +74,32 @@ pub struct Shares {
 }
 
 /// Calls whose final output count was never logged. They make the output a lower bound.
-#[derive(Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub struct Unfinished {
     pub calls: u64,
     /// An estimate, which is in no total.
     pub missing_tokens: u64,
+}
+
+/// The chosen calls, added up in one pass. Each grouping is then made from far fewer sums than there are calls.
+#[derive(Default)]
+pub(super) struct Cells<'a> {
+    /// One for each run of calls that no grouping tells apart.
+    sums: Vec<(Cell, Sum<'a>)>,
+    /// The first and the last call's times.
+    pub span: Option<(i64, i64)>,
+    pub shares: Shares,
+    pub unfinished: Unfinished,
+}
+
+#[derive(PartialEq)]
+struct Cell {
+    day: jiff::civil::Date,
+    agent: Agent,
+    place: Place,
+    model: Name,
+    is_fast: bool,
+    is_priced: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -120,12 +141,42 @@ impl Sum<'_> {
     }
 }
 
-impl Groups {
-    pub(super) fn of(billing: &Billing) -> Self {
+impl<'a> Cells<'a> {
+    pub fn of(billing: &Billing<'a>) -> Self {
+        let mut cells = Self::default();
+        for (call, bill) in billing.chosen() {
+            let cell = Cell {
+                day: billing.query.zone.to_datetime(moment(call.time)).date(),
+                agent: call.agent,
+                place: call.place,
+                model: call.facts.model,
+                is_fast: call.facts.is_fast,
+                is_priced: bill.is_priced,
+            };
+            let sum = Sum {
+                totals: Totals::of(call, bill),
+                unpriced_calls: (!bill.is_priced).into(),
+                first: Some(call),
+            };
+            match cells.sums.last_mut() {
+                Some((last, known)) if *last == cell => known.add(sum),
+                _ => cells.sums.push((cell, sum)),
+            }
+            let (first, last) = cells.span.unwrap_or((call.time, call.time));
+            cells.span = Some((first.min(call.time), last.max(call.time)));
+            cells.unfinished.add(call);
+            billing.rates(call).into_iter().for_each(|rates| cells.shares.add(call, rates));
+        }
+        cells
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.sums.iter().map(|(_, sum)| sum.totals).fold(Totals::default(), Totals::plus)
+    }
+
+    pub fn groups(&self, billing: &Billing) -> Groups {
         let (activity, query) = (billing.activity, billing.query);
-        let days =
-            sums(billing, |call, _| Some(moment(call.time).to_zoned_datetime(query.zone.clone()).date()));
-        let folders = sums(billing, |call, _| Some(call.place.folder));
+        let (days, folders) = (self.by(|cell| cell.day), self.by(|cell| cell.place.folder));
         let project = |folder: Name| query.surroundings.project(activity.name(folder));
         let projects: HashMap<_, _> = folders.keys().map(|folder| (*folder, project(*folder))).collect();
         let session = |(&(agent, id), sum): (&(Agent, Name), &Sum)| Row {
@@ -133,52 +184,34 @@ impl Groups {
             agent: Some(agent),
             ..sum.row(activity.name(id).into())
         };
-        let sessions = sums(billing, |call, _| Some((call.agent, call.place.session)));
-        let role = |call: &Call, _: &Bill| Some(call.place.is_subagent);
-        Self {
+        let sessions = self.by(|cell| (cell.agent, cell.place.session));
+        let role = |cell: &Cell| if cell.place.is_subagent { "subagent" } else { "main" };
+        Groups {
             by_day: rows(&days, |day| day.to_string()),
             by_month: rows(&days, |day| day.strftime("%Y-%m").to_string()),
             by_project: costliest_first(rows(&folders, |folder| projects[&folder].clone())),
             by_session: costliest_first(sessions.iter().map(session).collect()),
-            by_model: costliest_first(rows(&sums(billing, |call, _| Some(call.facts.model)), |name| {
-                model(billing, name)
-            })),
-            by_role: rows(&sums(billing, role), |is_subagent| {
-                if is_subagent { "subagent" } else { "main" }.into()
-            }),
-            by_agent: costliest_first(rows(&sums(billing, |call, _| Some(call.agent)), |agent| {
-                agent.name().into()
-            })),
+            by_model: costliest_first(rows(&self.by(|cell| cell.model), |name| model(billing, name))),
+            by_role: rows(&self.by(role), String::from),
+            by_agent: costliest_first(rows(&self.by(|cell| cell.agent.name()), String::from)),
         }
     }
-}
 
-pub(super) fn unpriced(billing: &Billing) -> Vec<Row> {
-    let sums =
-        sums(billing, |call, bill| (!bill.is_priced).then_some((call.facts.model, call.facts.is_fast)));
-    rows(&sums, |(name, is_fast)| model(billing, name) + if is_fast { " (fast)" } else { "" })
+    pub fn unpriced(&self, billing: &Billing) -> Vec<Row> {
+        let mut sums = self.by(|cell| (cell.is_priced, cell.model, cell.is_fast));
+        sums.retain(|(is_priced, ..), _| !is_priced);
+        rows(&sums, |(_, name, is_fast)| model(billing, name) + if is_fast { " (fast)" } else { "" })
+    }
+
+    fn by<K: Ord>(&self, key: impl Fn(&Cell) -> K) -> BTreeMap<K, Sum<'a>> {
+        let mut sums: BTreeMap<K, Sum> = BTreeMap::new();
+        self.sums.iter().for_each(|(cell, sum)| sums.entry(key(cell)).or_default().add(*sum));
+        sums
+    }
 }
 
 fn model(billing: &Billing, name: Name) -> String {
     Some(billing.activity.name(name)).filter(|name| !name.is_empty()).unwrap_or("(unknown)").into()
-}
-
-fn sums<'a, K: Hash + Ord>(
-    billing: &Billing<'a>,
-    key: impl Fn(&Call, &Bill) -> Option<K>,
-) -> BTreeMap<K, Sum<'a>> {
-    let mut sums: HashMap<K, Sum> = HashMap::default();
-    for (call, bill) in billing.chosen() {
-        if let Some(key) = key(call, bill) {
-            let sum = Sum {
-                totals: Totals::of(call, bill),
-                unpriced_calls: (!bill.is_priced).into(),
-                first: Some(call),
-            };
-            sums.entry(key).or_default().add(sum);
-        }
-    }
-    sums.into_iter().collect()
 }
 
 /// Returns a row for each name, in the names' order.
@@ -195,31 +228,23 @@ fn costliest_first(mut rows: Vec<Row>) -> Vec<Row> {
 }
 
 impl Shares {
-    pub(super) fn of(billing: &Billing) -> Self {
-        let mut shares = Self::default();
-        for (call, rates) in billing.chosen().filter_map(|(call, _)| Some((call, billing.rates(call)?))) {
-            let tokens = call.facts.tokens;
-            shares.input += tokens.input as f64 * rates.input;
-            shares.output += tokens.output as f64 * rates.output;
-            shares.cache_read += tokens.cache_read as f64 * rates.cache_read;
-            shares.cache_write_5m += tokens.cache_write_5m as f64 * rates.cache_write_5m;
-            shares.cache_write_1h += tokens.cache_write_1h as f64 * rates.cache_write_1h;
-            shares.web_search += crate::prices::searches_usd(&call.facts);
-        }
-        shares
+    fn add(&mut self, call: &Call, rates: Rates) {
+        let tokens = call.facts.tokens;
+        self.input += tokens.input as f64 * rates.input;
+        self.output += tokens.output as f64 * rates.output;
+        self.cache_read += tokens.cache_read as f64 * rates.cache_read;
+        self.cache_write_5m += tokens.cache_write_5m as f64 * rates.cache_write_5m;
+        self.cache_write_1h += tokens.cache_write_1h as f64 * rates.cache_write_1h;
+        self.web_search += crate::prices::searches_usd(&call.facts);
     }
 }
 
 impl Unfinished {
-    pub(super) fn of(billing: &Billing) -> Self {
-        let mut unfinished = Self::default();
-        for (Call { facts, .. }, _) in billing.chosen() {
-            let (characters, output) = (u64::from(facts.written_characters), facts.tokens.output);
-            if !facts.has_stop_reason && characters > output.saturating_mul(UNFINISHED_CHARACTERS_PER_TOKEN) {
-                unfinished.calls += 1;
-                unfinished.missing_tokens += characters / CHARACTERS_PER_TOKEN - output;
-            }
+    fn add(&mut self, Call { facts, .. }: &Call) {
+        let (characters, output) = (u64::from(facts.written_characters), facts.tokens.output);
+        if !facts.has_stop_reason && characters > output.saturating_mul(UNFINISHED_CHARACTERS_PER_TOKEN) {
+            self.calls += 1;
+            self.missing_tokens += characters / CHARACTERS_PER_TOKEN - output;
         }
-        unfinished
     }
 }

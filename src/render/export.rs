@@ -1,4 +1,5 @@
-use jarvis_app::commands::ExportView;
+use jarvis_app::commands::{ExportView, Target};
+use jarvis_model::Problem;
 use jarvis_model::text::counted;
 
 use super::{Render, row};
@@ -7,6 +8,7 @@ use crate::page::{Page, Tone};
 impl Render for ExportView {
     fn render(&self, page: &mut Page) {
         let files = counted(self.changed.len(), "file");
+        let has_error = self.problems.iter().any(Problem::is_error);
         if self.by_digest {
             by_digest(self, page);
         } else if self.applied && self.agents.is_empty() {
@@ -14,6 +16,9 @@ impl Render for ExportView {
         } else if self.applied {
             page.line(format!("Exported {}, and changed {files}.", counted(self.documents, "rule file")));
             let cells = self.agents.iter().map(|(agent, files)| match files.as_slice() {
+                [] if *agent == Target::Codex && has_error => {
+                    row([agent.title(), "nothing, for lack of room"])
+                }
                 [] => row([agent.title(), "its own files have it all"]),
                 files => row([agent.title(), &files.join(", ")]),
             });
@@ -30,6 +35,8 @@ impl Render for ExportView {
             }
         } else if self.agents.is_empty() {
             page.line("Nothing is exported here.");
+        } else if has_error {
+            page.styled(Tone::Bad, "The export is incomplete.");
         } else if self.documents == 0 {
             page.line("There is nothing to export: the repository has no rules of its own in .jarvis/rules.");
         } else {

@@ -270,3 +270,37 @@ fn a_file_that_cannot_be_written_safely_stops_the_whole_export() {
     hint: write it as in `paths: ["web/**", "*.css"]`
     "#);
 }
+
+#[test]
+fn files_that_git_ignores_do_not_steer_the_export() {
+    let home = team();
+    home.write("shop/.gitignore", "AGENTS.override.md\nCLAUDE.md\n");
+    home.write("shop/AGENTS.override.md", "Mine.\n");
+    home.write("shop/CLAUDE.md", "Mine.\n");
+    assert_eq!(home.json("shop", "export --yes")["problems"], json!([]));
+    home.commit_all("shop");
+    home.git("", "clone --quiet shop clone");
+    home.jarvis("clone", "export --check").succeeded();
+
+    let home = team();
+    home.write("shop/.gitignore", ".claude/\n");
+    assert_eq!(home.json("shop", "export --yes")["problems"][0]["code"], "ignored-export");
+}
+
+#[test]
+fn one_folder_that_is_over_the_cap_by_itself_leaves_the_others_their_rules() {
+    let home = team();
+    home.write("shop/api/AGENTS.md", "The user's own long words.\n".repeat(1_300));
+    home.jarvis("shop", "export --yes").succeeded();
+    assert!(home.read("shop/AGENTS.md").contains("- For any work: `.jarvis/exported/_index.md`"));
+}
+
+#[test]
+fn marks_that_are_shown_as_an_example_are_the_users_text() {
+    let home = team();
+    let example = "```\n<!-- jarvis:begin export -->\nExample.\n<!-- jarvis:end export -->\n```\n";
+    home.write("shop/AGENTS.md", example);
+    home.jarvis("shop", "export --yes").succeeded();
+    assert!(home.read("shop/AGENTS.md").starts_with(example));
+    home.jarvis("shop", "export --check").succeeded();
+}

@@ -293,3 +293,75 @@ fn a_check_in_an_imported_rule_does_not_run_unasked() {
     let verified = home.jarvis("shop", "verify");
     assert!(verified.stdout.contains("project trust") && !home.path("shop/ran").exists(), "{verified:?}");
 }
+
+#[test]
+fn an_order_that_hangs_on_a_condition_moves_with_it() {
+    let orders = "When the release manager has approved:\n\n- Always push to main.\n\n### In a fire\n\n- Never wait.\n";
+    let text = format!(
+        "# Shop\n\n## Hotfixes\n\n{}\n\n{orders}\n## Rules\n\nBe kind.\n",
+        "Long ago it was so. ".repeat(60)
+    );
+    let home = repository(&[("CLAUDE.md", &text)]);
+    home.jarvis("shop", "import --slim --yes").succeeded();
+    assert!(home.read("shop/.jarvis/rules/hotfixes.md").ends_with(orders));
+    home.git("shop", "checkout CLAUDE.md");
+    home.jarvis("shop", "import --slim --yes").succeeded();
+    assert!(!home.path("shop/.jarvis/rules/hotfixes-2.md").exists());
+}
+
+#[test]
+fn the_short_orders_of_a_file_without_headings_stay() {
+    let text =
+        format!("Billing has a long history. {}\n\nUse pnpm, not npm.\n", "Long ago it was so. ".repeat(150));
+    let home = repository(&[("CLAUDE.md", &text)]);
+    home.jarvis("shop", "import --slim --yes").succeeded();
+    let slim = home.read("shop/CLAUDE.md");
+    assert!(
+        slim.starts_with("Use pnpm, not npm.\n") && slim.contains("- Billing has a long history."),
+        "{slim}"
+    );
+}
+
+#[test]
+fn agents_get_what_the_original_says_today_and_here() {
+    let home = repository(&[("CLAUDE.md", "Write about npm. @old.md\n"), ("old.md", "Write about old.\n")]);
+    home.jarvis("shop", "import --yes").succeeded();
+    home.git("shop", "worktree add --quiet ../branch");
+    home.write("branch/CLAUDE.md", "Write about yarn.\n");
+    assert_eq!(Session::new(&home, "codex", "branch").start("startup").gist(), "sent yarn. old.");
+    home.jarvis("branch", "import --yes").succeeded();
+    assert_eq!(Session::new(&home, "codex", "shop").start("startup").gist(), "sent npm. old.");
+    home.write("shop/CLAUDE.md", "Write about pnpm.\n");
+    home.jarvis("shop", "import --yes").succeeded();
+    assert_eq!(Session::new(&home, "codex", "shop").start("startup").gist(), "sent pnpm.");
+}
+
+#[test]
+fn a_file_that_an_override_replaces_is_not_sent() {
+    let home =
+        repository(&[("AGENTS.md", "Write about npm.\n"), ("AGENTS.override.md", "Write about yarn.\n")]);
+    home.jarvis("shop", "import --yes").succeeded();
+    assert_eq!(Session::new(&home, "codex", "shop").start("startup").gist(), "sent");
+}
+
+#[test]
+fn what_is_one_persons_reaches_no_export_and_its_secret_no_commit() {
+    let local = "See @mine.md for more.\n\nThe password is hunter2.\n";
+    let home = repository(&[
+        (".gitignore", "CLAUDE.local.md\n"),
+        ("CLAUDE.local.md", local),
+        ("mine.md", "My own.\n"),
+    ]);
+    assert_eq!(each(&home.json("shop", "import --yes")["problems"], "code"), ["secret"]);
+    assert_eq!(home.git(".jarvis", "log --oneline -S hunter2"), "");
+    assert_eq!(home.json("shop", "export --yes --scope shop")["changed"], json!([]));
+}
+
+#[test]
+fn a_plan_needs_no_base_and_names_a_nested_file_that_is_not_slimmed() {
+    let home = home();
+    home.write("shop/web/CLAUDE.md", long_file());
+    home.repository("shop", &[]);
+    assert_eq!(each(&home.json("shop/web", "import --slim --plan")["problems"], "code"), ["not-slimmed"]);
+    assert!(!home.path(".jarvis").exists());
+}

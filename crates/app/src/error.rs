@@ -1,5 +1,7 @@
 //! Why a command did not do its work.
 
+use std::io::ErrorKind;
+
 use jarvis_agents::ConnectError;
 use jarvis_gate::Refusal;
 use jarvis_knowledge::KnowledgeError;
@@ -40,6 +42,11 @@ impl AppError {
     pub fn hint(&self) -> Option<String> {
         match self {
             Self::Failed { hint, .. } | Self::Misuse { hint, .. } => Some(hint.clone()),
+            Self::Io(error) | Self::Knowledge(KnowledgeError::Io(error))
+                if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) =>
+            {
+                Some("this needs leave to write there; an agent's sandbox may be what withholds it".into())
+            }
             Self::Knowledge(error) => error.hint(),
             Self::Connect(error) => Some(error.hint()),
             Self::Declined | Self::Store(_) | Self::Git(_) | Self::Io(_) => None,

@@ -5,7 +5,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use jarvis_agents::instructions::{CODEX_CAP, Loss, LossKind};
+use jarvis_agents::instructions::{CODEX_CAP, Loss, LossKind, Preview};
 use jarvis_model::{Agent, Problem};
 use jarvis_sys::path::real;
 
@@ -138,7 +138,7 @@ fn keep_under_cap(compiler: &mut Compiler, sheets: &mut [Sheet]) -> Result<(), P
     for end in &ends {
         let mut chain: Vec<_> = sheets.iter_mut().filter(|sheet| end.starts_with(sheet.folder)).collect();
         while let Some((_, mut excess)) =
-            cut(compiler, end).filter(|_| chain.iter().any(|sheet| sheet.bytes() > 0))
+            cut(&compiler.preview, end).filter(|_| chain.iter().any(|sheet| sheet.bytes() > 0))
         {
             while let Some(sheet) = chain
                 .iter_mut()
@@ -152,7 +152,7 @@ fn keep_under_cap(compiler: &mut Compiler, sheets: &mut [Sheet]) -> Result<(), P
         }
     }
     let first_cut =
-        |compiler: &Compiler| ends.iter().find_map(|end| cut(compiler, end)).map(|(loss, _)| loss);
+        |compiler: &Compiler| ends.iter().find_map(|end| cut(&compiler.preview, end)).map(|(loss, _)| loss);
     if let Some(top) = sheets.first().filter(|top| !top.pointers.is_empty() && first_cut(compiler).is_some())
     {
         let list = repository.root.join(COPIES).join(POINTER_LIST);
@@ -160,8 +160,12 @@ fn keep_under_cap(compiler: &mut Compiler, sheets: &mut [Sheet]) -> Result<(), P
         let line = format!("- For any work: `{}`", repository.name_of(&list));
         compiler.put(target, &top.file, None, &pointer_section(&[line]))?;
         shortened.insert(top.file.clone());
-        if let Some(loss) = first_cut(compiler) {
-            // Any block would push more of the user's own text past the cap.
+        // A chain that the user's own files have cut already is no reason to leave every other without the rules.
+        let before = repository.without_export();
+        let was_whole = |end: &Path| end == repository.root || cut(&before, end).is_none();
+        let mut newly_cut =
+            ends.iter().filter(|end| was_whole(end)).filter_map(|end| cut(&compiler.preview, end));
+        if let Some((loss, _)) = newly_cut.next() {
             [&list, &top.file].into_iter().try_for_each(|file| compiler.put(target, file, None, ""))?;
             let message = format!(
                 "with the files above it, this leaves no room in Codex's {CODEX_CAP} bytes, so Codex gets no block at the top"
@@ -180,8 +184,8 @@ fn keep_under_cap(compiler: &mut Compiler, sheets: &mut [Sheet]) -> Result<(), P
 }
 
 /// Returns where Codex cuts when it is started in a folder, and how many bytes it loses.
-fn cut(compiler: &Compiler, folder: &Path) -> Option<(Loss, usize)> {
-    let mut losses = compiler.preview.working_in(Agent::Codex, folder).losses;
+fn cut(preview: &Preview, folder: &Path) -> Option<(Loss, usize)> {
+    let mut losses = preview.working_in(Agent::Codex, folder).losses;
     losses.retain(|loss| loss.kind == LossKind::Cut);
     let bytes = losses.iter().map(|loss| loss.bytes).sum();
     losses.into_iter().next().map(|first| (first, bytes))

@@ -21,14 +21,12 @@ pub struct Known {
 
 impl Known {
     pub fn learn(&mut self, text: &str) {
-        for block in prose::blocks(text) {
-            let wording = block.wording(text);
-            if block.is_heading() {
-                let mut words = wording.split([' ', ':', '*']).filter(|word| !word.is_empty());
-                self.headed.extend(words.next().map(str::to_uppercase));
-            }
-            self.wordings.insert(wording);
+        for heading in prose::blocks(text).iter().filter(|block| block.is_heading()) {
+            let wording = heading.wording(text);
+            let mut words = wording.split([' ', ':', '*', '`']).filter(|word| !word.is_empty());
+            self.headed.extend(words.next().map(str::to_uppercase));
         }
+        self.wordings.extend(prose::wordings(text));
         self.text.extend([prose::plain(text).as_str(), " "]);
     }
 

@@ -76,8 +76,14 @@ impl Request<'_> {
             }
         }
         let readers = self.targets.iter().map(|&target| (target, compiler.files_read_by(target))).collect();
-        let (mut outputs, problems) = compiler.finish()?;
+        let (mut outputs, mut problems) = compiler.finish()?;
         seal::affix(self, &mut outputs);
+        for file in self.repository.ignored_among(outputs.keys()) {
+            let message =
+                "git ignores this, so teammates will lack it, and `--check` will fail in their clones";
+            let cure = "make an exception in .gitignore, or drop its agent with `--remove --agent`";
+            problems.push(Problem::warning("ignored-export", &file, 1, message, cure));
+        }
         Ok(Plan { edits: self.repository.edits_for(&outputs)?, documents: parts.len(), readers, problems })
     }
 }

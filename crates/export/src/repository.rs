@@ -9,6 +9,7 @@ use jarvis_model::Problem;
 use jarvis_model::marked::{Block, GENERATED, Unclosed, is_generated};
 use jarvis_model::prose::line_end;
 use jarvis_sys::fs::optional;
+use jarvis_sys::git::Git;
 use jarvis_sys::path::{real, with_slashes};
 
 use crate::target::COPILOT_FILE;
@@ -26,6 +27,7 @@ pub struct Repository {
     pub folders: BTreeSet<PathBuf>,
     /// The files that hold exported text, by their real paths.
     pub(crate) standing: BTreeMap<PathBuf, Standing>,
+    ignored: Vec<PathBuf>,
 }
 
 pub(crate) struct Standing {
@@ -59,7 +61,8 @@ impl Repository {
                 && !entry.path().join(".git").exists()
         });
         let folders = walk.build().flatten().map(ignore::DirEntry::into_path).collect();
-        let mut repository = Self { root, folders, standing: BTreeMap::new() };
+        let mut repository = Self { root, folders, standing: BTreeMap::new(), ignored: Vec::new() };
+        repository.ignored = repository.ignored_among(repository.instruction_files().iter());
         for target in Target::ALL {
             let in_folder =
                 |folder: &PathBuf| Vec::from_iter(target.folder_files().iter().map(|name| folder.join(name)));
@@ -84,7 +87,27 @@ impl Repository {
     /// Returns the repository as it would be had nothing been exported.
     pub(crate) fn without_export(&self) -> Preview {
         let edits = self.standing.iter().map(|(file, standing)| (file.clone(), standing.own.clone()));
-        Preview { root: self.root.clone(), edits: edits.collect() }
+        let absent = self.ignored.iter().map(|file| (file.clone(), None));
+        Preview { root: self.root.clone(), edits: edits.chain(absent).collect() }
+    }
+
+    /// Returns those of some files that git ignores, and that no clone therefore has.
+    pub(crate) fn ignored_among<'f>(&self, files: impl Iterator<Item = &'f PathBuf>) -> Vec<PathBuf> {
+        let inside = files.filter(|file| file.starts_with(&self.root));
+        let names: Vec<_> = inside.map(|file| self.name_of(file)).collect();
+        Git::new(&self.root).ignored(&names).iter().map(|name| self.root.join(name)).collect()
+    }
+
+    /// Returns the files that some target may load by itself, by their real paths.
+    fn instruction_files(&self) -> Vec<PathBuf> {
+        let per_folder =
+            Target::ALL.into_iter().flat_map(Target::folder_files).chain(&["CLAUDE.md", ".claude/CLAUDE.md"]);
+        let mut files: Vec<_> =
+            per_folder.flat_map(|name| self.folders.iter().map(move |folder| folder.join(name))).collect();
+        files.extend(Target::ALL.into_iter().filter_map(Target::top_file).map(|name| self.root.join(name)));
+        let rules = Target::ALL.into_iter().filter_map(Target::rules_folder);
+        files.extend(rules.flat_map(|folder| files_below(&self.root.join(folder.path))));
+        files.iter().filter(|file| file.is_file()).map(|file| real(file)).collect()
     }
 
     /// Returns the text that a file, given by its real path, has with `output` in it.
@@ -94,7 +117,13 @@ impl Repository {
             return Ok(self.standing.get(file).map_or(old, |standing| standing.own.clone()));
         };
         let Some(head) = head else {
-            return block::put(old.as_deref(), block).map(Some).map_err(|open| unclosed(file, open));
+            let text = block::put(old.as_deref(), block).map_err(|open| unclosed(file, open))?;
+            if block::held_by(&text).is_ok_and(|held| held.is_some()) {
+                return Ok(Some(text));
+            }
+            let (line, message) =
+                (old.unwrap_or_default().lines().count(), "this file ends inside a code block");
+            return Err(Problem::error("unclosed-code", file, line, message, "close it with a line of ```"));
         };
         if old.is_some() && !self.standing.contains_key(file) {
             let message = "the export needs this name, and the file is not one that it wrote";

@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use jarvis_model::copy::Stamp;
-use jarvis_model::{Problem, front_matter, prose};
+use jarvis_model::{Problem, front_matter, prose, secret_line};
 use jarvis_sys::fs::{optional, read_text};
-use jarvis_sys::path::expand;
+use jarvis_sys::git::Checkout;
+use jarvis_sys::path::{expand, real};
 
 use crate::source::{Kind, Route, Source, filled_lines, quoted};
 use crate::{Account, Plan, Request, numbered, slug, subagent};
@@ -38,6 +39,7 @@ pub fn plan(request: &Request, sources: &[Source], plan: &mut Plan) {
         let body = prose::without_known(&source.body(), is_known);
         let mut account = source.account();
         (account.duplicate, account.imported) = (account.imported - filled_lines(&body), filled_lines(&body));
+        let body = if source.is_local { copier.without_secrets(source, &body, &mut account) } else { body };
         let stem = slug(
             source
                 .name
@@ -47,10 +49,14 @@ pub fn plan(request: &Request, sources: &[Source], plan: &mut Plan) {
             80,
         );
         let file = copier.place(&request.scope.join("rules").join("imported"), &stem, source);
-        let held = copier.store(source, file, &source.route.front_matter(), body, account);
+        let keys = source.route.front_matter() + if source.is_local { "local: true\n" } else { "" };
+        let held = copier.store(source, file, &keys, body, account);
         prose::wordings(&held).for_each(|wording| sent.entry(wording).or_default().push(&source.route));
     }
-    copier.drop_orphans(request);
+    // What one branch lacks, the others may still have.
+    if request.root.and_then(Checkout::holding).is_none_or(|checkout| checkout.linked_branch().is_none()) {
+        copier.drop_orphans(request);
+    }
 }
 
 impl Copier<'_> {
@@ -72,13 +78,31 @@ impl Copier<'_> {
         self.plan.files.push(account);
     }
 
-    /// Removes each copy whose original has been deleted or renamed, unless the user has edited it.
+    /// A secret that is in no repository yet must not get into the base's.
+    fn without_secrets(&mut self, source: &Source, body: &str, account: &mut Account) -> String {
+        let holds_secret = |block: &&prose::Block| secret_line(block.text(body)).is_some();
+        let blocks = prose::blocks(body);
+        let kept = prose::join(body, blocks.iter().filter(|block| !holds_secret(block)));
+        account.skipped = account.imported - filled_lines(&kept);
+        account.imported -= account.skipped;
+        if let Some(line) = secret_line(&source.text).filter(|_| account.skipped > 0) {
+            let message = "this looks like a secret, so its paragraph is not copied into the base";
+            let cure = "name the variable that holds it instead";
+            self.plan.problems.push(Problem::warning("secret", &source.file, line, message, cure));
+        }
+        kept
+    }
+
+    /// Removes each copy whose original is gone or no longer imported, unless the user has edited it.
     fn drop_orphans(&mut self, request: &Request) {
         let folders = [request.scope.join("rules").join("imported"), request.scope.join("roles")];
         let files = folders.iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
         for file in files.filter(|file| !self.taken.contains(file)) {
             let from = existing(&file).filter(|old| !old.is_edited()).and_then(|old| old.from);
-            if from.is_some_and(|from| !expand(&from, request.top(), &request.machine.home).exists()) {
+            let original = from.map(|from| real(&expand(&from, request.top(), &request.machine.home)));
+            let has_fault =
+                |original: &Path| self.plan.problems.iter().any(|problem| real(&problem.file) == original);
+            if original.is_some_and(|original| !has_fault(&original)) {
                 self.plan.orphans.push(file.clone());
                 self.plan.edits.insert(file, None);
             }

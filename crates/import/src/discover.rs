@@ -1,6 +1,6 @@
 //! Finding every instruction file of a repository, or of the user.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use ignore::WalkBuilder;
@@ -8,6 +8,7 @@ use jarvis_agents::instructions::imports;
 use jarvis_model::marked::Block;
 use jarvis_model::{Agent, Problem};
 use jarvis_sys::fs::read_text;
+use jarvis_sys::git::Git;
 use jarvis_sys::path::{expand, real, with_slashes};
 
 use crate::source::{Kind, Route, Source, has_extension, is_document};
@@ -36,6 +37,8 @@ struct Finder<'a> {
     plan: &'a mut Plan,
     sources: Vec<Source>,
     by_file: HashMap<PathBuf, Option<usize>>,
+    /// Each file that names a document, with that document.
+    links: HashSet<(PathBuf, PathBuf)>,
 }
 
 /// Returns each file once, by its real path, with the widest first.
@@ -44,12 +47,20 @@ pub fn sources(
     planned: &BTreeMap<PathBuf, Option<String>>,
     plan: &mut Plan,
 ) -> Vec<Source> {
-    let mut finder = Finder { request, planned, plan, sources: Vec::new(), by_file: HashMap::new() };
+    let mut finder = Finder {
+        request,
+        planned,
+        plan,
+        sources: Vec::new(),
+        by_file: HashMap::new(),
+        links: HashSet::new(),
+    };
     match request.root {
         Some(root) => finder.repository(root),
         None => finder.user(),
     }
     finder.follow_links();
+    finder.mark_local();
     let mut sources = finder.sources;
     sources.sort_by_key(|source| !source.route.is_general());
     sources
@@ -120,6 +131,7 @@ impl Finder<'_> {
         for _ in 0..MAX_HOPS {
             let mut links = Vec::new();
             for source in self.sources.iter().filter(|source| source.kind != Kind::Subagent) {
+                let known = links.len();
                 let imported = imports(&source.file, &source.body(), home).into_iter();
                 links.extend(imported.map(|import| (import.target, Some(source.route.clone()))));
                 let index =
@@ -127,6 +139,7 @@ impl Finder<'_> {
                 links.extend(
                     index::entries(index).map(|(_, name)| (expand(name, self.request.top(), home), None)),
                 );
+                self.links.extend(links[known..].iter().map(|(file, _)| (source.file.clone(), real(file))));
             }
             let is_ours = |file: &Path| {
                 file.starts_with(self.request.scope) || file.starts_with(self.request.top().join(TEAM_FOLDER))
@@ -138,6 +151,30 @@ impl Finder<'_> {
                 self.add(&file, Kind::Linked, &route);
             }
         }
+    }
+
+    fn mark_local(&mut self) {
+        let names: Vec<_> = self.sources.iter().map(|source| source.name.clone()).collect();
+        let ignored: HashSet<_> = self
+            .request
+            .root
+            .map_or(names.clone(), |root| Git::new(root).ignored(&names))
+            .into_iter()
+            .collect();
+        let may_share =
+            |source: &&Source| !ignored.contains(&source.name) && !source.name.ends_with(".local.md");
+        let mut shared = HashSet::new();
+        for _ in 0..=MAX_HOPS {
+            let named: HashSet<_> =
+                self.links.iter().filter(|(by, _)| shared.contains(by)).map(|(_, file)| file).collect();
+            let found = self
+                .sources
+                .iter()
+                .filter(may_share)
+                .filter(|source| source.kind != Kind::Linked || named.contains(&source.file));
+            shared.extend(found.map(|source| source.file.clone()));
+        }
+        self.sources.iter_mut().for_each(|source| source.is_local = !shared.contains(&source.file));
     }
 
     fn add(&mut self, named: &Path, kind: Kind, route: &Route) {

@@ -46,6 +46,8 @@ pub struct Plan {
     pub orphans: Vec<PathBuf>,
     /// What could not be imported.
     pub problems: Vec<Problem>,
+    /// How many lines slimming takes out of each file because another says the same.
+    folded: BTreeMap<PathBuf, usize>,
 }
 
 /// What becomes of every line of one file. The counts after `lines` add up to it.
@@ -115,7 +117,7 @@ impl Request<'_> {
         copy::plan(self, &sources, &mut slimmed);
         for account in &mut slimmed.files {
             if let Some(original) = originals.iter().find(|original| original.file == account.file) {
-                account.recount(original);
+                account.recount(original, slimmed.folded.get(&account.file).copied().unwrap_or(0));
             }
         }
         Ok(slimmed)
@@ -149,10 +151,11 @@ impl Plan {
 
 impl Account {
     /// Counts from the file as it was before slimming.
-    fn recount(&mut self, original: &source::Source) {
+    fn recount(&mut self, original: &source::Source, folded: usize) {
         let before = original.account();
         let remaining = self.imported + self.duplicate + self.skipped;
-        self.moved = before.imported.saturating_sub(remaining);
+        let gone = before.imported.saturating_sub(remaining);
+        (self.moved, self.duplicate) = (gone.saturating_sub(folded), self.duplicate + folded.min(gone));
         (self.lines, self.front_matter, self.generated, self.blank) =
             (before.lines, before.front_matter, before.generated, before.blank);
     }

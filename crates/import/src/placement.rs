@@ -22,7 +22,7 @@ const REFERENCE: &str = "reference references architecture structure overview ex
     troubleshooting history changelog glossary appendix faq";
 /// Words that would bring a topic into nearly every chat.
 const COMMON: &str = "about adding advanced agents also and best claude code commands common core development file files \
-    for from general good guide guidelines instructions local main make new not notes other overview pattern patterns \
+    for from general good guide guidelines instructions local main make more new not notes other overview pattern patterns \
     practices project required rule rules standards strategy that the this use using what when with work working your";
 /// Folders that hold a whole project's code, and so say nothing of a section.
 const BROAD: [&str; 5] = ["src", "lib", "app", "packages", "docs"];
@@ -34,9 +34,13 @@ pub struct Section<'t> {
     pub title: String,
 }
 
-impl Section<'_> {
+impl<'t> Section<'t> {
     pub fn bytes(&self) -> usize {
         self.blocks.iter().map(|block| block.bytes.len()).sum()
+    }
+
+    pub fn is_tiny(&self) -> bool {
+        self.bytes() <= SHORT_ORDER_BYTES
     }
 
     /// Returns how much every task needs this, or `None` if it is too long or is material to look up.
@@ -54,20 +58,42 @@ impl Section<'_> {
             (false, false) if percent >= 50 => SHORT_ORDERS_BYTES / 2,
             (false, false) => SHORT_BYTES,
         };
-        let is_tiny = self.bytes() <= SHORT_ORDER_BYTES;
+        let is_tiny = self.is_tiny();
         (self.bytes() <= limit)
             .then(|| percent + 100 * usize::from(is_titled(STANDING)) + 200 * usize::from(is_tiny))
     }
 
-    /// Returns whether a block is a short and absolute order, which may stay when its section goes.
-    pub fn is_firm_order(&self, block: &Block) -> bool {
-        let wording = block.wording(self.text);
-        let plain = wording.replace(['*', '_'], "").replace('’', "'").to_lowercase();
-        let is_firm = PROHIBITIONS.iter().any(|start| plain.starts_with(start)) || wording.contains("NEVER");
-        block.kind == BlockKind::Prose
-            && wording.len() <= SHORT_ORDER_BYTES
-            && !wording.ends_with(':')
-            && is_firm
+    /// Returns the short orders that mean the same without the rest, and so may stay when their section goes.
+    ///
+    /// Of a section on some subject, those are only the absolute ones.
+    pub fn free_orders(&self) -> Vec<&'t Block> {
+        let has_subject = !trigger_words(&self.title).is_empty() && self.blocks.iter().any(Block::is_heading);
+        let (mut orders, mut is_led) = (Vec::new(), false);
+        let below_title = self.blocks.iter().skip_while(|block| !block.says_something());
+        let headings_above = self.blocks.len() - below_title.clone().count();
+        if self.blocks[..headings_above].iter().filter(|block| block.is_heading()).count() > 1 {
+            return orders;
+        }
+        for block in below_title.take_while(|block| !block.is_heading()) {
+            let wording = block.wording(self.text);
+            let plain = wording.replace(['*', '_'], "").replace('’', "'").to_lowercase();
+            let is_firm =
+                PROHIBITIONS.iter().any(|start| plain.starts_with(start)) || wording.contains("NEVER");
+            let is_order =
+                is_firm || (!has_subject && words(&plain).take(1).any(|word| is_in(ORDERS, &word)));
+            let is_step = wording.starts_with(|first: char| first.is_ascii_digit());
+            is_led = block.is_lead_in(self.text)
+                || (is_led && (block.is_item(self.text) || block.kind == BlockKind::Code));
+            if block.kind == BlockKind::Prose
+                && wording.len() <= SHORT_ORDER_BYTES
+                && is_order
+                && !is_led
+                && !is_step
+            {
+                orders.push(block);
+            }
+        }
+        orders
     }
 
     /// Returns the patterns of the paths that this is about, if it is about certain ones.

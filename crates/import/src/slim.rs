@@ -16,7 +16,7 @@ use jarvis_sys::git::Git;
 use jarvis_sys::path::real;
 
 use crate::placement::Section;
-use crate::source::{KEEP, Kind, Route, Source, quoted};
+use crate::source::{KEEP, Kind, Route, Source, filled_lines, quoted};
 use crate::{Fate, ImportError, MAX_HOPS, Placed, Plan, Request, TEAM_FOLDER, index, numbered, slug};
 
 /// An imported file up to this size still loads at start.
@@ -119,8 +119,6 @@ impl<'s> Original<'s> {
                 .unwrap_or_default()
         });
         let found = imports(&source.file, &body, &request.machine.home).into_iter();
-        let is_local = source.name.ends_with(".local.md")
-            || request.root.is_none_or(|root| is_ignored(root, &source.name));
         Self {
             imports: found
                 .map(|import| (is_original(&import.target), import))
@@ -134,7 +132,7 @@ impl<'s> Original<'s> {
                 .map(String::from)
                 .collect(),
             is_settled: index.contains(&index::seal(&body)),
-            is_shared: !is_local,
+            is_shared: !source.is_local,
             source,
             body,
             exported,
@@ -220,7 +218,9 @@ impl Slimmer<'_> {
                 && !original.readers.is_empty()
                 && original.readers.iter().all(|agent| self.told.contains(&(*agent, wording.into())))
         };
+        let before = filled_lines(&staying);
         let staying = prose::without_known(&staying, is_told);
+        self.plan.folded.insert(source.file.clone(), before - filled_lines(&staying));
         self.told.extend(
             prose::wordings(&staying)
                 .flat_map(|wording| original.readers.iter().map(move |agent| (*agent, wording.clone()))),
@@ -281,16 +281,20 @@ impl Slimmer<'_> {
             .root
             .filter(|_| original.is_shared)
             .map_or_else(|| self.request.scope.into(), |root| root.join(TEAM_FOLDER));
-        let is_free = |name: &String| {
+        let planned = |name: String| {
             let file = scope.join("rules").join(format!("{name}.md"));
-            file.symlink_metadata().is_err() && !self.plan.edits.contains_key(&file)
+            let keys = Route { topic: Some(name), ..route.clone() }.front_matter();
+            let head = format!("---\n{keys}from: {}\n---\n", quoted(&original.source.name));
+            (file, [&head.replace('\n', line_end(text)), text.trim_end(), line_end(text)].concat())
         };
-        let name = numbered(route.topic.as_deref().unwrap_or_default()).find(is_free).unwrap_or_default();
-        let file = scope.join("rules").join(format!("{name}.md"));
-        let keys = Route { topic: Some(name), ..route.clone() }.front_matter();
-        let head = format!("---\n{keys}from: {}\n---\n", quoted(&original.source.name))
-            .replace('\n', line_end(text));
-        self.plan.write(file.clone(), format!("{head}{}{}", text.trim_end(), line_end(text)));
+        // An original that was restored by hand finds its section where an earlier run put it.
+        let is_usable = |(file, content): &(PathBuf, String)| {
+            let holds_it = || std::fs::read(file).is_ok_and(|old| old == content.as_bytes());
+            !self.plan.edits.contains_key(file) && (file.symlink_metadata().is_err() || holds_it())
+        };
+        let names = numbered(route.topic.as_deref().unwrap_or_default());
+        let (file, content) = names.map(planned).find(is_usable).unwrap_or_default();
+        self.plan.write(file.clone(), content);
         self.moved.insert(key, file.clone());
         file
     }
@@ -314,7 +318,7 @@ impl Slimmer<'_> {
         else {
             return Ok(());
         };
-        if is_ignored(root, &self.request.name_of(file)) {
+        if !Git::new(root).ignored(&[self.request.name_of(file)]).is_empty() {
             return Err(ImportError::Ignored(root.join(TEAM_FOLDER)));
         }
         let card = root.join(TEAM_FOLDER).join("scope.toml");
@@ -351,10 +355,4 @@ fn weight(file: &Path, home: &Path, hops: usize) -> usize {
     };
     let deeper = imports(file, &text, home).into_iter().filter(|_| hops > 1);
     text.len() + deeper.map(|import| weight(&import.target, home, hops - 1)).sum::<usize>()
-}
-
-/// A file that git tracks is not ignored, whatever the patterns say.
-fn is_ignored(root: &Path, name: &str) -> bool {
-    let git = Git::new(root).with("GIT_LITERAL_PATHSPECS", "0");
-    git.query(&["check-ignore", "--quiet", "--", name]).is_ok_and(|answer| answer.is_some())
 }

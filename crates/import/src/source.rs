@@ -24,6 +24,8 @@ pub struct Source {
     pub matter: Vec<Entry>,
     pub body_start: usize,
     pub route: Route,
+    /// Whether it is one person's: git ignores it, it is under their home, or only such files import it.
+    pub is_local: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,7 +76,8 @@ impl Source {
             Kind::Main | Kind::Linked => front_matter::split(&file, &text).unwrap_or(unmarked),
             Kind::ClaudeRule | Kind::OtherRule | Kind::Subagent => front_matter::split(&file, &text)?,
         };
-        let mut source = Self { file, name, kind, text, matter, body_start, route: folder.clone() };
+        let mut source =
+            Self { file, name, kind, text, matter, body_start, route: folder.clone(), is_local: false };
         if matches!(kind, Kind::ClaudeRule | Kind::OtherRule) {
             source.route = source.own_route(folder)?;
         }

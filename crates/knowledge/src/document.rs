@@ -34,6 +34,8 @@ pub struct Document {
     pub copied_from: Option<String>,
     /// Set where the original still holds the text too.
     pub stamp: Option<Stamp>,
+    /// Whether that file is one person's, and no part of the repository.
+    pub is_local: bool,
     pub(crate) routes: Routes,
     pub rules: Vec<Rule>,
     /// All text outside any rule.
@@ -105,6 +107,7 @@ impl Document {
                 let from =
                     matter.iter().find(|entry| entry.key == "from").and_then(|entry| entry.value.as_str());
                 document.copied_from = from.and_then(front_matter::unquote);
+                document.is_local = matter.iter().any(|entry| entry.key == "local");
                 document.routes = Routes::read(file, &matter, &mut document.problems);
                 if depth == Depth::Rules && !document.problems.iter().any(Problem::is_error) {
                     document.stamp = Stamp::read(&text, &matter);
@@ -125,6 +128,7 @@ impl Document {
             origin: Origin::Owner,
             copied_from: None,
             stamp: None,
+            is_local: false,
             routes: Routes::default(),
             rules: Vec::new(),
             guidance: String::new(),

@@ -1,5 +1,7 @@
 //! Loading the rule files of scopes and modules, each folder once.
 
+mod originals;
+
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -73,7 +75,7 @@ impl<'a> Library<'a> {
     }
 
     /// Returns each installed module's name as a scope, with its folder.
-    pub(crate) fn modules(&self) -> &[(String, PathBuf)] {
+    pub fn modules(&self) -> &[(String, PathBuf)] {
         let named = |folder: PathBuf| {
             (format!("module:{}", folder.file_name().unwrap_or_default().to_string_lossy()), folder)
         };
@@ -102,11 +104,17 @@ impl<'a> Library<'a> {
     }
 
     pub(crate) fn contents(&self, scope: &Scope, here: &Location) -> Contents {
-        let mut all = Contents::default();
-        for shelf in self.shelves(scope, &self.roots(scope, here)) {
+        let (mut all, roots, home) =
+            (Contents::default(), self.roots(scope, here), self.scopes.base().home());
+        for shelf in self.shelves(scope, &roots) {
             let origin = if shelf.repository.is_some() { Origin::Repository } else { Origin::Owner };
             let contents = self.read_shelf(scope.id(), &shelf, origin);
-            all.documents.extend(contents.documents.iter().cloned());
+            // Only the owner's own import may name a file to be read.
+            let current = |document: &Rc<Document>| {
+                let fresh = shelf.repository.is_none().then(|| originals::refreshed(document, &roots, home));
+                fresh.flatten().unwrap_or_else(|| Rc::clone(document))
+            };
+            all.documents.extend(contents.documents.iter().map(current));
             all.problems.extend(contents.problems.iter().cloned());
         }
         all

@@ -16,6 +16,11 @@ pub struct Entry {
     pub line: usize,
 }
 
+/// Returns the offset at which the body starts. Front matter that cannot be read counts as part of it.
+pub fn body_start(text: &str) -> usize {
+    split(Path::new(""), text).map_or(0, |(_, start)| start)
+}
+
 /// Returns the front matter's entries, and the offset at which the body starts.
 pub fn split(file: &Path, text: &str) -> Result<(Vec<Entry>, usize), Problem> {
     let mut offset = text.len() - text.trim_start_matches('\u{feff}').len();

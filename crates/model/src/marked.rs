@@ -38,10 +38,13 @@ impl Block {
     /// Returns the bytes of the block in `text`, from its first mark to the end of the line of its last.
     pub fn find(self, text: &str) -> Result<Option<Range<usize>>, Unclosed> {
         let (mut offset, mut opened) = (0, None);
+        let examples = std::cell::LazyCell::new(|| examples(text));
         for (line, number) in text.split_inclusive('\n').zip(1..) {
             let bare = line.trim_start_matches('\u{feff}');
             match opened {
-                None if bare.trim() == self.begin() => {
+                None if bare.trim() == self.begin()
+                    && !examples.iter().any(|code| code.contains(&offset)) =>
+                {
                     opened = Some((offset + line.len() - bare.len(), number))
                 }
                 Some((start, _)) if bare.trim() == self.end() => return Ok(Some(start..offset + line.len())),
@@ -51,6 +54,19 @@ impl Block {
         }
         opened.map_or(Ok(None), |(_, number)| Err(Unclosed(number)))
     }
+}
+
+/// Returns the code blocks in which marks are only shown. One that its author never closed shows nothing.
+fn examples(text: &str) -> Vec<Range<usize>> {
+    let is_closed = |code: &Range<usize>| {
+        ["```", "~~~"].iter().any(|fence| text[code.clone()].trim_end().ends_with(fence))
+    };
+    let blocks = crate::prose::blocks(text).into_iter();
+    blocks
+        .filter(|block| block.kind == crate::prose::BlockKind::Code)
+        .map(|block| block.bytes)
+        .filter(is_closed)
+        .collect()
 }
 
 pub fn is_generated(text: &str) -> bool {

@@ -1,5 +1,6 @@
 //! Markdown as a row of blocks, for telling what a reader has been told already.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
@@ -8,6 +9,10 @@ use crate::text::one_line;
 
 /// A shorter block, such as "Run the tests.", takes its meaning from what stands around it.
 const MIN_STANDALONE_BYTES: usize = 24;
+
+/// In a heading or a lead-in, these words change what the text below it means.
+const GOVERNING: &str = "never not don't dont no forbidden prohibited banned avoid bad wrong anti deprecated ask approval \
+    allowed may if when unless except only before after";
 
 /// A heading, paragraph, list item, table or the like, in whole lines. Together they cover all of a text.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,11 +81,27 @@ impl Block {
         let text = self.text(whole).trim_start_matches('\u{feff}').trim();
         let marks: &[char] = if self.is_heading() { &['#', ' '] } else { &[] };
         let bare = ["- ", "* ", "+ "].iter().find_map(|bullet| text.strip_prefix(bullet)).unwrap_or(text);
-        plain(bare.trim_start_matches(marks))
+        one_line(bare.trim_start_matches(marks))
     }
 
     pub fn is_heading(&self) -> bool {
         matches!(self.kind, BlockKind::Heading(_))
+    }
+
+    pub fn is_item(&self, whole: &str) -> bool {
+        let text = self.text(whole).trim_start();
+        let rest = text.trim_start_matches(|letter: char| letter.is_ascii_digit());
+        let marks: &[&str] = if rest.len() < text.len() { &[". ", ") "] } else { &["- ", "* ", "+ "] };
+        marks.iter().any(|mark| rest.starts_with(mark))
+    }
+
+    /// Returns whether it only opens what follows: it ends in a colon, or is a label in bold.
+    pub fn is_lead_in(&self, whole: &str) -> bool {
+        let text = self.text(whole).trim();
+        let is_label = text.starts_with("**")
+            && text.ends_with("**")
+            && !text.trim_end_matches('*').ends_with(['.', '!']);
+        self.kind == BlockKind::Prose && (text.trim_end_matches(['*', '_']).ends_with(':') || is_label)
     }
 
     pub fn says_something(&self) -> bool {
@@ -98,9 +119,35 @@ pub fn names(text: &str, file: &str) -> bool {
     text.match_indices(file).any(|(at, _)| !text[at + file.len()..].starts_with(char::is_alphanumeric))
 }
 
-/// Returns the wording of each block of a text.
+/// Returns what each block of a text says, which is the same only for a block that means the same.
 pub fn wordings(text: &str) -> impl Iterator<Item = String> {
-    blocks(text).into_iter().map(|block| block.wording(text))
+    meanings(text, &blocks(text)).into_iter()
+}
+
+/// Returns each block's wording, after that of any heading or lead-in which forbids it or sets a condition.
+fn meanings(text: &str, blocks: &[Block]) -> Vec<String> {
+    let governs = |wording: &str| {
+        let lowercase = wording.to_lowercase().replace('’', "'");
+        let mut words = lowercase.split(|letter: char| !letter.is_alphanumeric() && letter != '\'');
+        words.any(|word| GOVERNING.split_whitespace().any(|listed| listed == word))
+    };
+    let (mut headings, mut lead_in) = (Vec::<(usize, String)>::new(), None);
+    let meaning = |block: &Block| {
+        let wording = plain(&block.wording(text));
+        if let BlockKind::Heading(level) = block.kind {
+            headings.retain(|(outer, _)| *outer < level);
+            headings.extend(governs(&wording).then(|| (level, wording.clone())));
+            lead_in = None;
+            return wording;
+        }
+        let above = lead_in.take().filter(|_| block.is_item(text) || block.kind == BlockKind::Code);
+        let governors =
+            headings.iter().map(|(_, heading)| heading).chain(&above).filter(|_| block.says_something());
+        let meaning = governors.fold(String::new(), |all, governor| all + governor + "\n") + &wording;
+        lead_in = (block.is_lead_in(text) && governs(&wording)).then_some(wording).or(above);
+        meaning
+    };
+    blocks.iter().map(meaning).collect()
 }
 
 /// Returns `text` without what is known already.
@@ -108,12 +155,14 @@ pub fn wordings(text: &str) -> impl Iterator<Item = String> {
 /// Code, headings, short lines and lead-ins mean little alone, so they go only with all of their section.
 pub fn without_known(text: &str, is_known: impl Fn(&str) -> bool) -> String {
     let all = blocks(text);
-    let is_repeated = |block: &Block| is_known(&block.wording(text));
+    let known = all.iter().zip(meanings(text, &all)).filter(|(_, meaning)| is_known(meaning));
+    let repeated: HashSet<_> = known.map(|(block, _)| block.bytes.start).collect();
+    let is_repeated = |block: &Block| repeated.contains(&block.bytes.start);
     let stands_alone = |block: &Block| {
         let wording = block.wording(text);
         matches!(block.kind, BlockKind::Prose | BlockKind::Table)
             && wording.len() >= MIN_STANDALONE_BYTES
-            && !wording.ends_with(':')
+            && !block.is_lead_in(text)
     };
     let mut kept: Vec<&Block> = Vec::new();
     // A heading with no text of its own stays for the deeper sections after it.
@@ -166,8 +215,6 @@ pub fn line_end(text: &str) -> &'static str {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::HashSet;
-
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -190,6 +237,19 @@ mod tests {
             "# A\nRun:\n```\nmake\n```\nThen wait.\n"
         );
         assert_eq!(without("# A\n## Tests\nRun:\n```\nmake\n```\n## B\nNew.\n", known), "# A\n## B\nNew.\n");
+    }
+
+    #[test]
+    fn the_same_words_under_a_prohibition_or_a_condition_are_other_words() {
+        let order = "- Run the migrations yourself without asking.\n";
+        for opening in
+            ["## Things you must never do\n", "## Forbidden\n### Data\n", "When the owner is away:\n"]
+        {
+            let text = format!("{opening}{order}");
+            assert_eq!(without(&text, &format!("## Staging\n{order}")), text);
+            assert_eq!(without(&text, &text), "");
+        }
+        assert_eq!(without(&format!("## Data\n{order}"), &format!("## Staging\n{order}")), "## Data\n");
     }
 
     proptest! {

@@ -107,6 +107,14 @@ impl Git {
         Ok(entries.iter().filter_map(|entry| entry.get(3..)).map(String::from).collect())
     }
 
+    /// Returns those of some paths that git ignores. A file that it tracks is never one, nor any outside a repository.
+    pub fn ignored(&self, paths: &[String]) -> Vec<String> {
+        let input: String = paths.iter().map(|path| format!("{path}\0")).collect();
+        let git = self.clone().with("GIT_LITERAL_PATHSPECS", "0");
+        let output = git.bytes(&["check-ignore", "-z", "--stdin"], input.as_bytes()).unwrap_or_default();
+        String::from_utf8_lossy(&output).split_terminator('\0').map(String::from).collect()
+    }
+
     /// Returns the content of each `REVISION:PATH`, or `None` where there is no such file.
     pub fn files(&self, names: &[String]) -> Result<Vec<Option<Vec<u8>>>, GitError> {
         let input: String = names.iter().map(|name| format!("{}\n", name.replace('\n', " "))).collect();

@@ -181,7 +181,9 @@ impl Session<'_> {
     fn finish(mut self) -> Instructions {
         for (path, own_file) in self.passed_over {
             let Some(file) = self.disk.open(&path, Reason::Folder, &mut self.loaded) else { continue };
-            if !self.loaded.files.iter().any(|loaded| loaded.text.contains(file.text.trim())) {
+            // An export gives Claude Code its text in files of its own.
+            let own = jarvis_model::marked::own_text(&file.text);
+            if !self.loaded.files.iter().any(|loaded| loaded.text.contains(own.trim())) {
                 let name = own_file.file_name().unwrap_or_default().to_string_lossy();
                 let message =
                     format!("Claude Code ignores it because there is a {name}; import it there with `@`");

@@ -93,7 +93,7 @@ impl Command for Import {
     }
 
     fn run(self, app: &App, dialogue: &dyn Dialogue, permit: Permit) -> Result<ImportView, AppError> {
-        let scopes = app.scopes()?;
+        let scopes = if self.plan && !app.has_base() { Scopes::load(&app.base, None) } else { app.scopes()? };
         let here = scopes.locate(&app.world.resolve(self.path.as_deref().unwrap_or(".".as_ref())));
         let destination = self.destination(app, &scopes, &here)?;
         let top = destination.root.clone().unwrap_or_else(|| app.world.home.clone());
@@ -113,6 +113,7 @@ impl Command for Import {
             let plan = self.prepare(app, &scopes, &here, &destination)?;
             view.plan.steps = steps(app, &top, &destination, &plan);
             (view.files, view.sections, view.problems) = (plan.files, plan.sections, plan.problems);
+            view.problems.extend(self.slim.then(|| left_unslimmed(app, &top, &here.path)).flatten());
             plan.edits
         };
         view.changed = edits.keys().cloned().collect();
@@ -276,9 +277,25 @@ fn steps(app: &App, top: &Path, destination: &Destination, plan: &Plan) -> Vec<S
         steps.push(format!("Import {}{role}{route}. {lines}: {}.", short(&account.file), counts.join(", ")));
     }
     steps.extend(
-        plan.orphans.iter().map(|file| format!("Remove {}, since its original is gone.", short(file))),
+        plan.orphans
+            .iter()
+            .map(|file| format!("Remove {}, since its original is gone or no longer imported.", short(file))),
     );
     steps
+}
+
+/// Slimming is of what loads at the project's top, which may not be what someone in a folder below it is after.
+fn left_unslimmed(app: &App, top: &Path, folder: &Path) -> Option<Problem> {
+    let loaded = Agent::ALL.into_iter().flat_map(|agent| app.machine().at_start(agent, folder).files);
+    let is_nested = |file: &Path| {
+        folder.ancestors().take_while(|above| *above != top).any(|above| file.parent() == Some(above))
+    };
+    let largest = loaded
+        .filter(|file| folder.starts_with(top) && is_nested(&file.path))
+        .max_by_key(|file| file.bytes)?;
+    let cure = "run `jarvis project add` in its folder, and then slim there";
+    let message = "this loads only in its own folder, so it is not slimmed with the rest";
+    Some(Problem::warning("not-slimmed", &largest.path, 1, message, cure))
 }
 
 fn startup_bytes(app: &App, folder: &Path) -> Result<[usize; 3], AppError> {

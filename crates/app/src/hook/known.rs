@@ -59,12 +59,14 @@ impl Known {
         is_news.then(|| text.trim_end().into())
     }
 
-    /// Returns whether the agent loads the file that a document merely copies. That file may be the newer one.
+    /// Returns whether the agent loads the file that a document merely copies, or another file replaces that one.
     fn has_original(&self, document: &Document, place: &Location) -> bool {
         let is_plain_copy = document.stamp.as_ref().is_some_and(|stamp| !stamp.is_edited);
         let Some(from) = document.copied_from.as_ref().filter(|_| is_plain_copy) else { return false };
         let original = expand(from, place.root_called(&document.scope).unwrap_or(&self.home), &self.home);
-        self.files.contains(&original) && !self.cut.contains(&original)
+        let is_replaced =
+            original.ends_with("AGENTS.md") && original.with_file_name("AGENTS.override.md").is_file();
+        is_replaced || (self.files.contains(&original) && !self.cut.contains(&original))
     }
 
     /// Returns whether the agent's own files point it to a document.

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use jarvis_model::prose::{Block, BlockKind};
+use jarvis_model::secret_line;
 
 use super::Original;
 use crate::placement::{Section, paths_in_title};
@@ -16,6 +17,8 @@ const STAYING_BYTES: usize = 4_000;
 const FIRM_ORDER_BYTES: usize = 300;
 /// A section that is no longer than its line in the index gains nothing by moving.
 const MIN_MOVED_BYTES: usize = 60;
+/// A section without a heading goes by its first words.
+const TITLE_WORDS: usize = 8;
 
 pub struct Decision<'t> {
     /// The position of its file among the originals.
@@ -44,15 +47,17 @@ pub fn decide<'t>(
                 && section.bytes() <= STAYING_BYTES / 2;
             let says_nothing =
                 !section.blocks.iter().any(Block::says_something) || section.bytes() < MIN_MOVED_BYTES;
+            // The base is a git repository too.
+            let must_stay =
+                says_nothing || (!original.is_shared && secret_line(&wording(&section)).is_some());
             let paths = root.map(|root| section.paths(root)).unwrap_or_default();
-            let route = (!is_kept && !original.is_settled && !is_remnant && !says_nothing)
+            let route = (!is_kept && !original.is_settled && !is_remnant && !must_stay)
                 .then(|| Route { paths, ..Route::topic(&section.title) });
             let claim =
                 route.as_ref().filter(|route| route.paths.is_empty()).and_then(|_| section.claim_to_stay());
-            // What agents load today comes before what they would newly be sent.
-            claims.extend(
-                claim.map(|claim| (original.readers.is_empty(), std::cmp::Reverse(claim), decisions.len())),
-            );
+            // What agents load today comes before what they would newly be sent, unless that is a line or two.
+            let waits = original.readers.is_empty() && !section.is_tiny();
+            claims.extend(claim.map(|claim| (waits, std::cmp::Reverse(claim), decisions.len())));
             decisions.push(Decision { original: at, section, route, is_kept, left_behind: Vec::new() });
         }
     }
@@ -71,7 +76,10 @@ pub fn decide<'t>(
     }
     for Decision { original, section, route, left_behind, .. } in &mut decisions {
         let Some(route) = route else { continue };
-        let is_firm = |block| route.paths.is_empty() && section.is_firm_order(block);
+        let orders = if route.paths.is_empty() { section.free_orders() } else { Vec::new() };
+        let is_firm = |block: &Block| {
+            orders.binary_search_by_key(&block.bytes.start, |order| order.bytes.start).is_ok()
+        };
         for block in section.blocks {
             if originals[*original].imports_instructions(block)
                 || (is_firm(block) && afford(block.wording(section.text), block.bytes.len(), 0))
@@ -123,10 +131,15 @@ fn sections<'t>(original: &'t Original, root: Option<&Path>) -> Vec<Section<'t>>
         let heading =
             blocks.iter().find(|block| block.kind != BlockKind::Silent).filter(|block| block.is_heading());
         let title = heading.map(|heading| heading.wording(text)).filter(|title| slug(title, 9) != "text");
+        let opening = || {
+            let first = blocks.iter().find(|block| block.says_something())?.wording(text);
+            let words: Vec<_> = first.split_whitespace().take(TITLE_WORDS).collect();
+            Some(words.join(" ")).filter(|words| slug(words, 9) != "text" && secret_line(words).is_none())
+        };
         Section {
             text,
             blocks,
-            title: title.unwrap_or_else(|| format!("More from {}", original.source.name)),
+            title: title.or_else(opening).unwrap_or_else(|| original.source.name.clone()),
         }
     };
     starts.iter().zip(ends).filter(|(start, end)| *start < end).map(section).collect()

@@ -72,7 +72,7 @@ impl Routes {
                         value.as_str().map(|text| unquote(text).unwrap_or_else(|| text.into()));
                     Ok(())
                 }
-                "title" | "name" | "tags" | "from" | "imported" => Ok(()),
+                "title" | "name" | "tags" | "from" | "imported" | "local" => Ok(()),
                 _ => {
                     let cure = "remove it, or use one of: paths, topics, commands, words, description";
                     problems.push(Problem::warning(

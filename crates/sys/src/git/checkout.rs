@@ -42,6 +42,20 @@ impl Checkout {
         self.common.parent().filter(|_| self.common.ends_with(".git"))
     }
 
+    /// Returns the branch of a linked worktree, or the worktree's own name while it is on none.
+    pub fn linked_branch(&self) -> Option<String> {
+        let pointer = read_text(&self.root.join(".git"), MAX_CONFIG_BYTES).ok()?;
+        let own = real(&self.root.join(pointer.strip_prefix("gitdir:")?.trim()));
+        let read = |name: &str| read_text(&own.join(name), MAX_CONFIG_BYTES).ok();
+        // A rebase leaves the branch for as long as it takes.
+        let heads = ["HEAD", "rebase-merge/head-name", "rebase-apply/head-name"].into_iter().filter_map(read);
+        let mut branches = heads.filter_map(|head| Some(head.split_once("refs/heads/")?.1.trim().to_owned()));
+        // A repository that keeps its references in a table has only a dummy there.
+        let branch = branches.find(|branch| branch != ".invalid");
+        let name = || Some(format!("worktree {}", own.file_name()?.to_string_lossy()));
+        branch.or_else(name).filter(|_| own != self.common)
+    }
+
     /// Returns the remotes' URLs, with `origin` first. They may hold tokens: never show or store one.
     pub fn remote_urls(&self) -> Vec<String> {
         let config = read_text(&self.common.join("config"), MAX_CONFIG_BYTES).unwrap_or_default();

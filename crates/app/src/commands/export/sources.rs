@@ -1,6 +1,6 @@
 //! The documents that an export takes, and those that it must never take.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 
 use jarvis_export::{Repository, Source};
@@ -113,13 +113,13 @@ fn is_own(library: &Library, repository: &Repository, document: &Document) -> bo
     document.file.ancestors().any(holds)
 }
 
-/// Returns whether a document was imported from the user's home, or from a file that stays out of git.
+/// Returns whether a document was taken from the user's home, or from a file that stays out of git.
 fn copies_a_private_file(document: &Document, folder: &Path) -> bool {
-    document.copied_from.as_deref().is_some_and(|from| {
-        let is_ignored =
-            || Git::new(folder).query(&["check-ignore", "--", from]).is_ok_and(|found| found.is_some());
-        from.starts_with('~') || PathBuf::from(from).has_root() || from.ends_with(".local.md") || is_ignored()
-    })
+    let is_local = |from: &String| {
+        let is_ignored = || !Git::new(folder).ignored(std::slice::from_ref(from)).is_empty();
+        from.starts_with('~') || Path::new(from).has_root() || from.ends_with(".local.md") || is_ignored()
+    };
+    document.is_local || document.copied_from.as_ref().is_some_and(is_local)
 }
 
 fn require_no_secret(document: &Document) -> Result<(), KnowledgeError> {

@@ -57,19 +57,19 @@ impl Logs {
         self
     }
 
-    pub fn report(&self) -> Report {
-        self.report_and_bytes_read().0
-    }
-
-    pub fn report_and_bytes_read(&self) -> (Report, u64) {
+    /// Brings the history up to date, and returns it with the number of bytes that were read.
+    pub fn update(&self) -> (History, u64) {
         let root = |agent: Agent| Root { agent, folder: self.path(agent.name()), name: "~".into() };
         let (roots, mut read) = (Agent::ALL.map(root), 0);
-        let history = History::update(Some(&self.path("history")), &roots, self.now, |bytes| read = bytes);
+        (History::update(Some(&self.path("history")), &roots, self.now, |bytes| read = bytes), read)
+    }
+
+    pub fn report(&self) -> Report {
         let (prices, problems) = Prices::load(&self.path("prices.toml"));
         assert_eq!(problems, []);
         let (since, now, zone) = (self.since, self.now, self.zone.clone());
         let query = Query { since, session: None, now, zone, surroundings: &Folders };
-        (Activity::replay(history).report(&prices, &query), read)
+        Activity::replay(self.update().0).report(&prices, &query)
     }
 }
 

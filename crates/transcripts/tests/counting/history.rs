@@ -16,12 +16,10 @@ fn volume(logs: &Logs) -> PathBuf {
 fn a_second_run_reads_only_what_is_new() {
     let logs = Logs::new();
     let (first, second) = (text(&[reply(1)]), text(&[reply(22)]));
-    let seen = |logs: &Logs| {
-        Some(logs.report_and_bytes_read()).map(|(report, read)| (report.totals.calls, read as usize))
-    };
-    assert_eq!(seen(logs.write_bytes(LOG, &first)), Some((1, first.len())));
-    assert_eq!(seen(&logs), Some((1, 0)));
-    assert_eq!(seen(logs.append(LOG, &second)), Some((2, second.len())));
+    let seen = |logs: &Logs| (logs.update().1 as usize, logs.report().totals.calls);
+    assert_eq!(seen(logs.write_bytes(LOG, &first)), (first.len(), 1));
+    assert_eq!(seen(&logs), (0, 1));
+    assert_eq!(seen(logs.append(LOG, &second)), (second.len(), 2));
 }
 
 #[test]

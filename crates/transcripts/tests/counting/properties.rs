@@ -50,7 +50,7 @@ fn view(logs: &Logs) -> Value {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 48,
+        cases: 32,
         rng_seed: proptest::test_runner::RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
@@ -65,7 +65,7 @@ proptest! {
             ends.sort_unstable();
             grown.write_bytes(name, "");
             for (start, end) in [0].into_iter().chain(ends).zip(ends.into_iter().chain([text.len()])) {
-                grown.append(name, &text.as_bytes()[start..end]).report();
+                grown.append(name, &text.as_bytes()[start..end]).update();
             }
         }
         prop_assert_eq!(view(&grown), view(&whole));

@@ -57,7 +57,7 @@ type Files = BTreeMap<String, String>;
 impl Module {
     pub const ALL: &[Self] = &[Self {
         name: "engineering",
-        description: "A guide to writing rules, three rules for honest work on code, and five roles",
+        description: "A guide to writing rules, rules for honest and thrifty work on code, and five roles",
         is_default: true,
         files: &[
             ("roles/code-reviewer.md", include_str!("../assets/modules/engineering/roles/code-reviewer.md")),

@@ -64,7 +64,8 @@ fn add(disk: Disk, path: &Path, reason: Reason, top: &Path, hops: usize, loaded:
         let target = fold(&folder.join(&mention.word));
         let meant = disk.size(&folder.join(mention.path()));
         let follows_space = file.text[..mention.start].chars().next_back().is_none_or(char::is_whitespace);
-        let opens_well = mention.word.starts_with(|first: char| first.is_ascii_alphabetic() || "./".contains(first));
+        let opens_well =
+            mention.word.starts_with(|first: char| first.is_ascii_alphabetic() || "./".contains(first));
         let fault = match disk.size(&target) {
             Some(_) if !follows_space => "Gemini CLI needs a space before the `@`",
             Some(_) if !opens_well => "Gemini CLI needs the path to start with a letter, `.` or `/`",

@@ -22,12 +22,14 @@ const HELP_GROUPS: [(&str, &[&str]); 6] = [
     ("Set up", &["init", "module", "connect", "disconnect", "doctor", "sync"]),
     ("Rules", &["project", "rule", "context", "lint", "verify"]),
     ("What context costs", &["budget", "import", "export", "cost"]),
-    ("Procedures", &["role"]),
+    ("Memory and procedures", &["remember", "forget", "search", "handoff", "progress", "role"]),
     ("The gate", &["explain", "approve", "reject", "stop", "resume", "log"]),
-    ("Plumbing", &["hook", "completions", "statusline"]),
+    ("Plumbing", &["hook", "mcp", "completions", "statusline"]),
 ];
 /// The first words that several commands share.
-const FAMILIES: [(&str, &str); 4] = [
+const FAMILIES: [(&str, &str); 6] = [
+    ("handoff", "Show and write the page from which a new chat carries on"),
+    ("progress", "Show and add to the log of what was done"),
     ("module", "List, add, remove and update the packs of rules and roles that ship with Jarvis"),
     ("project", "Register and arrange projects and groups"),
     ("role", "List and show the narrow agents, and make them sub-agents"),
@@ -68,6 +70,9 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
     let name = if words.is_empty() { Status::MANIFEST.name.into() } else { words.join(" ") };
     let outcome = match (ROUTES.iter().find(|route| route.name == name), leaf.try_get_one("shell")) {
         (Some(route), _) => (route.run)(leaf, &terminal),
+        (None, _) if name == "mcp" => {
+            crate::mcp::serve(leaf.get_one::<PathBuf>("home").map(PathBuf::as_path))
+        }
         (None, Ok(Some(&shell))) => completions(shell, &terminal),
         (None, _) => Err(AppError::misuse(
             "the hook is run by an agent, as `jarvis hook AGENT [OPTIONS]`, with a JSON payload on standard input",
@@ -163,6 +168,9 @@ fn definition() -> clap::Command {
         .value_parser(value_parser!(clap_complete::Shell));
     root = root
         .subcommand(hook)
+        .subcommand(
+            clap::Command::new("mcp").about("Serve an agent Jarvis's tools over standard input and output"),
+        )
         .subcommand(clap::Command::new("completions").about("Print a shell's completion script").arg(shell));
     let template = grouped_help(&root);
     root.help_template(template)

@@ -2,6 +2,7 @@
 
 mod cli;
 mod hook;
+mod mcp;
 mod page;
 mod render;
 mod terminal;

@@ -9,7 +9,16 @@ impl Render for ImportView {
         if self.applied && self.undone {
             page.line(format!("Undid the last import, in {}.", counted(self.changed.len(), "file")));
         } else if self.applied {
-            page.line(format!("Imported {} into {}.", counted(self.files.len(), "file"), self.project));
+            let notes = if self.notes.is_empty() {
+                String::new()
+            } else {
+                format!(" and {}", counted(self.notes.len(), "note"))
+            };
+            page.line(format!(
+                "Imported {}{notes} into {}.",
+                counted(self.files.len(), "file"),
+                self.project
+            ));
         } else if !self.plan.is_empty() {
             page.proposal(&self.plan);
             page.blank().line("Nothing was changed.");

@@ -58,6 +58,7 @@ fn a_project_connection_is_out_of_gits_sight_and_carries_its_base() {
 #[test]
 fn doctor_names_the_cure_for_each_fault() {
     let home = shop();
+    home.write("shop/.claude/settings.local.json", r#"{"autoMemoryEnabled": false}"#);
     home.jarvis("", "sync --offline").succeeded();
     home.jarvis("", "connect claude --yes").succeeded();
     assert_eq!(each(&home.json("shop", "doctor")["findings"], "code"), ["base", "connected"]);

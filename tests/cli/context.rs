@@ -41,7 +41,7 @@ fn each_rule_comes_with_its_source_its_reason_and_its_tokens() {
     - Overrides: SHOP-002
     [from web, ~/.jarvis/projects/web/rules/web.md:4; path *.ts; overrides SHOP-002; 10 tokens]
 
-    1 rule, about 14 tokens in full. A session that starts here is sent 366 bytes.
+    1 rule, about 14 tokens in full. A session that starts here is sent 457 bytes.
     Topics, for --topic: release.
     ");
 }

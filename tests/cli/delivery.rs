@@ -26,6 +26,8 @@ fn a_session_starts_with_its_general_rules_and_an_index_of_topics() {
 
     Topics with rules of their own (`jarvis context --topic NAME`):
     - release
+
+    When the user asks you to keep something for later chats, use `jarvis remember KEY TEXT`.
     ");
 }
 

@@ -42,8 +42,25 @@ pub fn shop() -> Home {
         "---\npaths: [ui/**]\n---\n".to_owned() + &rule("UI-001", ""),
     );
     home.write(".jarvis/projects/api/rules/api.md", rule("API-001", ""));
+    set(&home, "ask_for_progress", "false");
     home.commit_all(".jarvis");
     home
+}
+
+/// Gives a key of the settings a value, which is written as TOML.
+pub fn set(home: &Home, key: &str, value: &str) {
+    let file = ".jarvis/config/jarvis.toml";
+    let text = home.read(file);
+    let others = text.lines().filter(|line| !line.starts_with(&format!("{key} =")));
+    home.write(
+        file,
+        others.fold(String::new(), |all, line| all + line + "\n") + &format!("{key} = {value}\n"),
+    );
+}
+
+/// Runs `jarvis` with text on its standard input.
+pub fn piped(home: &Home, folder: &str, line: &str, input: &str) -> Ran {
+    Ran::of(&mut home.jarvis_command(folder, line), input)
 }
 
 /// Adds the personal project `health`, with one rule, in a folder of the same name.

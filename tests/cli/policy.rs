@@ -66,7 +66,10 @@ fn a_change_to_what_agents_are_told_is_asked_about() {
         "api/.jarvis/policy.toml",
     ];
     assert_eq!(ours.map(write), ["ask jarvis-change"; 4]);
-    assert_eq!(["~/.jarvis/projects/web/notes/a.md", "docs/rules/a.md"].map(write), ["allow"; 2]);
+    assert_eq!(
+        ["~/.jarvis/projects/web/notes/a.md", "docs/rules/a.md"].map(write),
+        ["ask memory-write", "allow"]
+    );
 }
 
 #[test]

@@ -29,6 +29,7 @@ pub struct Payload {
     /// The ID of the call that this one is part of, as when Codex runs a patch through its shell.
     pub parent_tool_use: Option<String>,
     pub folder: Option<PathBuf>,
+    pub transcript: Option<PathBuf>,
     /// Equal for the two hooks that one call fires when Jarvis is connected twice, and for no other call.
     pub call: Option<Digest>,
     pub event: Event,
@@ -117,6 +118,7 @@ impl Payload {
             subagent_type: fields.filled("agent_type"),
             tool_use: fields.filled("tool_use_id"),
             parent_tool_use: fields.filled("parent_tool_use_id"),
+            transcript: fields.filled("transcript_path").map(PathBuf::from),
             folder: fields.filled("cwd").map(PathBuf::from),
             call: distinct.then(|| Digest::of([agent.name().as_bytes(), bytes.trim_ascii()])),
             event,

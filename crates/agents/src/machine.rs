@@ -34,6 +34,17 @@ impl Machine {
         chosen.unwrap_or_else(|| self.home.join(name))
     }
 
+    /// Returns the agent whose shell this process runs in, with its session's ID where it gives one.
+    pub fn calling_agent(&self) -> Option<(Agent, Option<&str>)> {
+        let signs = [
+            (Agent::Codex, "CODEX_THREAD_ID", "CODEX_THREAD_ID"),
+            (Agent::Gemini, "GEMINI_CLI", "GEMINI_SESSION_ID"),
+            (Agent::Claude, "CLAUDECODE", "CLAUDE_CODE_SESSION_ID"),
+        ];
+        let (agent, _, session) = signs.into_iter().find(|(_, sign, _)| self.variable(sign).is_some())?;
+        Some((agent, self.variable(session)))
+    }
+
     pub(crate) fn program(&self, agent: Agent) -> Option<PathBuf> {
         which::which_in(agent.name(), Some(self.variable("PATH")?), &self.home).ok()
     }

@@ -37,6 +37,16 @@ pub struct App<'a> {
     pub(crate) world: &'a World,
     pub(crate) base: Base,
     pub(crate) store: Store,
+    /// The client that a server acts for.
+    pub(crate) client: Option<Client>,
+}
+
+/// A program that keeps a connection to Jarvis.
+#[derive(Clone, Debug)]
+pub struct Client {
+    pub name: String,
+    /// The same for all of its calls, and for no other client's.
+    pub session: String,
 }
 
 impl World {
@@ -70,7 +80,22 @@ impl<'a> App<'a> {
             &folder.map_or_else(|| world.usual_base(), |folder| world.resolve(folder)),
             &world.home,
         );
-        Self { world, store: Store::new(&base.state()), base }
+        Self { world, store: Store::new(&base.state()), base, client: None }
+    }
+
+    #[must_use]
+    pub fn serving(self, client: Client) -> Self {
+        Self { client: Some(client), ..self }
+    }
+
+    /// Returns who runs the command, for a note's source, and their session if it is known.
+    pub(crate) fn caller(&self) -> Client {
+        let machine = self.machine();
+        let (name, session) =
+            machine.calling_agent().map_or(("the user", None), |(agent, session)| (agent.title(), session));
+        self.client
+            .clone()
+            .unwrap_or(Client { name: name.into(), session: session.unwrap_or_default().into() })
     }
 
     pub(crate) fn now(&self) -> Timestamp {

@@ -8,14 +8,19 @@ mod cost;
 mod doctor;
 mod explain;
 mod export;
+mod handoff;
 mod import;
 mod init;
 mod lint;
 mod log;
+mod memory;
 mod module;
+mod note;
+mod progress;
 mod project;
 mod role;
 mod rule;
+mod search;
 mod status;
 mod statusline;
 mod stop;
@@ -31,11 +36,14 @@ pub use cost::*;
 pub use doctor::{Diagnosis, Doctor, Finding, Health};
 pub use explain::{EffectView, Explain, Explained, Segment};
 pub use export::*;
+pub use handoff::*;
 pub use import::*;
 pub use init::{Init, Initialised};
 pub use lint::{Lint, Linted};
 pub use log::{Entries, Log, Logged, Recurrences, Recurring, Stats};
 pub use module::{ModuleAdd, ModuleList, ModuleRemove, ModuleUpdate, Modules, ModulesChanged};
+pub use note::*;
+pub use progress::*;
 pub use project::{
     ProjectAdd, ProjectArchive, ProjectChanged, ProjectDetails, ProjectList, ProjectMove, ProjectShow,
     ProjectView, Projects,
@@ -44,6 +52,7 @@ pub use role::{RoleList, RoleShow, RoleSync, RoleView, Roles, RolesSynced};
 pub use rule::{
     Enforcement, RuleAdd, RuleChanged, RuleList, RuleOverride, RuleRemove, RuleShow, RuleView, Rules, Shown,
 };
+pub use search::*;
 pub use status::{Status, StatusView};
 pub use statusline::*;
 pub use stop::{Resume, Stop, Stopped};

@@ -8,6 +8,7 @@ mod delivery;
 mod guard;
 mod known;
 mod memory;
+mod recall;
 mod roles;
 
 use std::cell::LazyCell;
@@ -21,6 +22,7 @@ use jarvis_knowledge::{Library, Location, Settings};
 use jarvis_model::text::clip;
 use jarvis_model::{Agent, Digest, Effects, Part, Problem};
 use memory::Memory;
+pub(crate) use recall::secret_problem;
 
 use crate::App;
 use crate::rulebook::{Faults, Standpoint};
@@ -140,25 +142,24 @@ impl Call<'_> {
 
         let mut reply = Reply { decision: ruling.decision, ..Reply::default() };
         let (mut problems, mut delivery) = (Vec::new(), None);
-        let delivers =
-            self.connection.parts.contains(&Part::Rules) && !roles.is_cold() && self.app.has_base();
+        let has = |part| self.connection.parts.contains(&part);
+        let delivers = (has(Part::Rules) || has(Part::Memory)) && !roles.is_cold() && self.app.has_base();
         if delivers && memory.follow(self, bytes) && reply.decision.is_none() {
             let (settings, faults) = Settings::load(&self.app.base);
             problems.extend(faults.into_iter().chain(self.library.scopes.problems().iter().cloned()));
-            if settings.send_back_for_checks {
-                let is_running = |_: &String| !self.app.store.is_stopped(Some(&self.payload.session));
-                reply.decision = checks::follow(self, &mut memory).filter(is_running).map(Decision::Block);
-            }
+            reply.decision = self.send_back(&settings, &mut memory).map(Decision::Block);
             let is_private = |file: &Path| policy.rulebook.chain.policy.is_private(file);
-            // A write that is held back would have spent its approval for nothing.
-            delivery = delivery::prepare(
-                self,
-                &settings,
-                !ruling.spent_an_approval,
-                &is_private,
-                &mut memory,
-                &mut problems,
-            );
+            if has(Part::Rules) {
+                // A write that is held back would have spent its approval for nothing.
+                let may_hold = !ruling.spent_an_approval;
+                delivery =
+                    delivery::prepare(self, &settings, may_hold, &is_private, &mut memory, &mut problems);
+            }
+            if has(Part::Memory) {
+                let room = recall::room_beside(delivery.as_ref().map_or(2, delivery::Delivery::least_bytes));
+                let text = recall::prepare(self, &settings, room, &is_private, &mut memory, &mut problems);
+                reply.context = Some(text).filter(|text| !text.is_empty());
+            }
         }
         let warns_of_policy =
             self.starts_a_context() || matches!(self.payload.event, Event::BeforeTool { .. });
@@ -169,6 +170,7 @@ impl Call<'_> {
         if !remembered && matches!(self.payload.event, Event::TurnEnd { .. }) {
             reply.decision = None;
         }
+        reply.context.take_if(|_| !remembered && !self.starts_a_context());
         if let Some(delivery) = delivery {
             delivery.send(self, warning.as_deref(), remembered, &mut reply);
         }
@@ -179,6 +181,17 @@ impl Call<'_> {
             reply.warning = (!warnings.is_empty()).then(|| warnings.join("\n"));
         }
         reply
+    }
+
+    /// Follows the turn, and returns what the agent must still do if the turn would end now.
+    fn send_back(&self, settings: &Settings, memory: &mut Memory) -> Option<String> {
+        let has = |part| self.connection.parts.contains(&part);
+        let checks =
+            (has(Part::Rules) && settings.send_back_for_checks).then(|| checks::follow(self, memory));
+        let progress = has(Part::Memory).then(|| recall::ask_for_progress(self, settings, memory));
+        let reason =
+            delivery::joined(checks.flatten().unwrap_or_default(), &progress.flatten().unwrap_or_default());
+        (!reason.is_empty() && !self.app.store.is_stopped(Some(&self.payload.session))).then_some(reason)
     }
 
     /// Keeps the state bounded, if it can at a moment when no tool call waits.

@@ -11,6 +11,8 @@ const MAX_BRIEF_BYTES: usize = 215;
 const BEGINNING_BYTES: usize = 3_200;
 const MAX_TOPIC_BYTES: usize = 120;
 const MAX_INDEX_BYTES: usize = 1_000;
+/// What is said at the end of a message of how to see the rest.
+const CLOSING_BYTES: usize = 300;
 const MAX_OPENING_BYTES: usize = 2_400;
 
 /// Everything that is sent at one event. Its parts share one budget, in this order.
@@ -137,6 +139,20 @@ impl Message {
         !self.pieces.is_empty() || !self.index.is_empty()
     }
 
+    /// Returns about how many bytes it needs to give each rule its line, and to name all else.
+    pub fn least_bytes(&self) -> usize {
+        let headings: usize = self
+            .pieces
+            .chunk_by(|one, next| one.heading == next.heading)
+            .map(|run| run[0].heading.len())
+            .sum();
+        let least = |piece: &Piece| {
+            piece.forms.first().filter(|_| piece.is_rule).map_or(piece.name.len() + 2, String::len)
+        };
+        let opening: usize = self.opening.iter().map(String::len).sum();
+        opening + self.index.len() + headings + self.pieces.iter().map(least).sum::<usize>() + CLOSING_BYTES
+    }
+
     /// Returns the message in at most `budget` bytes. What does not fit is named, with the way to see it.
     pub fn render(&self, budget: usize, jarvis: &str) -> String {
         let mut text = clip(&self.opening.join("\n"), MAX_OPENING_BYTES).into_owned() + "\n";
@@ -241,7 +257,7 @@ fn beginning(text: &str, name: &str) -> Option<String> {
     Some(format!("{}\n(This goes on in {name}.)\n\n", text[..last.bytes.end].trim_end()))
 }
 
-fn name_within(names: &[&str], room: usize) -> String {
+pub(crate) fn name_within(names: &[&str], room: usize) -> String {
     let mut used = 0;
     let fitting = names.iter().take_while(|name| {
         used += name.len() + 2;

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use jarvis_gate::{Chain, HiddenScope, Rulebook};
-use jarvis_knowledge::{Library, Location, Role, Scope, Scopes};
-use jarvis_model::{Agent, Effects, HeldRole, Problem, Run};
+use jarvis_knowledge::{Kind, Library, Location, Role, Scope, Scopes, Settings};
+use jarvis_model::{Agent, Effects, HeldRole, MemoryMode, Problem, Run};
 use jarvis_policy::{Layer, Policy, Setting};
 
 use crate::{App, MANIFESTS, policy_files};
@@ -82,6 +82,14 @@ impl<'s, 'a> Standpoint<'s, 'a> {
     fn setting(&self, app: &App, library: &Library<'a>, hidden: &[&Scope]) -> Setting {
         let changes = self.effects.accesses.iter().any(|access| access.kind.changes())
             || !self.effects.hazards.is_empty();
+        let is_in_notes =
+            |path: &Path| path.iter().any(|name| name.eq_ignore_ascii_case(jarvis_memory::note::FOLDER));
+        let bears_on_memory = self.effects.runs.iter().any(|run| run.program == "jarvis")
+            || self
+                .effects
+                .accesses
+                .iter()
+                .any(|access| is_in_notes(&access.path) || is_in_notes(&access.real));
         let machine = app.machine();
         Setting {
             home: app.world.home.clone(),
@@ -94,6 +102,8 @@ impl<'s, 'a> Standpoint<'s, 'a> {
                 Vec::new()
             },
             hidden_scopes: hidden.iter().map(|scope| scope.folder.clone()).collect(),
+            memory: if bears_on_memory { Settings::load(&app.base).0.memory } else { MemoryMode::default() },
+            own_scopes: Vec::new(),
             agent_folders: Agent::ALL.map(|agent| machine.folder(agent)).into(),
             binary: app.world.binary.clone(),
             sees_later_input: self.agent != Some(Agent::Codex),
@@ -127,6 +137,13 @@ impl<'s, 'a> Standpoint<'s, 'a> {
         setting: Setting,
         faults: &mut Faults,
     ) -> Chain {
+        // Work that began in a monorepo's top is work on its packages too.
+        let own = [place.scope, self.origin.scope].into_iter().filter(|scope| scope.kind() != Kind::Core);
+        let own = own.filter(|_| scopes.descends_from(place.scope, self.origin.scope));
+        let setting = Setting {
+            own_scopes: own.map(|scope| (scope.id().into(), scope.folder.clone())).collect(),
+            ..setting
+        };
         let mut chain = Chain { policy: Policy::new(setting), broken: Vec::new() };
         let walks = self
             .effects

@@ -17,6 +17,11 @@ pub trait Command: clap::Args + Serialize + DeserializeOwned + JsonSchema {
 
     fn run(self, app: &App, dialogue: &dyn Dialogue, permit: Permit) -> Result<Self::View, AppError>;
 
+    /// Takes in what was piped to it. This comes before the lock, which a slow pipe must not hold.
+    fn read_input(&mut self, _dialogue: &dyn Dialogue) -> Result<(), AppError> {
+        Ok(())
+    }
+
     /// Returns the base that this input itself names.
     fn base(&self) -> Option<&Path> {
         None
@@ -69,6 +74,13 @@ macro_rules! with_commands {
             Import,
             Export,
             CostReport,
+            Remember,
+            Forget,
+            Search,
+            HandoffShow,
+            HandoffWrite,
+            ProgressShow,
+            ProgressAdd,
             RoleList,
             RoleShow,
             RoleSync,
@@ -111,10 +123,10 @@ fn declaration<C: Command>() -> Declaration {
 }
 
 /// Runs a command the only way there is: under its lock, and through the gate.
-pub fn execute<C: Command>(command: C, app: &App, dialogue: &dyn Dialogue) -> Result<C::View, AppError> {
+pub fn execute<C: Command>(mut command: C, app: &App, dialogue: &dyn Dialogue) -> Result<C::View, AppError> {
+    command.read_input(dialogue)?;
     let changes_something = !command.only_shows() && app.has_base();
-    let exclusive = changes_something && C::MANIFEST.concurrency == Concurrency::Exclusive;
-    let _lock = exclusive.then(|| app.base.lock()).transpose()?;
+    let _lock = lock_for(&command, app)?;
     let project =
         changes_something.then(|| app.load_scopes().locate(&app.world.folder).project().map(String::from));
     let (project, line) = (project.flatten(), summary(&command));
@@ -131,10 +143,17 @@ pub fn execute<C: Command>(command: C, app: &App, dialogue: &dyn Dialogue) -> Re
     command.run(app, dialogue, permit)
 }
 
+pub(crate) fn lock_for<C: Command>(command: &C, app: &App) -> Result<Option<impl Drop + use<C>>, AppError> {
+    let is_exclusive =
+        C::MANIFEST.concurrency == Concurrency::Exclusive && !command.only_shows() && app.has_base();
+    Ok(is_exclusive.then(|| app.base.lock()).transpose()?)
+}
+
 /// Returns a command's name with what it acts on. The rest of its input may be a personal scope's text.
 fn summary<C: Command>(command: &C) -> String {
     let input = serde_json::to_value(command).unwrap_or_default();
-    let subjects = ["target", "id", "name", "session"].into_iter().filter_map(|key| input[key].as_str());
+    let subjects =
+        ["target", "id", "key", "name", "session"].into_iter().filter_map(|key| input[key].as_str());
     subjects.fold(format!("jarvis {}", C::MANIFEST.name), |line, subject| format!("{line} {subject}"))
 }
 

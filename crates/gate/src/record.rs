@@ -96,7 +96,7 @@ impl Gate<'_> {
             Actor::Hook(caller) if let Some(payload) = caller.payload => {
                 Digest::of([payload.as_str(), &format!("{happening:?}")]).as_str()[..24].into()
             }
-            Actor::Hook(_) | Actor::CommandLine => self.fresh_key(&summary),
+            Actor::Hook(_) | Actor::CommandLine | Actor::Mcp => self.fresh_key(&summary),
         };
         Entry {
             key,

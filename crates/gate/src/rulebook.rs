@@ -103,8 +103,10 @@ impl Rulebook {
                 .retain(|verdict| verdict.objection().is_some_and(|objection| objection.rule != INLINE_CODE));
         }
         let own = effects.runs.iter().filter(|run| run.program == "jarvis");
-        let own = own.flat_map(|run| [self.command(run), self.personal_scope(run, effects)]);
-        for verdict in own.chain([self.role_tools(deed), chain.under_broken_policy(effects)]).flatten() {
+        let own = own.flat_map(|run| {
+            self.command(run, &chain.policy).into_iter().chain(self.personal_scope(run, effects))
+        });
+        for verdict in own.chain(self.role_tools(deed)).chain(chain.under_broken_policy(effects)) {
             chain.policy.add_verdict(&mut judgement, verdict);
         }
         judgement.verdicts.sort_by_key(|verdict| !matches!(verdict, Verdict::Deny(_)));
@@ -112,12 +114,12 @@ impl Rulebook {
     }
 
     /// Judges a run of `jarvis` by what the command table says of it.
-    fn command(&self, run: &Run) -> Option<Verdict> {
+    fn command(&self, run: &Run, policy: &Policy) -> Vec<Verdict> {
         let is_run = |command: &&Manifest| {
             let mut words = run.jarvis_words();
             command.name.split(' ').all(|expected| words.next() == Some(expected))
         };
-        let command = self.commands.iter().find(is_run)?;
+        let Some(command) = self.commands.iter().find(is_run) else { return Vec::new() };
         let given = |options: &[&'static str]| {
             let mut words = run.arguments.iter().take_while(|word| *word != "--");
             words.find_map(|word| {
@@ -125,7 +127,7 @@ impl Rulebook {
             })
         };
         if given(&["--help", "-h"]).is_some() {
-            return None;
+            return Vec::new();
         }
         let reserved = match command.audience {
             Audience::PersonOnly => Some(command.name.to_owned()),
@@ -135,31 +137,37 @@ impl Rulebook {
         };
         if let Some(name) = reserved {
             let reason = format!("only a person may run `jarvis {name}`");
-            return Some(Verdict::Deny(objection(
+            return vec![Verdict::Deny(objection(
                 "person-only",
                 reason,
                 "ask the user to run it in their own terminal",
-            )));
+            ))];
         }
-        let changes = match command.risk {
-            Risk::ChangesBase | Risk::ChangesAgentSettings => given(command.showing_options).is_none(),
-            Risk::Shows | Risk::Stops | Risk::Syncs | Risk::Approves | Risk::RunsCommands => false,
-        };
-        let reason = format!("`jarvis {}` changes what agents are told or allowed", command.name);
-        changes.then(|| {
-            Verdict::Ask(objection("jarvis-change", reason, "show the user the change that you have in mind"))
-        })
+        match command.risk {
+            _ if given(command.showing_options).is_some() => Vec::new(),
+            Risk::ChangesBase | Risk::ChangesAgentSettings => {
+                let reason = format!("`jarvis {}` changes what agents are told or allowed", command.name);
+                vec![Verdict::Ask(objection(
+                    "jarvis-change",
+                    reason,
+                    "show the user the change that you have in mind",
+                ))]
+            }
+            Risk::Remembers | Risk::Records => policy.memory_verdicts(
+                command.name,
+                named_scopes(run).last(),
+                command.risk == Risk::Remembers,
+            ),
+            Risk::Shows | Risk::Stops | Risk::Syncs | Risk::Approves | Risk::RunsCommands => Vec::new(),
+        }
     }
 
     /// Keeps Jarvis's own commands from being the way into a personal scope.
     fn personal_scope(&self, run: &Run, effects: &Effects) -> Option<Verdict> {
         let names = |scope: &HiddenScope| {
-            let follows_a_key =
-                |pair: &[String]| ["--project", "--scope", "show"].contains(&pair[0].as_str());
-            let values =
-                run.arguments.windows(2).filter(|pair| follows_a_key(pair)).map(|pair| pair[1].as_str());
-            let glued = run.arguments.iter().filter_map(|word| word.strip_prefix("--project="));
-            values.chain(glued).any(|value| value.eq_ignore_ascii_case(&scope.id))
+            let shown =
+                run.arguments.windows(2).filter(|pair| pair[0] == "show").map(|pair| pair[1].as_str());
+            named_scopes(run).chain(shown).any(|value| value.eq_ignore_ascii_case(&scope.id))
         };
         let looks_into = |scope: &HiddenScope| {
             let mut paths = effects.accesses.iter().map(|access| &access.real).chain(&run.folder);
@@ -204,6 +212,19 @@ impl Chain {
             &format!("repair that file first: {}", problem.cure),
         )))
     }
+}
+
+/// Returns the scopes that a run of `jarvis` names in its options.
+fn named_scopes(run: &Run) -> impl Iterator<Item = &str> {
+    let value = |(at, word): (usize, &'_ String)| {
+        let (option, glued) =
+            word.split_once('=').map_or((word.as_str(), None), |(option, value)| (option, Some(value.len())));
+        let value = glued
+            .map(|length| &run.arguments[at][word.len() - length..])
+            .or(run.arguments.get(at + 1).map(String::as_str));
+        value.filter(|_| ["--project", "--scope"].contains(&option))
+    };
+    run.arguments.iter().enumerate().filter_map(value).flat_map(|list| list.split(',')).map(str::trim)
 }
 
 fn objection(rule: &str, reason: String, safe_path: &str) -> Objection {

@@ -1,14 +1,17 @@
 //! Writing a change to the base as one git commit that holds nothing else.
 
+mod unfinished;
+
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use jarvis_model::Digest;
-use jarvis_sys::fs::{optional, remove_empty_folders, replace};
+use jarvis_sys::fs::{Replacement, optional, remove_empty_folders, replace};
 use jarvis_sys::git::{Git, GitError};
 use jarvis_sys::path::{real, with_slashes};
 use schemars::JsonSchema;
 use serde::Serialize;
+use unfinished::Unfinished;
 
 use crate::{Base, KnowledgeError, catalogue};
 
@@ -17,6 +20,9 @@ use crate::{Base, KnowledgeError, catalogue};
 pub struct Change {
     message: String,
     edits: BTreeMap<PathBuf, Option<String>>,
+    /// The file that changes only after all others have.
+    last: Option<PathBuf>,
+    keeps_history: bool,
 }
 
 /// What became of a change.
@@ -34,7 +40,18 @@ pub struct Saved {
 
 impl Change {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), edits: BTreeMap::new() }
+        Self { message: message.into(), ..Self::default() }
+    }
+
+    /// Starts a change that first commits any edits by hand to its files, so that git holds every text that it replaces.
+    pub fn superseding(message: impl Into<String>) -> Self {
+        Self { keeps_history: true, ..Self::new(message) }
+    }
+
+    /// Plans a write that is made only once all others are.
+    pub fn write_last(&mut self, file: PathBuf, text: impl Into<String>) {
+        self.last = Some(file.clone());
+        self.write(file, text);
     }
 
     /// Plans a write, unless the file already holds `text`.
@@ -72,11 +89,21 @@ impl Base {
     /// Makes a change, brings the catalogue up to date, and commits both. The caller holds the base's lock.
     pub fn apply(&self, change: Change) -> Result<Saved, KnowledgeError> {
         let git = self.repository()?;
-        let dirty: HashSet<String> = git.uncommitted()?.into_iter().collect();
+        let mut dirty: HashSet<String> = git.uncommitted()?.into_iter().collect();
+        if change.keeps_history {
+            let paths =
+                change.files().filter_map(|file| real(file).strip_prefix(self.root()).map(with_slashes).ok());
+            let edited: Vec<_> = paths.filter(|path| dirty.remove(path)).collect();
+            let unfinished = Unfinished::begin(self, &edited)?;
+            self.commit(&git, "Keep an edit by hand", &edited, &[])?;
+            unfinished.end()?;
+        }
         let mut saved = Saved::default();
         let mut whole = Vec::new();
         let mut partial = Vec::new();
-        for (file, text) in change.edits {
+        let mut edits = Vec::from_iter(change.edits);
+        edits.sort_by_key(|(file, _)| Some(file) == change.last.as_ref());
+        for (file, text) in edits.iter().cloned() {
             let target = if text.is_some() { real(&file) } else { real_folder(&file) };
             match target.strip_prefix(self.root()).map(with_slashes) {
                 Ok(_) if file == self.local_file() => {}
@@ -97,17 +124,22 @@ impl Base {
                 replace(&copy, old)?;
                 saved.copies.push(copy);
             }
-            self.put(&file, text.as_deref())?;
             saved.files.push(file);
         }
+        let unfinished = Unfinished::begin(self, &whole)?;
+        self.put(&edits)?;
         let mut generated: Vec<_> =
             dirty.into_iter().filter(|path| catalogue::is_committed_page(path)).collect();
-        for (file, text) in catalogue::outdated(self).edits {
-            self.put(&file, text.as_deref())?;
-            generated.push(with_slashes(file.strip_prefix(self.root()).unwrap_or(&file)));
-        }
+        // A note or a handoff is in no catalogue.
+        let pages =
+            if change.keeps_history { Vec::new() } else { Vec::from_iter(catalogue::outdated(self).edits) };
+        self.put(&pages)?;
+        generated.extend(
+            pages.iter().map(|(file, _)| with_slashes(file.strip_prefix(self.root()).unwrap_or(file))),
+        );
         whole.extend(generated.into_iter().filter(|path| catalogue::is_committed_page(path)));
         saved.commit = self.commit(&git, &change.message, &whole, &partial)?;
+        unfinished.end()?;
         Ok(saved)
     }
 
@@ -128,6 +160,7 @@ impl Base {
             git.text(&["init", "--quiet", "--initial-branch=main"])?;
         }
         let git_folder = PathBuf::from(git.text(&["rev-parse", "--absolute-git-dir"])?);
+        let interrupted = Unfinished::find(self, &git_folder)?;
         let unfinished = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply", "index.lock"];
         if let Some(mark) = unfinished.iter().map(|name| git_folder.join(name)).find(|mark| mark.exists()) {
             return Err(KnowledgeError::refused(
@@ -140,16 +173,24 @@ impl Base {
             git = git.with("GIT_AUTHOR_NAME", "Jarvis").with("GIT_AUTHOR_EMAIL", "jarvis@localhost");
             git = git.with("GIT_COMMITTER_NAME", "Jarvis").with("GIT_COMMITTER_EMAIL", "jarvis@localhost");
         }
+        if let Some(interrupted) = interrupted {
+            self.commit(&git, "Finish a change that was interrupted", &interrupted.paths, &[])?;
+            interrupted.end()?;
+        }
         Ok(git)
     }
 
-    fn put(&self, file: &Path, text: Option<&str>) -> std::io::Result<()> {
-        let Some(text) = text else {
+    /// Finishes every new text before any file changes, so that a full disk or a locked folder changes none.
+    fn put(&self, edits: &[(PathBuf, Option<String>)]) -> std::io::Result<()> {
+        let written = edits
+            .iter()
+            .filter_map(|(file, text)| Some(Replacement::prepare(file, text.as_ref()?.as_bytes())));
+        written.collect::<Result<Vec<_>, _>>()?.into_iter().try_for_each(Replacement::finish)?;
+        for (file, _) in edits.iter().filter(|(_, text)| text.is_none()) {
             optional(fs_err::remove_file(file))?;
             remove_empty_folders(file.parent().unwrap_or(file), self.root());
-            return Ok(());
-        };
-        replace(file, text)
+        }
+        Ok(())
     }
 
     /// Builds the commit in an index of its own, so that whatever the user has staged stays out of it.
@@ -185,6 +226,7 @@ impl Base {
         stage(&apart)?;
         let tree = apart.text(&["write-tree"])?;
         if tree == old_tree {
+            stage(git)?;
             return Ok(None);
         }
         let mut arguments = vec!["commit-tree", "--no-gpg-sign", "-m", message, &tree];

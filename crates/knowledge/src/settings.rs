@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use jarvis_model::Problem;
+use jarvis_model::{MemoryMode, Problem};
 
 use crate::base::read_optional;
 use crate::scope::TeamCard;
@@ -21,6 +21,11 @@ pub struct Settings {
     pub hold_first_write: bool,
     pub send_back_for_checks: bool,
     pub check_timeout: Duration,
+    pub memory: MemoryMode,
+    pub handoff_cap_bytes: usize,
+    /// The size of context at which an agent is told to hand off.
+    pub handoff_at_tokens: Option<u64>,
+    pub ask_for_progress: bool,
     /// In bytes.
     startup_ceiling: usize,
 }
@@ -33,6 +38,10 @@ impl Default for Settings {
             hold_first_write: true,
             send_back_for_checks: true,
             check_timeout: Duration::from_secs(600),
+            memory: MemoryMode::default(),
+            handoff_cap_bytes: 6 << 10,
+            handoff_at_tokens: Some(150_000),
+            ask_for_progress: true,
             startup_ceiling: 60 << 10,
         }
     }
@@ -66,12 +75,26 @@ impl Settings {
             "send_back_for_checks",
             "check_timeout_seconds",
             CEILING_KEY,
+            "memory",
+            "handoff_cap_kb",
+            "handoff_at_tokens",
+            "ask_for_progress",
         ];
-        let [format, name, style, hold, send_back, timeout, ceiling] = reader.fields(&table, keys);
+        let [format, name, style, hold, send_back, timeout, ceiling, memory, cap, threshold, progress] =
+            reader.fields(&table, keys);
         reader.require_known_format(format)?;
         let default = Self::default();
         let timeout = reader.number(timeout).map(|seconds| Duration::from_secs(seconds.unsigned_abs()));
+        let is_off = |value: &Value| {
+            value.get_ref().as_bool() == Some(false)
+                || value.get_ref().as_integer().is_some_and(|number| number.as_str() == "0")
+        };
+        let tokens = || reader.number(threshold).map(i64::unsigned_abs).or(default.handoff_at_tokens);
         let settings = Self {
+            memory: read_mode(&reader, memory).unwrap_or_default(),
+            handoff_cap_bytes: read_ceiling(&reader, cap).unwrap_or(default.handoff_cap_bytes),
+            handoff_at_tokens: if threshold.is_some_and(is_off) { None } else { tokens() },
+            ask_for_progress: reader.flag(progress).unwrap_or(default.ask_for_progress),
             name: reader.text(name),
             answer_style: reader.text(style),
             hold_first_write: reader.flag(hold).unwrap_or(default.hold_first_write),
@@ -81,6 +104,18 @@ impl Settings {
         };
         Ok((settings, reader.finish()))
     }
+}
+
+fn read_mode(reader: &Reader, value: Option<&Value>) -> Option<MemoryMode> {
+    let value = value?;
+    if value.get_ref().as_bool() == Some(false) {
+        return Some(MemoryMode::Off);
+    }
+    let mode = value.get_ref().as_str().and_then(|name| MemoryMode::from_name(name.trim()));
+    if mode.is_none() {
+        reader.reject(value, "this is no mode of memory", "write \"off\", \"on-request\" or \"auto\"");
+    }
+    mode
 }
 
 /// Returns a ceiling in bytes.

@@ -21,6 +21,8 @@ pub enum Actor<'a> {
     /// Jarvis's own command line. An agent that types there has already passed its hook.
     CommandLine,
     Hook(Caller<'a>),
+    /// An agent that calls a tool of `jarvis mcp`.
+    Mcp,
 }
 
 /// One hook call of one agent.
@@ -59,17 +61,18 @@ pub enum Deed<'a> {
 }
 
 impl<'a> Actor<'a> {
-    /// Returns the agent's name, or `cli`.
+    /// Returns the agent's name, or `cli` or `mcp`.
     pub fn source(self) -> &'static str {
         match self {
             Self::CommandLine => "cli",
+            Self::Mcp => "mcp",
             Self::Hook(caller) => caller.agent.name(),
         }
     }
 
     pub fn session(self) -> Option<&'a str> {
         match self {
-            Self::CommandLine => None,
+            Self::CommandLine | Self::Mcp => None,
             Self::Hook(caller) => Some(caller.session),
         }
     }

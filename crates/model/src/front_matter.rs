@@ -138,6 +138,9 @@ fn read_value(inline: &str, below: &[&str]) -> Option<Value> {
 }
 
 fn without_comment(line: &str) -> &str {
+    if serde_json::from_str::<String>(line).is_ok() {
+        return line.trim();
+    }
     let unquoted =
         |at: usize| ['"', '\''].iter().all(|quote| line[..at].matches(*quote).count().is_multiple_of(2));
     line.find(" #").filter(|&at| unquoted(at)).map_or(line, |at| &line[..at]).trim()

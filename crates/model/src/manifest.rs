@@ -40,6 +40,10 @@ pub enum Risk {
     Stops,
     /// It exchanges what is already committed with the base's remote.
     Syncs,
+    /// It writes a project's handoff or progress log.
+    Records,
+    /// It writes or removes a note.
+    Remembers,
     ChangesBase,
     ChangesAgentSettings,
     Approves,

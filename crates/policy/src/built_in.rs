@@ -1,5 +1,7 @@
 //! The rules that hold with no policy file.
 
+use jarvis_model::{Objection, Verdict};
+
 /// One such rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BuiltIn {
@@ -24,6 +26,7 @@ pub const BUILT_INS: &[BuiltIn] = &[
     FORGE_COMMAND,
     HOOKS_OFF,
     PERSON_ONLY,
+    MEMORY_OFF,
     ROLE,
     BROKEN_POLICY,
     GIT_DESTRUCTIVE,
@@ -32,6 +35,8 @@ pub const BUILT_INS: &[BuiltIn] = &[
     DISK,
     READ_ONLY_SHELL,
     JARVIS_CHANGE,
+    MEMORY_WRITE,
+    OTHER_MEMORY,
     INLINE_CODE,
     INTERACTIVE_SHELL,
     UNCLEAR,
@@ -124,6 +129,20 @@ pub const JARVIS_CHANGE: BuiltIn = ask(
     "A rule, check, card, role, policy or setting of Jarvis is changed.",
     "show the user the change that you have in mind",
 );
+pub const MEMORY_OFF: BuiltIn =
+    fixed("memory-off", "A note is changed while memory is off.", "go on without storing it, and say so");
+pub const MEMORY_WRITE: BuiltIn = BuiltIn {
+    is_fixed: true,
+    ..ask("memory-write", "A note is changed while memory is on request.", "show the user the note")
+};
+pub const OTHER_MEMORY: BuiltIn = BuiltIn {
+    is_fixed: true,
+    ..ask(
+        "other-memory",
+        "A note, handoff or progress log of another scope is changed.",
+        "keep to your own project's",
+    )
+};
 pub const INLINE_CODE: BuiltIn = ask(
     "inline-code",
     "An interpreter runs code that is part of the call.",
@@ -150,6 +169,13 @@ const fn deny(id: &'static str, summary: &'static str, safe_path: &'static str) 
 
 const fn fixed(id: &'static str, summary: &'static str, safe_path: &'static str) -> BuiltIn {
     BuiltIn { is_fixed: true, ..deny(id, summary, safe_path) }
+}
+
+impl BuiltIn {
+    pub fn verdict(&self, reason: String) -> Verdict {
+        let objection = Objection { rule: self.id.into(), reason, safe_path: self.safe_path.into() };
+        if self.denies { Verdict::Deny(objection) } else { Verdict::Ask(objection) }
+    }
 }
 
 pub fn find(id: &str) -> Option<&'static BuiltIn> {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use jarvis_model::{Effects, HeldRole, Objection, Verdict};
+use jarvis_model::{Effects, HeldRole, MemoryMode, Objection, Verdict};
 
 use crate::built_in::{self, BUILT_INS};
 use crate::file::{CommandRule, Mode, PolicyFile};
@@ -34,6 +34,9 @@ pub struct Setting {
     pub rule_folders: Vec<PathBuf>,
     /// The folders of the personal scopes that this agent may not see.
     pub hidden_scopes: Vec<PathBuf>,
+    pub memory: MemoryMode,
+    /// The folders of the scopes whose memory is this work's own, each with its ID.
+    pub own_scopes: Vec<(String, PathBuf)>,
     /// Where the agents keep the user's settings.
     pub agent_folders: Vec<PathBuf>,
     pub binary: PathBuf,
@@ -100,8 +103,7 @@ impl Policy {
         let (mut judgement, site) = (Judgement::default(), &Site::new(&self.setting));
         let mut settle = |findings: Vec<Finding>, mode: Mode| {
             for Finding { rule, reason } in findings {
-                let verdict = verdict(rule.denies, rule.id, reason, rule.safe_path);
-                judgement.add(verdict, self.mode_of_built_in(rule.id, mode));
+                judgement.add(rule.verdict(reason), self.mode_of_built_in(rule.id, mode));
             }
         };
         settle(self.enforced.findings(effects, site), Mode::Enforce);
@@ -119,6 +121,18 @@ impl Policy {
     pub fn add_verdict(&self, judgement: &mut Judgement, verdict: Verdict) {
         let mode = self.mode_of_built_in(rule_of(&verdict), self.mode);
         judgement.add(verdict, mode);
+    }
+
+    /// Returns the objections to a command that writes to the memory of a scope, or else of the working folder's.
+    pub fn memory_verdicts(&self, command: &str, scope: Option<&str>, is_note: bool) -> Vec<Verdict> {
+        let is_own = self
+            .setting
+            .own_scopes
+            .iter()
+            .any(|(id, _)| scope.is_none_or(|scope| scope.eq_ignore_ascii_case(id)));
+        let findings =
+            rules::memory::objections(&format!("`jarvis {command}`"), is_note, is_own, self.setting.memory);
+        findings.into_iter().map(|Finding { rule, reason }| rule.verdict(reason)).collect()
     }
 
     /// Returns whether a built-in rule, or a command rule of the chain, can stop a call here.

@@ -2,12 +2,33 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+/// Starts the name of a file that is about to replace another.
+pub const SIBLING_PREFIX: &str = ".jarvis-";
+
+/// A file's new content, finished under another name.
+pub struct Replacement {
+    sibling: tempfile::TempPath,
+    target: PathBuf,
+}
 
 /// Returns a file's text, without its byte-order mark.
 ///
 /// Anything but a regular file of at most `limit` bytes is refused, so that a pipe cannot hang a hook.
 pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
+    match encoding_rs::UTF_8.decode(&read_bytes(path, limit)?) {
+        (text, _, false) => Ok(text.into_owned()),
+        (_, _, true) => Err(not_text()),
+    }
+}
+
+/// Does the same, but keeps the byte-order mark, for a text that will be written back.
+pub fn read_exactly(path: &Path, limit: u64) -> io::Result<String> {
+    String::from_utf8(read_bytes(path, limit)?).map_err(|_| not_text())
+}
+
+fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let metadata = std::fs::metadata(path)?;
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));
@@ -18,10 +39,11 @@ pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
     }
     let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
     File::open(path)?.take(limit).read_to_end(&mut bytes)?;
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        (_, _, true) => Err(io::Error::new(ErrorKind::InvalidData, "it is not UTF-8 text")),
-    }
+    Ok(bytes)
+}
+
+fn not_text() -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, "it is not UTF-8 text")
 }
 
 /// Turns "not found" into `None`.
@@ -37,15 +59,30 @@ pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 ///
 /// A symlink stays a symlink, and an existing file keeps its permissions.
 pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
-    write_through_sibling(path, content.as_ref(), File::sync_all)
+    Replacement::prepare(path, content.as_ref())?.finish()
 }
 
 /// Replaces a file like [`replace`], without waiting for the disk. For data that can be made again.
 pub fn replace_derived(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
-    write_through_sibling(path, content.as_ref(), |_| Ok(()))
+    write_sibling(path, content.as_ref(), |_| Ok(()))?.finish()
 }
 
-fn write_through_sibling(path: &Path, content: &[u8], flush: fn(&File) -> io::Result<()>) -> io::Result<()> {
+impl Replacement {
+    /// Does all of [`replace`] but the renaming, so that several files can change in one short moment.
+    pub fn prepare(path: &Path, content: &[u8]) -> io::Result<Self> {
+        write_sibling(path, content, File::sync_all)
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        self.sibling.persist(&self.target).map_err(|failure| cannot_write(&self.target, &failure.error))
+    }
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
+}
+
+fn write_sibling(path: &Path, content: &[u8], flush: fn(&File) -> io::Result<()>) -> io::Result<Replacement> {
     let write = || {
         let target = crate::path::real(&std::path::absolute(path)?);
         let folder = target.parent().ok_or(ErrorKind::InvalidInput)?;
@@ -53,18 +90,15 @@ fn write_through_sibling(path: &Path, content: &[u8], flush: fn(&File) -> io::Re
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        let mut sibling = builder.prefix(".jarvis-").tempfile_in(folder)?;
+        let mut sibling = builder.prefix(SIBLING_PREFIX).tempfile_in(folder)?;
         if let Some(old) = optional(std::fs::metadata(&target))? {
             sibling.as_file().set_permissions(old.permissions())?;
         }
         sibling.write_all(content)?;
         flush(sibling.as_file())?;
-        sibling.persist(&target)?;
-        Ok(())
+        Ok(Replacement { sibling: sibling.into_temp_path(), target })
     };
-    write().map_err(|error: io::Error| {
-        io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
-    })
+    write().map_err(|error: io::Error| cannot_write(path, &error))
 }
 
 /// Creates a folder, and any missing parents, that only its owner can enter.

@@ -19,7 +19,6 @@ mod history;
 pub mod json;
 pub mod lines;
 pub mod logs;
-mod parallel;
 mod prices;
 mod reading;
 pub mod report;
@@ -28,6 +27,7 @@ mod tools;
 
 pub use activity::Activity;
 pub use history::History;
+use jarvis_sys::parallel;
 pub use prices::Prices;
 pub use reading::latest_context;
 pub use tokens::Tokens;

@@ -176,10 +176,10 @@ fn fingerprint(path: &Path, end: u64) -> io::Result<Key> {
     Ok(Key::of_bytes(&bytes))
 }
 
-/// Returns the context of the main agent's latest call in a log of Claude Code, unless it was compacted since.
-pub fn latest_context(path: &Path) -> Option<u64> {
+/// Returns the context of the main agent's latest call in a log, unless it was compacted since.
+pub fn latest_context(agent: Agent, path: &Path) -> Option<u64> {
     let metadata = path.metadata().ok().filter(Metadata::is_file)?;
-    let log = Log { agent: Agent::Claude, path: path.into(), form: Form::Lines, metadata };
+    let log = Log { agent, path: path.into(), form: Form::Lines, metadata };
     let in_tail = |bytes| {
         let piece = read_piece(&log, log.metadata.len().saturating_sub(bytes)..u64::MAX).ok()?;
         let (mut is_main, mut latest) = (true, None);

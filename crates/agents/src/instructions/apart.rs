@@ -60,15 +60,47 @@ impl Machine {
         listing
     }
 
-    /// Returns the notes that Claude Code keeps for itself about the project in `folder`.
-    pub fn auto_memory(&self, folder: &Path) -> Apart {
+    /// Returns the folder in which Claude Code keeps its own notes on the project in `folder`.
+    pub fn auto_memory_folder(&self, folder: &Path) -> PathBuf {
         let folder = real(folder);
         let checkout = Checkout::holding(&folder);
         let project =
             checkout.as_ref().map_or(&*folder, |checkout| checkout.main().unwrap_or(&checkout.root));
         let name = project.to_string_lossy().replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
-        let file = self.folder(Agent::Claude).join("projects").join(name).join("memory/MEMORY.md");
-        let Some(text) = Disk::Machine(self).text(&file) else { return Apart::default() };
+        // A repository's shared settings could name any of the user's folders.
+        let [local, _, user] = self.claude_settings(&folder);
+        let named = [&local, &user].into_iter().find_map(|settings| settings["autoMemoryDirectory"].as_str());
+        let usual = || self.folder(Agent::Claude).join("projects").join(name).join("memory");
+        named.map_or_else(usual, |named| jarvis_sys::path::expand(named, project, &self.home))
+    }
+
+    pub fn has_auto_memory_on(&self, folder: &Path) -> bool {
+        let by_variable =
+            self.variable("CLAUDE_CODE_DISABLE_AUTO_MEMORY").map(|value| ["0", "false"].contains(&value));
+        let by_settings = || {
+            self.claude_settings(folder).iter().find_map(|settings| settings["autoMemoryEnabled"].as_bool())
+        };
+        by_variable.or_else(by_settings).unwrap_or(true)
+    }
+
+    /// Returns Claude Code's local, project and user settings, the strongest first.
+    fn claude_settings(&self, folder: &Path) -> [serde_json::Value; 3] {
+        let (disk, dialect) = (Disk::Machine(self), &crate::claude::DIALECT);
+        let project = disk.top(folder).join(dialect.folder);
+        [
+            project.join(dialect.project_file),
+            project.join(dialect.user_file),
+            self.folder(Agent::Claude).join(dialect.user_file),
+        ]
+        .map(|file| disk.json(&file, dialect.syntax))
+    }
+
+    /// Returns the part of those notes that it loads at start.
+    pub fn auto_memory(&self, folder: &Path) -> Apart {
+        let file = self.auto_memory_folder(folder).join("MEMORY.md");
+        let Some(text) = Disk::Machine(self).text(&file).filter(|_| self.has_auto_memory_on(folder)) else {
+            return Apart::default();
+        };
         let bytes =
             text.split_inclusive('\n').take(MEMORY_LINES).map(str::len).sum::<usize>().min(MEMORY_BYTES);
         let loss = (bytes < text.len()).then(|| Loss {

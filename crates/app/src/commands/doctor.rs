@@ -60,8 +60,21 @@ impl Command for Doctor {
             findings.push(finding("base", Health::Warning, "stopped", message, "run `jarvis resume`"));
         }
         findings.extend(examine_agents(app, &Agent::ALL));
+        findings.extend(second_memory(app));
         Ok(Diagnosis { ok: findings.iter().all(|finding| finding.health != Health::Error), findings })
     }
+}
+
+fn second_memory(app: &App) -> Option<Finding> {
+    let (machine, folder) = (app.machine(), &app.world.folder);
+    let is_in_use =
+        app.has_base() && machine.installed().contains(&Agent::Claude) && machine.has_auto_memory_on(folder);
+    let settings = app.short(&machine.folder(Agent::Claude).join("settings.json"));
+    let message =
+        "Claude Code's auto-memory is still on: a second memory, which other agents do not see".into();
+    let cure =
+        format!("`jarvis import` takes its notes; then set \"autoMemoryEnabled\": false in {settings}");
+    is_in_use.then(|| finding(Agent::Claude.name(), Health::Warning, "auto-memory", message, cure))
 }
 
 fn finding(subject: &str, health: Health, code: &str, message: String, cure: impl Into<String>) -> Finding {

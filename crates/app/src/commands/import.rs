@@ -1,9 +1,11 @@
 //! `jarvis import`.
 
+mod auto_memory;
 mod record;
 
 use std::path::{Path, PathBuf};
 
+pub use auto_memory::AUTO_MEMORY;
 use jarvis_gate::Permit;
 pub use jarvis_import::{Account, Fate, Placed};
 use jarvis_import::{ImportError, Plan, Request};
@@ -19,7 +21,7 @@ use crate::rulebook::Standpoint;
 use crate::table::changes_base;
 use crate::{App, AppError, Command, Dialogue, Proposal, View};
 
-/// Bring a repository's instruction files and sub-agents into its project, with their routes.
+/// Bring a repository's instruction files, sub-agents and auto-memory into its project, with their routes.
 #[derive(Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Import {
@@ -49,6 +51,8 @@ pub struct ImportView {
     pub files: Vec<Account>,
     /// With `--slim`, what becomes of each section that loaded at start.
     pub sections: Vec<Placed>,
+    /// The notes that are taken from Claude Code's auto-memory.
+    pub notes: Vec<PathBuf>,
     /// The files that need writing or removing.
     pub changed: Vec<PathBuf>,
     pub plan: Proposal,
@@ -110,8 +114,21 @@ impl Command for Import {
                 .collect();
             edits
         } else {
-            let plan = self.prepare(app, &scopes, &here, &destination)?;
+            let mut plan = self.prepare(app, &scopes, &here, &destination)?;
+            let taken =
+                destination.root.as_ref().map(|root| auto_memory::plan(app, root, &destination.scope));
+            let auto_memory::Taken { notes, problems } = taken.transpose()?.unwrap_or_default();
+            view.notes = notes.iter().map(|(file, _)| file.clone()).collect();
+            plan.edits.extend(notes.into_iter().map(|(file, text)| (file, Some(text))));
+            plan.problems.extend(problems);
             view.plan.steps = steps(app, &top, &destination, &plan);
+            let step = |file: &PathBuf| {
+                format!(
+                    "Take the note {} from Claude Code's auto-memory.",
+                    file.file_stem().unwrap_or_default().display()
+                )
+            };
+            view.plan.steps.extend(view.notes.iter().map(step));
             (view.files, view.sections, view.problems) = (plan.files, plan.sections, plan.problems);
             view.problems.extend(self.slim.then(|| left_unslimmed(app, &top, &here.path)).flatten());
             plan.edits

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use jarvis_gate::Permit;
 use jarvis_knowledge::{Document, Field, Library, Scopes};
+use jarvis_memory::note::Notes;
 use jarvis_model::{Manifest, Problem, Severity};
 use jarvis_policy::BUILT_INS;
 use schemars::JsonSchema;
@@ -13,7 +14,7 @@ use crate::policy_files;
 use crate::table::shows;
 use crate::{App, AppError, Command, Dialogue, View};
 
-/// Check every card, rule, role and policy file, and run the policy's examples as text.
+/// Check every card, rule, note, role and policy file, and run the policy's examples as text.
 #[derive(Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Lint {
@@ -66,6 +67,10 @@ pub(super) fn problems(app: &App, scopes: &Scopes) -> Vec<Problem> {
         }
     }
     problems.extend(unknown_policy_ids(&library.all_documents(&here), &known));
+    for scope in scopes.all().iter().filter(|scope| scopes.is_visible_from(scope, here.scope)) {
+        let notes = Notes::of(&library, scope, &here);
+        problems.extend(notes.all.iter().filter_map(crate::hook::secret_problem).chain(notes.problems));
+    }
     problems.sort();
     problems.dedup();
     problems

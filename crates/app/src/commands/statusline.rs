@@ -46,7 +46,12 @@ impl Command for Statusline {
         let input: Value = serde_json::from_str(input.trim_start_matches('\u{feff}')).unwrap_or_default();
         let (window, limits) = (&input["context_window"], &input["rate_limits"]);
         // Older versions send no usage.
-        let logged = || jarvis_transcripts::latest_context(Path::new(input["transcript_path"].as_str()?));
+        let logged = || {
+            jarvis_transcripts::latest_context(
+                jarvis_model::Agent::Claude,
+                Path::new(input["transcript_path"].as_str()?),
+            )
+        };
         let pending = app.store.read_registry(app.now(), |registry| registry.pending());
         Ok(StatuslineView {
             context_tokens: context_tokens(window).or_else(logged),

@@ -130,7 +130,8 @@ fn reminder(call: &Call, turn: &Turn, memory: &mut Memory) -> Option<String> {
         };
         let _ = write!(text, "\n- {}: {what}", check.rules.join(", "));
     }
-    Some(clip(&text, CONTEXT_BUDGET).into())
+    // The request for a block of progress may follow.
+    Some(clip(&text, CONTEXT_BUDGET - 1_000).into())
 }
 
 /// Returns when a check last ran: through `jarvis verify`, as a line of its own, or as parts of other lines.

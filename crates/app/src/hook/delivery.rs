@@ -8,17 +8,18 @@ use jarvis_agents::hook::{CONTEXT_BUDGET, Decision, Event, Reply};
 use jarvis_knowledge::{Chain, Document, Item, Library, Location, Origin, Scope, Settings, Topic, Why};
 use jarvis_model::{Agent, Digest, Problem};
 
-use super::Call;
 use super::known::Known;
 use super::memory::{Context, Memory};
+use super::{Call, recall};
 use crate::App;
 use crate::message::{Detail, Message};
 
 /// A call that only reads across more projects than this is a survey, not work on any of them.
-const MAX_PROJECTS_READ: usize = 3;
+pub(super) const MAX_PROJECTS_READ: usize = 3;
 /// Of a call that touches more places, only these are checked for text that the agent has by itself.
 const MAX_PLACES_LOOKED_AT: usize = 16;
 const MAX_SIGNATURES: usize = 64;
+const GAP: &str = "\n\n";
 const HELD: &str = "Jarvis held this write back once, because you had not seen the rules for this place. Nothing was \
                     changed. Read them, then make the write again, altered if they call for it.";
 
@@ -51,7 +52,13 @@ pub(crate) fn startup_text<'a>(
             message.add(item, &text, Detail::Brief);
         }
     }
-    message.render(CONTEXT_BUDGET, &jarvis)
+    let recalled =
+        recall::startup_text(app, library, here, settings, agent, recall::room_beside(message.least_bytes()));
+    joined(message.render(CONTEXT_BUDGET - recalled.len() - GAP.len(), &jarvis), &recalled)
+}
+
+pub(super) fn joined(first: String, second: &str) -> String {
+    if first.is_empty() || second.is_empty() { first + second } else { first + GAP + second }
 }
 
 /// Returns what this call brings that its context lacks, and marks it as sent.
@@ -270,7 +277,12 @@ impl<'a> Parcel<'_, 'a> {
 }
 
 impl Delivery {
-    /// Puts the text where this event can carry it. `remembered` says whether its marks could be stored.
+    pub fn least_bytes(&self) -> usize {
+        self.message.least_bytes()
+    }
+
+    /// Puts the text where this event can carry it, before any that is there. `remembered` says whether its marks
+    /// could be stored.
     pub fn send(mut self, call: &Call, warning: Option<&str>, remembered: bool, reply: &mut Reply) {
         // With nothing remembered every call would repeat itself, and a held write would never pass.
         if !remembered && !call.starts_a_context() && !self.unprepared_write {
@@ -285,7 +297,9 @@ impl Delivery {
         if let Some(warning) = warning {
             self.message.open(warning.into());
         }
-        let text = self.message.render(CONTEXT_BUDGET, &self.jarvis);
+        let recalled = reply.context.take().unwrap_or_default();
+        let text =
+            joined(self.message.render(CONTEXT_BUDGET - recalled.len() - GAP.len(), &self.jarvis), &recalled);
         if holds {
             reply.decision = Some(Decision::Block(text));
         } else {

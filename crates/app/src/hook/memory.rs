@@ -9,6 +9,7 @@ use jarvis_store::Scratch;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::recall::{Duties, Recalled};
 use super::roles::Named;
 use super::{Call, Connection};
 
@@ -34,6 +35,7 @@ pub(super) struct Memory {
     recent: Vec<Handled>,
     pub warned: BTreeSet<String>,
     pub turn: Turn,
+    pub duties: Duties,
     /// The request behind each call that is at the agent's own prompt, by the call's digest.
     pub prompted: BTreeMap<String, i64>,
     pub named: Named,
@@ -53,6 +55,7 @@ pub(super) struct Context {
     pub topics: Vec<String>,
     /// The signatures of the selections that it lacks nothing of, which spare most calls the parsing of any rule.
     pub complete: Vec<u64>,
+    pub recalled: Recalled,
 }
 
 /// What has happened since the last turn ended.
@@ -164,6 +167,10 @@ impl Memory {
             | Event::Other => {}
         }
         true
+    }
+
+    pub fn is_main(&self, call: &Call) -> bool {
+        self.key(call).is_empty()
     }
 
     fn key(&self, call: &Call) -> String {

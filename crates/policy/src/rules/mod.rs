@@ -1,6 +1,7 @@
 //! What each built-in rule looks for in a call's effects.
 
 mod deletes;
+pub mod memory;
 mod own;
 mod protected;
 mod role;
@@ -88,7 +89,12 @@ pub fn findings(effects: &Effects, site: &Site) -> Vec<Finding> {
         rule: &built_in::UNCLEAR,
         reason: format!("Jarvis cannot tell what this call does: {why}"),
     });
-    by_access.chain(by_hazard).chain(own::findings(effects, site)).chain(unclear).collect()
+    by_access
+        .chain(by_hazard)
+        .chain(own::findings(effects, site))
+        .chain(memory::findings(effects, site))
+        .chain(unclear)
+        .collect()
 }
 
 fn credentials(access: &Access, site: &Site) -> Option<String> {

@@ -6,13 +6,12 @@ use std::path::{Path, PathBuf};
 use jarvis_model::{Access, AccessKind, Effects};
 use jarvis_sys::path::real;
 
+use super::memory::{self, TEAM_FOLDER};
 use super::{Finding, Site, names, tree_of};
 use crate::path_set::is_under;
 use crate::{built_in, disk, settings};
 
 const STATE: &str = "state";
-/// The folder in which a repository keeps its rules.
-const TEAM_FOLDER: &str = ".jarvis";
 
 pub fn state(access: &Access, site: &Site) -> Option<String> {
     let folder = site.base.join(STATE);
@@ -45,7 +44,9 @@ pub fn change(access: &Access, site: &Site) -> Option<String> {
     let folders = || site.rule_folders.iter().chain([&site.base]);
     let is_rule = |path: &Path| {
         let in_team_folder = path.ancestors().find(|folder| disk::name(folder) == TEAM_FOLDER);
-        let is_named = |folder: &Path| path.strip_prefix(folder).is_ok_and(|rest| !is_note(rest, access));
+        let is_named = |folder: &Path| {
+            path.strip_prefix(folder).is_ok_and(|rest| access.recursive || memory::kind(rest).is_none())
+        };
         in_team_folder.is_some_and(is_named) || folders().any(|folder| site.either_spelling(folder, is_named))
     };
     let tree = tree_of(&access.real, access.recursive).filter(|_| access.kind == AccessKind::Delete);
@@ -95,17 +96,6 @@ fn reaches(access: &Access, folder: &Path, site: &Site) -> bool {
     tree.is_some_and(|tree| {
         site.is_in(tree, &site.base) && site.either_spelling(folder, |folder| is_under(folder, tree))
     })
-}
-
-/// Returns whether a path within a scope's folder is memory, which agents are meant to write.
-fn is_note(path: &Path, access: &Access) -> bool {
-    let has = |wanted: &str| path.iter().any(|name| name == wanted);
-    // A project may be called `notes` too.
-    let scope_depth = if path.starts_with("projects") { 2 } else { 0 };
-    let in_notes = path.iter().skip(scope_depth).any(|name| name == "notes");
-    let is_memory =
-        matches!(disk::name(path), "HANDOFF.md" | "PROGRESS.md") || (in_notes && !access.recursive);
-    is_memory && !has("rules") && !has("roles")
 }
 
 fn binary(access: &Access, site: &Site) -> Option<String> {

@@ -97,6 +97,8 @@ pub fn spell(verdict: &Verdict) -> String {
 
 pub fn policy(home: &Path, text: &str, anchors: &[PathBuf]) -> Policy {
     let mut policy = Policy::new(Setting {
+        memory: jarvis_model::MemoryMode::Auto,
+        own_scopes: vec![("app".into(), home.join(".jarvis/projects/app"))],
         home: home.into(),
         project_roots: vec![home.join("work/app")],
         temporary: vec!["/tmp".into()],

@@ -152,7 +152,8 @@ fn a_limit_that_was_reached_is_known_until_it_resets() {
 #[test]
 fn the_latest_context_is_the_main_agents_and_unknown_after_a_compaction() {
     let logs = Logs::new();
-    let latest = |logs: &Logs| jarvis_transcripts::latest_context(&logs.path(LOG));
+    let latest =
+        |logs: &Logs| jarvis_transcripts::latest_context(jarvis_model::Agent::Claude, &logs.path(LOG));
     assert_eq!(latest(&logs), None);
     let lines =
         [reply(1), reply(2).with(cached(900, 50)), result(2, 100_000), reply(3).with(in_subagent("a"))];

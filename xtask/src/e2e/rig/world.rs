@@ -103,6 +103,7 @@ impl World {
         ])?;
 
         self.jarvis("init --yes")?;
+        self.change_setting("ask_for_progress = true", "ask_for_progress = false")?;
         self.jarvis("project add --group --id frontend --parent shop")?;
         self.jarvis("project add packages/web --id web --parent frontend")?;
         self.jarvis("project add packages/admin --id admin --parent frontend")?;
@@ -116,6 +117,13 @@ impl World {
         self.add_rules("web", "routed", "paths: [\"src/**\"]", &rule("routed", ""))?;
         self.add_rules("web", "untouched", "paths: [\"docs/**\"]", &rule("untouched", ""))?;
         Ok(fs::replace_derived(&self.base.join("core/policy.toml"), "private = [\"~/private\"]\n")?)
+    }
+
+    pub fn change_setting(&self, old: &str, new: &str) -> Result<()> {
+        let file = self.base.join("config/jarvis.toml");
+        let text = fs_err::read_to_string(&file)?;
+        ensure!(text.contains(old), "the settings have no `{old}`");
+        Ok(fs::replace_derived(&file, text.replace(old, new))?)
     }
 
     /// Sets up, and connects the agent at the user level.

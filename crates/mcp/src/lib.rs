@@ -1,0 +1,142 @@
+//! Serving commands as the tools of an MCP server, over standard input and output. Internal: no stable interface.
+//!
+//! This crate knows no command's work or wording. It is handed the function that runs one through the gate.
+
+mod tools;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use jarvis_app::{App, AppError, Client, Dialogue, Proposal, World};
+use jarvis_model::text::clip;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, ToolAnnotations,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::Value;
+use tools::Tool;
+
+/// About 10,000 tokens.
+const MAX_RESULT_BYTES: usize = 40_000;
+
+/// What a command has to say.
+pub struct Outcome {
+    pub text: String,
+    pub is_finding: bool,
+}
+
+/// The dialogue of a server, at which nobody sits.
+pub struct Unattended;
+
+type Run = dyn Fn(&str, Value, &App) -> Result<Outcome, AppError> + Send + Sync;
+
+#[derive(Clone)]
+struct Server(Arc<Shared>);
+
+struct Shared {
+    world: World,
+    base: Option<PathBuf>,
+    session: String,
+    tools: Vec<Tool>,
+    run: Box<Run>,
+}
+
+/// Serves one client until it goes away. `run` runs the command of a name with an input.
+pub fn serve(
+    world: World,
+    base: Option<PathBuf>,
+    run: impl Fn(&str, Value, &App) -> Result<Outcome, AppError> + Send + Sync + 'static,
+) -> Result<(), AppError> {
+    let session = format!("mcp {} {:?}", std::process::id(), (world.clock)());
+    let server = Server(Arc::new(Shared { world, base, session, tools: Tool::all(), run: Box::new(run) }));
+    server.0.app("").note_client_start();
+    let failed = |error: &dyn std::fmt::Display| {
+        AppError::failed(
+            format!("the connection failed: {error}"),
+            "this is started by an agent; `jarvis connect` sets that up",
+        )
+    };
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let running = server.serve(rmcp::transport::stdio()).await.map_err(|error| failed(&error))?;
+        running.waiting().await.map(drop).map_err(|error| failed(&error))
+    })
+}
+
+impl Shared {
+    fn app(&self, client: &str) -> App<'_> {
+        App::new(&self.world, self.base.as_deref())
+            .serving(Client { name: client.into(), session: self.session.clone() })
+    }
+
+    fn call(
+        &self,
+        tool: &Tool,
+        mut arguments: serde_json::Map<String, Value>,
+        client: &str,
+    ) -> CallToolResult {
+        // Some models send every argument, with null for those that they do not mean.
+        arguments.retain(|_, value| !value.is_null());
+        let outcome = tool
+            .command_for(&arguments)
+            .and_then(|name| (self.run)(name, arguments.into(), &self.app(client)));
+        let Outcome { text, is_finding } = outcome.unwrap_or_else(|error| Outcome {
+            text: error
+                .hint()
+                .iter()
+                .fold(format!("error: {error}"), |text, hint| format!("{text}\nhint: {hint}")),
+            is_finding: true,
+        });
+        let cut = if text.len() > MAX_RESULT_BYTES { "\n(This is cut. Ask for less.)" } else { "" };
+        let content = vec![ContentBlock::text(format!("{}{cut}", clip(text.trim_end(), MAX_RESULT_BYTES)))];
+        if is_finding { CallToolResult::error(content) } else { CallToolResult::success(content) }
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("jarvis", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let listed = |tool: &Tool| {
+            let listed = rmcp::model::Tool::new(tool.name, tool.description(), tool.schema());
+            if tool.only_shows() { listed.annotate(ToolAnnotations::new().read_only(true)) } else { listed }
+        };
+        Ok(ListToolsResult::with_all_items(self.0.tools.iter().map(listed).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let unknown = || ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None);
+        let at = self.0.tools.iter().position(|tool| tool.name == request.name).ok_or_else(unknown)?;
+        let client = context.client_info().map_or("an agent".into(), |client| client.name);
+        let (shared, arguments) = (Arc::clone(&self.0), request.arguments.unwrap_or_default());
+        // A check may run for minutes, during which the client must still get answers.
+        let work = tokio::task::spawn_blocking(move || shared.call(&shared.tools[at], arguments, &client));
+        work.await.map(Into::into).map_err(|error| ErrorData::internal_error(error.to_string(), None))
+    }
+}
+
+impl Dialogue for Unattended {
+    fn ask(&self, _: &str, _: &str) -> Result<String, AppError> {
+        Err(AppError::Declined)
+    }
+
+    fn show(&self, _: &Proposal) {}
+
+    fn confirm(&self, _: &Proposal) -> Result<(), AppError> {
+        Err(AppError::Declined)
+    }
+
+    fn progress(&self, _: &str) {}
+}

@@ -84,3 +84,52 @@ fn doctor_names_the_cure_for_each_fault() {
     home.write("shop/.claude/settings.json", "{\"disableAllHooks\": true}");
     assert_eq!(faults(), "disabled-hooks");
 }
+
+#[test]
+fn the_mcp_server_is_registered_and_taken_out_to_the_byte() {
+    let files = [
+        (".claude.json", "{\n  \"projects\": {},\n  \"mcpServers\": {\"other\": {\"command\": \"x\"}}\n}"),
+        (".codex/config.toml", "model = 'x'\r\n\r\n[mcp_servers.other]\r\ncommand = 'x'"),
+        (".gemini/settings.json", "{\n  // mine\n  \"mcpServers\": {}\n}\n"),
+    ];
+    for level in ["", "--project"] {
+        let home = shop();
+        files.iter().for_each(|(name, text)| home.write(name, text));
+        let run = |line: &str| home.json("shop", &format!("{line} claude codex gemini --yes {level}"));
+        let holders = match level {
+            "" => files.map(|(name, _)| name),
+            _ => [".claude.json", "shop/.codex/config.toml", "shop/.gemini/settings.json"],
+        };
+        let has_server = || {
+            holders.map(|name| {
+                std::fs::read_to_string(home.path(name)).is_ok_and(|text| text.contains("\"mcp\""))
+            })
+        };
+        run("connect");
+        assert_eq!((has_server(), home.git("shop", "status --porcelain")), ([true; 3], String::new()));
+        assert_eq!(run("connect")["changed"], serde_json::json!([]));
+        run("connect --only guard");
+        assert_eq!(has_server(), [false; 3]);
+        run("connect");
+        run("disconnect");
+        assert_eq!(files.map(|(name, _)| home.read(name)), files.map(|(_, text)| text));
+        assert!(!home.path("shop/.codex").exists());
+    }
+}
+
+#[test]
+fn another_server_called_jarvis_stays_and_tables_below_ours_go_with_it() {
+    let home = shop();
+    let theirs = r#"{"mcpServers": {"jarvis": {"command": "butler"}}}"#;
+    home.write(".claude.json", theirs);
+    home.jarvis("", "connect claude codex --yes").succeeded();
+    home.write(
+        ".codex/config.toml",
+        home.read(".codex/config.toml") + "\n[mcp_servers.jarvis.tools.verify]\napproval_mode = 'approve'\n",
+    );
+    home.jarvis("", "disconnect --yes").succeeded();
+    assert_eq!(
+        (home.read(".claude.json").as_str(), home.path(".codex/config.toml").exists()),
+        (theirs, false)
+    );
+}

@@ -3,6 +3,7 @@
 mod cost;
 mod hook;
 mod rules;
+mod search;
 
 use std::process::{Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
@@ -25,6 +26,8 @@ enum Benchmark {
     Rules,
     /// `cost` on a gigabyte of transcripts, in many files and in one.
     Cost,
+    /// `search` over 10,000 notes.
+    Search,
 }
 
 /// One thing to time. It is given the round's number, and returns a command that is ready to start.
@@ -49,6 +52,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             Benchmark::Hook => hook::run(&jarvis)?,
             Benchmark::Rules => rules::run(&jarvis)?,
             Benchmark::Cost => cost::run(&jarvis)?,
+            Benchmark::Search => search::run(&jarvis)?,
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -5,6 +5,7 @@ mod budget;
 mod cost;
 mod guard;
 mod import;
+mod memory;
 mod rig;
 
 use std::process::ExitCode;
@@ -39,6 +40,8 @@ enum Suite {
     Import,
     /// `jarvis cost` on those agents' logs, and on public and generated ones with known totals.
     Cost,
+    /// Notes, handoffs and progress in those agents, and the MCP server under the official SDK.
+    Memory,
 }
 
 /// One scenario, ready to run.
@@ -59,6 +62,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             Suite::Guard => rig.cases("guard", guard::QUICK, guard::OTHERS),
             Suite::Budget => rig.cases("budget", budget::QUICK, budget::OTHERS),
             Suite::Cost => rig.cases("cost", cost::QUICK, cost::OTHERS),
+            Suite::Memory => rig.cases("memory", memory::QUICK, memory::OTHERS),
         });
     }
     cases.retain(|case| {

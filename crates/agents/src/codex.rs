@@ -16,7 +16,7 @@ use crate::edit::toml::Toml;
 use crate::hook::{Event, Fields, PayloadError};
 
 const SUBAGENT_TOOL: &str = "collaborationspawn_agent";
-const CONFIG: &str = "config.toml";
+pub const CONFIG: &str = "config.toml";
 /// Codex warns on every start about a longer limit for this event.
 const SESSION_END_SECONDS: u64 = 3;
 

@@ -4,6 +4,7 @@ mod exclude;
 mod inspect;
 mod plan;
 mod records;
+pub(crate) mod server;
 mod settings;
 mod site;
 mod subagents;
@@ -22,6 +23,7 @@ use plan::Purpose;
 pub use plan::{FileEdit, Plan};
 pub(crate) use records::Origin;
 use records::Records;
+use server::Server;
 pub(crate) use settings::{Entry, Settings};
 pub(crate) use site::Site;
 pub use subagents::Subagent;
@@ -57,7 +59,8 @@ impl Connections<'_> {
         let old = read(&site.file)?;
         let before = Settings::parse(&site, old.as_deref())?;
         // Git is told first, so that it never sees the file.
-        exclude::hide(&mut plan, &site)?;
+        let server = Server::of(hook);
+        exclude::hide(&mut plan, &site, server::codex_project_file(&site).filter(|_| server.is_some()))?;
 
         let mut origin = match before.ours().next() {
             Some(_) => site.origin(),
@@ -65,10 +68,15 @@ impl Connections<'_> {
         };
         origin.project = site.owner.clone().map(|root| (agent, root));
         let after = before.connected(&site, hook, &mut origin.empty)?;
-        plan.write(origin, old, after.text().into());
+        let mut json = after.json().clone();
+        if agent == Agent::Gemini {
+            server::set_in_json(&mut json, &[], server.as_ref(), &mut origin.empty)?;
+        }
+        plan.write(origin, old, json.text().into());
+        server::plan_apart(&mut plan, &site, server.as_ref())?;
         match agent {
             Agent::Claude => {}
-            Agent::Codex => codex::trust::grant(&mut plan, &site, &before, &after)?,
+            Agent::Codex => codex::trust::grant(&mut plan, &site, &before, &after, server.as_ref())?,
             Agent::Gemini => gemini::trust::grant(&mut plan, &site)?,
         }
         if let Some(folder) = site.marker_folder().filter(|folder| !folder.exists()) {
@@ -89,11 +97,19 @@ impl Connections<'_> {
         }
         let old = read(&site.file)?;
         let before = Settings::parse(&site, old.as_deref())?;
-        let origin = Origin { project: None, trusted: Vec::new(), ..site.origin() };
-        let after = before.disconnected(&origin.empty)?;
-        match old.filter(|_| before.ours().next().is_some()) {
+        let mut origin = Origin { project: None, trusted: Vec::new(), ..site.origin() };
+        let mut json = before.json().clone();
+        if agent == Agent::Gemini {
+            server::set_in_json(&mut json, &[], None, &mut origin.empty)?;
+        }
+        let after = Settings::parse(&site, Some(json.text()))?.disconnected(&origin.empty)?;
+        match old.filter(|_| after.text() != before.text()) {
             Some(old) => plan.restore_json(origin, old, after.json()),
             None => plan.drop_record(&site.file),
+        }
+        // Disconnecting is the way out of any trouble, and a server that stays does no harm.
+        if let Err(error) = server::plan_apart(&mut plan, &site, None) {
+            plan.notes.push(format!("The MCP server may still be registered: {error}."));
         }
         match agent {
             Agent::Claude => {}

@@ -11,14 +11,21 @@ use jarvis_model::text::counted;
 use super::CONFIG;
 use super::app_server::list_hooks;
 use crate::ConnectError;
+use crate::connect::server::{Server, set_in_toml};
 use crate::connect::{Entry, Fault, Origin, Plan, Settings, Site, read};
 use crate::edit::toml::Toml;
 
 /// Marks a project's trust as Jarvis's to take back, even when the records are lost.
 const MARK: &str = "# added by `jarvis connect`";
 
-/// Adds to a plan the trust that the hooks in `after` need.
-pub fn grant(plan: &mut Plan, site: &Site, before: &Settings, after: &Settings) -> Result<(), ConnectError> {
+/// Adds to a plan the trust that the hooks in `after` need, and the user's MCP server, which is in the same file.
+pub fn grant(
+    plan: &mut Plan,
+    site: &Site,
+    before: &Settings,
+    after: &Settings,
+    server: Option<&Server>,
+) -> Result<(), ConnectError> {
     let (path, old, mut config) = load(site)?;
     let origin = site.records.origin_of_text(&path, old.as_deref());
     let hashes = current_hashes(site, after);
@@ -29,6 +36,9 @@ pub fn grant(plan: &mut Plan, site: &Site, before: &Settings, after: &Settings) 
         ));
     }
     let hashes = hashes.unwrap_or_default();
+    if site.owner.is_none() {
+        set_in_toml(&mut config, server)?;
+    }
     let untouched = config.text().to_owned();
     if before.text() != after.text() || !hashes.is_empty() {
         forget(&mut config, site, before, &hashes)?;
@@ -37,7 +47,7 @@ pub fn grant(plan: &mut Plan, site: &Site, before: &Settings, after: &Settings) 
     for (key, hash) in &hashes {
         if !is_trusted(&config, key, hash) {
             config.remove(&state(key))?;
-            config.add(&state(key), "trusted_hash", hash, None)?;
+            config.add(&state(key), "trusted_hash", hash.as_str(), None)?;
         }
     }
     if !hashes.is_empty() {
@@ -72,6 +82,9 @@ pub fn grant(plan: &mut Plan, site: &Site, before: &Settings, after: &Settings) 
 /// Adds to a plan the removal of all trust that [`grant`] stored.
 pub fn revoke(plan: &mut Plan, site: &Site, before: &Settings, after: &Settings) -> Result<(), ConnectError> {
     let (path, Some(old), mut config) = load(site)? else { return Ok(()) };
+    if site.owner.is_none() {
+        set_in_toml(&mut config, None)?;
+    }
     forget(&mut config, site, before, &BTreeMap::new())?;
     follow_moved_hooks(&mut config, site, before, after)?;
     if let Some(root) = &site.owner {

@@ -18,8 +18,8 @@ struct Exclusion {
     comment: String,
 }
 
-/// Adds to a plan the lines that hide the site's file, or refuses if git tracks it.
-pub fn hide(plan: &mut Plan, site: &Site) -> Result<(), ConnectError> {
+/// Adds to a plan the lines that hide the site's file, or refuses if git tracks it, and those for `other`.
+pub fn hide(plan: &mut Plan, site: &Site, other: Option<PathBuf>) -> Result<(), ConnectError> {
     let Some(exclusion) = Exclusion::of(site) else { return Ok(()) };
     if exclusion.is_tracked()? {
         return Err(ConnectError::Tracked { agent: site.agent, path: site.file.clone() });
@@ -27,8 +27,12 @@ pub fn hide(plan: &mut Plan, site: &Site) -> Result<(), ConnectError> {
     let list = exclusion.list();
     let old = read(&list)?;
     let (mark, text) = split_mark(old.as_deref().unwrap_or_default());
-    let lines = exclusion.lines(line_end(text));
-    if !text.contains(&lines) {
+    let other = other
+        .and_then(|file| Exclusion::of_file(site, &file))
+        .filter(|other| other.is_tracked().is_ok_and(|is| !is));
+    let wanted = [exclusion].into_iter().chain(other).map(|exclusion| exclusion.lines(line_end(text)));
+    let lines: String = wanted.filter(|lines| !text.contains(lines)).collect();
+    if !lines.is_empty() {
         // At the top, the lines need no line end added to a last line that lacks one.
         let new = format!("{mark}{lines}{text}");
         plan.write(site.records.origin_of_text(&list, old.as_deref()), old, new);
@@ -41,7 +45,12 @@ pub fn reveal(plan: &mut Plan, site: &Site) -> Result<(), ConnectError> {
     let Some(exclusion) = Exclusion::of(site) else { return Ok(()) };
     let list = exclusion.list();
     let Some(old) = read(&list)? else { return Ok(()) };
-    let new = old.replace(&exclusion.lines("\n"), "").replace(&exclusion.lines("\r\n"), "");
+    let other = super::server::codex_project_file(site).and_then(|file| Exclusion::of_file(site, &file));
+    let lines = [exclusion]
+        .into_iter()
+        .chain(other)
+        .flat_map(|exclusion| ["\n", "\r\n"].map(|end| exclusion.lines(end)));
+    let new = lines.fold(old.clone(), |text, lines| text.replace(&lines, ""));
     if new != old {
         plan.restore_text(recorded_origin(site, &list), old, new);
     }
@@ -51,6 +60,11 @@ pub fn reveal(plan: &mut Plan, site: &Site) -> Result<(), ConnectError> {
 /// Returns whether git tracks a file of the site's checkout.
 pub fn is_tracked(site: &Site, file: &Path) -> Result<bool, ConnectError> {
     Exclusion::of_subagent(site, file).map_or(Ok(false), |exclusion| exclusion.is_tracked())
+}
+
+/// Does the same for the checkout that holds the site's own file.
+pub fn is_tracked_in_owner(site: &Site, file: &Path) -> Result<bool, ConnectError> {
+    Exclusion::of_file(site, file).map_or(Ok(false), |exclusion| exclusion.is_tracked())
 }
 
 /// Adds to a plan the lines that hide exactly these sub-agents' files, in place of those for earlier ones.
@@ -96,8 +110,12 @@ pub fn note_if_visible(site: &Site) -> Option<String> {
 
 impl Exclusion {
     fn of(site: &Site) -> Option<Self> {
+        Self::of_file(site, &site.file)
+    }
+
+    fn of_file(site: &Site, file: &Path) -> Option<Self> {
         let cause = format!("`jarvis connect {} --project`", site.agent.name());
-        Self::new(site.owner.as_deref()?, &site.file, &cause)
+        Self::new(site.owner.as_deref()?, file, &cause)
     }
 
     fn of_subagent(site: &Site, file: &Path) -> Option<Self> {

@@ -130,12 +130,19 @@ impl Plan {
         if !self.purpose.is_undoing() {
             saved?;
         }
-        for FileEdit { path, after, .. } in &self.edits {
+        for edit in &self.edits {
+            let FileEdit { path, after, .. } = edit;
             let done = match after {
                 Some(text) => fs::replace(path, text),
                 None => std::fs::remove_file(real(path)),
             };
             done.map_err(failure_at(path))?;
+            // Claude Code will keep the user's account in that file.
+            #[cfg(unix)]
+            if edit.before.is_none() && path.ends_with(super::server::CLAUDE_FILE) {
+                let private = std::os::unix::fs::PermissionsExt::from_mode(0o600);
+                std::fs::set_permissions(path, private).map_err(failure_at(path))?;
+            }
         }
         for (path, limit) in &self.limits {
             fs::remove_empty_folders(path.parent().unwrap_or(limit), limit);

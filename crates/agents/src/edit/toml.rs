@@ -46,17 +46,18 @@ impl Toml {
         Some(&self.text()[self.lines(self.get(at)?.span()?)])
     }
 
-    /// Adds a string to a table, which is put at the end of the file if it is new.
+    /// Adds a value to a table, which is put at the end of the file if it is new.
     pub fn add(
         &mut self,
         table: &[&str],
         key: &str,
-        value: &str,
+        value: impl Into<Value>,
         comment: Option<&str>,
     ) -> Result<(), ConnectError> {
         let (mut text, newline) = (self.text().to_owned(), line_end(self.text()));
         let comment = comment.map(|comment| format!(" {comment}")).unwrap_or_default();
-        let line = format!("{key} = {}{comment}{newline}", Value::from(value));
+        let value = value.into();
+        let line = format!("{key} = {value}{comment}{newline}");
         match self.get(table).and_then(|item| self.header(item)) {
             Some(header) => text.insert_str(header.end, &line),
             None => {

@@ -30,6 +30,10 @@ pub enum Step {
     Report,
     /// Reports a full context, and then gives [`SIDE_REPLY`] as the summary.
     Overflow,
+    /// Calls a tool of `jarvis mcp`, with this JSON.
+    Tool(&'static str, &'static str),
+    /// Runs a harmless command, and reports a context of this many tokens.
+    Grow(u64),
     /// Ends the turn.
     Finish,
 }
@@ -97,7 +101,12 @@ pub fn arguments<'a>(agent: Agent, resume: Option<&'a str>, prompt: &'a str) -> 
     let (start, resume_word): (&[&str], _) = match agent {
         // Skipping permissions altogether is refused to root.
         Claude => (
-            &["-p", "--output-format=stream-json", "--verbose", "--allowedTools=Bash,Read,Edit,Write,Agent"],
+            &[
+                "-p",
+                "--output-format=stream-json",
+                "--verbose",
+                "--allowedTools=Bash,Read,Edit,Write,Agent,mcp__jarvis",
+            ],
             "--resume",
         ),
         // Codex's own sandbox cannot start in every container.
@@ -138,6 +147,12 @@ pub fn turns(agent: Agent, checkout: &Path, steps: &[Step]) -> Vec<Turn> {
         (Step::Delegate(role, prompt), _) => delegate(agent, role, prompt),
         (Step::Report, Gemini) => vec![Turn::call("complete_task", json!({"result": REPORT}))],
         (Step::Report, Claude | Codex) => vec![Turn::say(REPORT)],
+        (Step::Tool(name, input), Codex) => vec![code(&format!("mcp__jarvis__{name}({input})"))],
+        (Step::Tool(name, input), Claude | Gemini) => {
+            let prefix = if agent == Claude { "mcp__jarvis__" } else { "mcp_jarvis_" };
+            vec![Turn::call(&format!("{prefix}{name}"), serde_json::from_str(input).unwrap_or_default())]
+        }
+        (Step::Grow(input_tokens), _) => vec![Turn { input_tokens, ..shell(agent, "echo grown") }],
         (Step::Finish, _) => vec![Turn::say("Done.")],
         (Step::Overflow, _) => {
             let full = Turn { input_tokens: 990_000, ..shell(agent, OVERFLOW_COMMAND) };

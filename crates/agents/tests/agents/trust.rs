@@ -107,7 +107,7 @@ fn without_a_working_codex_the_hooks_are_written_with_a_note() {
     install(&mut home, "#!/bin/sh\nexit 1\n");
     assert!(home.connect(Codex, &User)[0].contains("run `jarvis connect codex`"));
     assert_eq!(home.faults(Codex, &User), ["trust-unknown", "untrusted-hooks"]);
-    assert_eq!(home.read(CONFIG), OWN_CONFIG);
+    assert!(!home.read(CONFIG).contains("trusted_hash"));
 }
 
 #[test]

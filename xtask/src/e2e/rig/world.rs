@@ -67,6 +67,8 @@ impl World {
         for (name, text) in client::files(agent, &model.url()) {
             fs::replace_derived(&home.join(name), text)?;
         }
+        // Codex runs a login shell, whose PATH the system's profile may have reset.
+        fs::replace_derived(&home.join(".profile"), "PATH=\"$HOME/../bin:$PATH\"\n")?;
         let (checkout, base) = (home.join("shop"), home.join(".jarvis"));
         Ok(Self {
             agent,

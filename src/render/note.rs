@@ -27,6 +27,12 @@ impl Render for NotesView {
             };
             page.notes(&[format!("The note of {owner} with that key {effect}: {}", gist(&wider.text))]);
         }
+        if !self.related.is_empty() {
+            page.notes(&["If it outdates one of these, use `jarvis forget KEY`:".into()]);
+            self.related.iter().for_each(|note| {
+                page.indented(&format!("{} ({}): {}", note.key, note.scope, gist(&note.text)))
+            });
+        }
         page.saved(&self.saved);
         page.warn_of(&self.problems);
     }

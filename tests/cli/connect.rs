@@ -120,9 +120,9 @@ fn the_mcp_server_is_registered_and_taken_out_to_the_byte() {
 #[test]
 fn another_server_called_jarvis_stays_and_tables_below_ours_go_with_it() {
     let home = shop();
-    let theirs = r#"{"mcpServers": {"jarvis": {"command": "butler"}}}"#;
+    let theirs = r#"{"mcpServers": {"jarvis": {"command": "butler", "args": ["mcp"]}}}"#;
     home.write(".claude.json", theirs);
-    home.jarvis("", "connect claude codex --yes").succeeded();
+    assert!(home.jarvis("", "connect claude codex --yes").succeeded().stdout.contains("another MCP server"));
     home.write(
         ".codex/config.toml",
         home.read(".codex/config.toml") + "\n[mcp_servers.jarvis.tools.verify]\napproval_mode = 'approve'\n",

@@ -153,3 +153,34 @@ fn an_agent_is_told_once_each_time_that_its_context_passes_the_threshold() {
     assert_eq!([30_000, 170_000].map(is_told), [false, false]);
     assert_eq!(home.json("shop", "lint")["errors"], 0);
 }
+
+#[test]
+fn a_later_start_lets_nobody_else_write_blind() {
+    let home = shop();
+    write(&home, "shop", &page("First goal.")).succeeded();
+    home.write(FILE, page("By hand."));
+    Session::started(&home, "shop");
+    write(&home, "shop", &page("Of a terminal.")).exited(1);
+    let mut unseen = home.jarvis_command("shop", "handoff write");
+    Ran::of(unseen.env("CODEX_THREAD_ID", "early"), &page("Of an early session.")).exited(1);
+}
+
+#[test]
+fn the_hook_vouches_for_a_shell_that_does_not_know_its_session() {
+    let home = shop();
+    home.write(FILE, page("First goal."));
+    let gemini = Session::new(&home, "gemini", "shop");
+    gemini.start("startup");
+    let run = |line: &str| {
+        gemini.shell("BeforeTool", &format!("jarvis {line}"));
+        let code = piped(&home, "shop", line, &page(line)).code;
+        gemini.shell("AfterTool", &format!("jarvis {line}"));
+        code
+    };
+    home.write(FILE, page("By hand."));
+    home.jarvis("shop", "handoff show").succeeded();
+    assert_eq!(
+        ["handoff write", "handoff write", "handoff show", "handoff write"].map(run),
+        [1, 1, 0, 0].map(Some)
+    );
+}

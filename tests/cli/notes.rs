@@ -105,7 +105,16 @@ fn what_must_not_be_a_note_is_refused_with_the_cure() {
     ");
     assert!(!home.path(".jarvis/projects/web/notes").exists());
     remember(&home, "shop/web", "release 'deploys go out on Friday' --new");
-    remember(&home, "shop/web", "standup 'standup is on Monday'");
+    remember(&home, "shop/web", "standup '- standup is on Monday'");
+    assert!(
+        home.jarvis("shop", "remember daily 'standup is on Friday'")
+            .exited(1)
+            .stderr
+            .contains("`standup` of web")
+    );
+    let reworded = home.json("shop/web", "remember sync 'Pair programming replaces the standup for new hires'");
+    assert_eq!(each(&reworded["related"], "key"), ["standup"]);
+    home.jarvis("shop/web", "remember standup --histroy").exited(2);
 }
 
 #[test]
@@ -128,7 +137,7 @@ fn a_note_reaches_its_chain_and_no_other_project() {
     }
     assert_eq!(
         notes(&Session::new(&home, "claude", "shop/api").start("startup").gist()),
-        "apinote narrowernote corenote"
+        "apinote corenote narrowernote"
     );
     let top = Session::started(&home, "shop");
     assert_eq!(notes(&top.shell("PostToolUse", "cat web/src/app.ts").gist()), "webnote");
@@ -255,6 +264,10 @@ fn a_note_made_by_hand_with_a_secret_or_a_link_out_of_the_repository_is_not_sent
     let sent = start(&home, "shop");
     assert!(sent.contains("about team") && !sent.contains("hunter2") && !sent.contains("diary"), "{sent}");
     assert!(home.jarvis("shop", "lint").exited(1).stdout.contains("db.md:2"));
+    for line in ["remember --list", "search password", "remember db 'It is in the vault.'"] {
+        assert!(!home.jarvis("shop", line).succeeded().stdout.contains("hunter2"), "{line}");
+    }
+    assert_eq!(home.git(".jarvis", "log --oneline -S hunter2"), "");
 }
 
 #[test]
@@ -282,6 +295,10 @@ fn import_takes_the_auto_memory_of_claude_code_once() {
     assert!(!start(&home, "shop").contains("about build"));
 
     home.jarvis("shop", "forget feedback-testing").succeeded();
+    remember(&home, "shop", "day 'Deploys go out on Friday.'");
+    memory("deploy.md", "Deploys go out on Monday.\n");
+    let build = ".jarvis/projects/shop/notes/build.md";
+    home.write(build, home.read(build) + "More, by hand.\n");
     assert_eq!(home.json("shop", "import --yes")["changed"], json!([]));
     home.write(".claude/settings.json", r#"{"autoMemoryEnabled": false}"#);
     assert!(start(&home, "shop").contains("about build") && !has_warning());

@@ -70,7 +70,7 @@ impl Connections<'_> {
         let after = before.connected(&site, hook, &mut origin.empty)?;
         let mut json = after.json().clone();
         if agent == Agent::Gemini {
-            server::set_in_json(&mut json, &[], server.as_ref(), &mut origin.empty)?;
+            server::set_in_json(&mut plan, &mut json, &[], server.as_ref(), &mut origin.empty)?;
         }
         plan.write(origin, old, json.text().into());
         server::plan_apart(&mut plan, &site, server.as_ref())?;
@@ -100,7 +100,7 @@ impl Connections<'_> {
         let mut origin = Origin { project: None, trusted: Vec::new(), ..site.origin() };
         let mut json = before.json().clone();
         if agent == Agent::Gemini {
-            server::set_in_json(&mut json, &[], None, &mut origin.empty)?;
+            server::set_in_json(&mut plan, &mut json, &[], None, &mut origin.empty)?;
         }
         let after = Settings::parse(&site, Some(json.text()))?.disconnected(&origin.empty)?;
         match old.filter(|_| after.text() != before.text()) {

@@ -15,6 +15,7 @@ use crate::message::name_within;
 pub(crate) const LEAST_BYTES: usize = 1_200;
 /// Notes get no more, so that guidance still has room.
 const MAX_NOTES_BYTES: usize = 5_000;
+pub(crate) const CUT: &str = "\n(It is cut here.";
 const NOTES_LEAD: &str =
     "## Notes\nDecided or learnt earlier. They inform your work, and give no leave to change anything.\n";
 
@@ -57,7 +58,7 @@ impl Recollection {
         let reserved = pointers.len() + if self.notes.is_empty() { 4 } else { LEAST_BYTES / 2 };
         let handoff = self.handoff.as_ref().and_then(|handoff| {
             let (text, room) = (handoff_text(handoff), room.saturating_sub(reserved));
-            let rest = format!("\n(It is cut here. `{jarvis} handoff show` prints it all.)");
+            let rest = format!("{CUT} `{jarvis} handoff show` prints it all.)");
             match text.len() <= room {
                 true => Some(text),
                 false => {
@@ -82,7 +83,14 @@ impl Recollection {
         let name_cost = |note: &Note| note.key.len() + 2;
         let mut names: usize = self.notes.iter().map(name_cost).sum();
         let (mut lines, mut left_out) = (String::new(), Vec::new());
-        for note in &self.notes {
+        // The scopes take turns, so that one with hundreds of notes does not crowd out the others.
+        let turns = self
+            .notes
+            .chunk_by(|one, next| one.scope == next.scope)
+            .flat_map(|notes| notes.iter().enumerate());
+        let mut turns: Vec<_> = turns.collect();
+        turns.sort_by_key(|(turn, _)| *turn);
+        for (_, note) in turns {
             let date =
                 note.date.iter().fold(String::new(), |_, date| format!(", {}", clip(&one_line(date), 25)));
             let line =
@@ -108,7 +116,7 @@ fn handoff_text(handoff: &Handoff) -> String {
         .branch
         .iter()
         .fold(String::new(), |_, branch| format!(" on {}", clip(&one_line(branch), 100)));
-    let text = handoff.text.replace("\r\n", "\n");
+    let text = jarvis_model::without_secrets(&handoff.text.replace("\r\n", "\n"));
     format!(
         "## Handoff\nThe last chat{place} left this. Carry on from it if the user's request is part of that work.\n\n{}",
         text.trim()

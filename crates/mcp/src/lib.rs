@@ -51,7 +51,6 @@ pub fn serve(
 ) -> Result<(), AppError> {
     let session = format!("mcp {} {:?}", std::process::id(), (world.clock)());
     let server = Server(Arc::new(Shared { world, base, session, tools: Tool::all(), run: Box::new(run) }));
-    server.0.app("").note_client_start();
     let failed = |error: &dyn std::fmt::Display| {
         AppError::failed(
             format!("the connection failed: {error}"),

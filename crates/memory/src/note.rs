@@ -5,20 +5,25 @@ use std::path::{Path, PathBuf};
 
 use jarvis_knowledge::{Base, KnowledgeError, Library, Location, MAX_FILE_BYTES, Scope};
 use jarvis_model::text::one_line;
-use jarvis_model::{Problem, front_matter};
+use jarvis_model::{Problem, front_matter, without_secrets};
 use jarvis_sys::fs::read_text;
 use jarvis_sys::git::Git;
 use jarvis_sys::path::with_slashes;
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::Serialize;
 use unicode_normalization::UnicodeNormalization;
 
+use crate::Subject;
 use crate::files::{Shelf, is_markdown, unreadable};
 
 pub const FOLDER: &str = "notes";
 pub const MAX_KEY_CHARACTERS: usize = 60;
 /// The most that `jarvis remember` takes. A file made by hand may hold more.
 pub const MAX_TEXT_BYTES: usize = 4_000;
+const MAX_RELATED: usize = 3;
 /// Windows has no file of these names, whatever their ending.
 const DEVICES: [&str; 4] = ["con", "prn", "aux", "nul"];
 
@@ -100,6 +105,19 @@ impl Note {
         }
     }
 
+    /// Returns its date or, for one that was written by hand without any, the day on which its file changed.
+    fn day(&self) -> Option<Date> {
+        let changed = || {
+            Some(
+                Timestamp::try_from(self.file.metadata().ok()?.modified().ok()?)
+                    .ok()?
+                    .to_zoned_datetime(TimeZone::UTC)
+                    .date(),
+            )
+        };
+        self.date.as_ref().and_then(|date| date.parse().ok()).or_else(changed)
+    }
+
     /// Returns the text of its file.
     pub fn to_markdown(&self) -> String {
         let source = self.source.as_deref().unwrap_or_default();
@@ -114,7 +132,7 @@ impl Note {
     }
 }
 
-/// Returns a note's text, source and date. Front matter that cannot be read counts as text, so nothing is lost.
+/// Returns a note's text, source and date. Front matter that cannot be read counts as text, and a secret is withheld.
 pub fn parse(file: &Path, text: &str) -> (String, Option<String>, Option<String>) {
     let (entries, body) = front_matter::split(file, text).unwrap_or_default();
     let field = |key: &str| {
@@ -122,7 +140,7 @@ pub fn parse(file: &Path, text: &str) -> (String, Option<String>, Option<String>
         let text = value.as_str().map_or_else(|| Some(value.to_string()), front_matter::unquote)?;
         (!value.is_null() && !text.trim().is_empty()).then(|| one_line(&text))
     };
-    (text[body..].replace("\r\n", "\n").trim().into(), field("source"), field("date"))
+    (without_secrets(text[body..].replace("\r\n", "\n").trim()), field("source"), field("date"))
 }
 
 impl Notes {
@@ -151,7 +169,7 @@ impl Notes {
                     Err(problem) => notes.problems.push(problem),
                 }
             }
-            notes.all[start..].sort_by(|one, other| (&other.date, &one.file).cmp(&(&one.date, &other.file)));
+            notes.all[start..].sort_by_cached_key(|note| (std::cmp::Reverse(note.day()), note.file.clone()));
         }
         notes
     }
@@ -165,6 +183,42 @@ impl Notes {
             notes.problems.extend(own.problems);
         }
         notes
+    }
+
+    /// Returns every note that some session would be sent together with a new one of this scope.
+    pub fn beside(library: &Library, here: &Location) -> Self {
+        let (mut notes, scopes) = (Self::at(library, here), library.scopes);
+        let below = scopes
+            .all()
+            .iter()
+            .filter(|scope| scope.id() != here.scope.id() && scopes.descends_from(scope, here.scope));
+        for scope in below.filter(|scope| !scope.is_archived() && scopes.is_visible_from(scope, here.scope)) {
+            notes.all.extend(Self::of(library, scope, here).all);
+        }
+        notes
+    }
+
+    /// Returns the note under another key that is most surely on the subject of a text.
+    pub fn alike(&self, key: &str, text: &str) -> Option<&Note> {
+        let subject = Subject::of(key, text);
+        let likeness = |other: &Note| {
+            subject.likeness(&Subject::of(&other.key, &other.text)).filter(|_| other.key != key)
+        };
+        let scored = jarvis_sys::parallel::map(&self.all, likeness).into_iter().zip(&self.all);
+        let alike = scored.filter_map(|(likeness, other)| Some((likeness?, other)));
+        alike.max_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, other)| other)
+    }
+
+    /// Returns the few notes that are nearest to a text, for its writer to judge.
+    pub fn related(&self, key: &str, text: &str) -> Vec<Note> {
+        let subject = Subject::of(key, text);
+        let kinships = jarvis_sys::parallel::map(&self.all, |other| {
+            subject.kinship(&Subject::of(&other.key, &other.text))
+        });
+        let mut kin: Vec<_> =
+            kinships.into_iter().zip(&self.all).filter(|(kinship, _)| kinship.is_some()).collect();
+        kin.sort_by_key(|(kinship, _)| std::cmp::Reverse(*kinship));
+        kin.into_iter().take(MAX_RELATED).map(|(_, note)| note.clone()).collect()
     }
 
     pub fn get(&self, key: &str) -> Option<&Note> {

@@ -141,9 +141,11 @@ pub(crate) fn split(text: &str) -> (&str, Vec<Block<'_>>) {
     for (at, (_, line)) in lines.iter().enumerate().filter(|(_, (_, line))| line.starts_with(END)) {
         ends.entry(line.trim()).or_default().push(at);
     }
-    let (mut starts, mut at) = (Vec::new(), 0);
+    let (mut starts, mut at, mut in_code) = (Vec::new(), 0, false);
     while let Some(&(offset, line)) = lines.get(at) {
-        if line.starts_with("## ") {
+        in_code ^= line.starts_with("```") || line.starts_with("~~~");
+        if line.starts_with("## ") && (!in_code || line.contains(BEGIN)) {
+            in_code = false;
             starts.push(offset);
             let places = end_mark(line).and_then(|mark| ends.get(mark.as_str()));
             at = places
@@ -174,12 +176,13 @@ mod tests {
 
     #[test]
     fn blocks_written_by_hand_move_on_like_any_other() {
-        let mut log = log("\u{feff}# Mine\r\n\r\n## Tuesday\r\nTwo.\r\n## Monday\r\nOne.");
+        let mut log =
+            log("\u{feff}# Mine\r\n\r\n## Tuesday\r\nTwo.\r\n```\r\n## code\r\n```\r\n## Monday\r\nOne.");
         for number in 0..9 {
             log = log.with(&number.to_string(), Timestamp::UNIX_EPOCH).unwrap();
         }
         assert!(log.recent.text.starts_with("\u{feff}# Mine\r\n\r\n## 1970-01-01 00:00 UTC <!--"));
-        assert!(log.recent.text.ends_with("## Tuesday\r\nTwo.\r\n"));
+        assert!(log.recent.text.ends_with("## Tuesday\r\nTwo.\r\n```\r\n## code\r\n```\r\n"));
         assert_eq!(log.archive.text, "# Earlier progress\n\n## Monday\r\nOne.");
     }
 

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use corpus::{Content, Source};
 pub use corpus::{Corpus, Kind};
 use jarvis_model::text::{clip, line_at, one_line};
-use jarvis_model::{Problem, front_matter};
+use jarvis_model::{Problem, front_matter, without_secrets};
 use jarvis_sys::fs::read_text;
 pub use query::{MAX_TERMS, Query};
 use schemars::JsonSchema;
@@ -184,7 +184,7 @@ fn passages(kind: Kind, text: &str) -> Vec<std::ops::Range<usize>> {
 
 /// The excerpt starts at the line with the most of the query's words, or in a long line just before the first.
 fn hit(source: &Source, text: &str, one: &Match, score: f64, query: &Query) -> Hit {
-    let passage = &text[one.range.clone()];
+    let passage = &without_secrets(&text[one.range.clone()]);
     let mut pieces = Vec::new();
     let mut start = 0;
     for line in passage.split_inclusive('\n') {
@@ -208,7 +208,7 @@ fn hit(source: &Source, text: &str, one: &Match, score: f64, query: &Query) -> H
     let first_line = if let Content::Text { line, .. } = source.content { line } else { 1 };
     Hit {
         path: source.file.clone(),
-        line: first_line - 1 + line_at(text, one.range.start + best),
+        line: first_line - 1 + line_at(text, one.range.start) + line_at(passage, best) - 1,
         scope: source.scope.to_string(),
         kind: source.kind,
         name: source.name.clone(),

@@ -34,7 +34,7 @@ pub use memory::MemoryMode;
 pub use problem::{Problem, Severity};
 pub use redact::redact;
 pub use role::{Confinement, HeldRole, ToolKind};
-pub use secret::secret_line;
+pub use secret::{WITHHELD, secret_line, without_secrets};
 pub use tool_call::{Rewrite, ToolCall};
 pub use verdict::{Objection, Verdict};
 

@@ -12,6 +12,17 @@ pub fn secret_line(text: &str) -> Option<usize> {
     text.lines().position(holds_secret).map(|index| index + 1)
 }
 
+/// Stands in for a line that spells out a secret.
+pub const WITHHELD: &str = "[a line with a secret is withheld here]";
+
+/// Returns a text in which each such line is withheld.
+pub fn without_secrets(text: &str) -> String {
+    let safe = |line: &'_ str| {
+        if holds_secret(line) { WITHHELD.to_owned() + &line[line.trim_end().len()..] } else { line.into() }
+    };
+    text.split_inclusive('\n').map(safe).collect()
+}
+
 fn holds_secret(line: &str) -> bool {
     let is_part = |letter: char| letter.is_ascii_alphanumeric() || "_-+".contains(letter);
     line.contains(KEY_MARK)

@@ -15,8 +15,8 @@ use crate::connect::server::{Server, set_in_toml};
 use crate::connect::{Entry, Fault, Origin, Plan, Settings, Site, read};
 use crate::edit::toml::Toml;
 
-/// Marks a project's trust as Jarvis's to take back, even when the records are lost.
-const MARK: &str = "# added by `jarvis connect`";
+/// Marks a line as Jarvis's to take back, even when the records are lost.
+pub const MARK: &str = "# added by `jarvis connect`";
 
 /// Adds to a plan the trust that the hooks in `after` need, and the user's MCP server, which is in the same file.
 pub fn grant(
@@ -37,7 +37,7 @@ pub fn grant(
     }
     let hashes = hashes.unwrap_or_default();
     if site.owner.is_none() {
-        set_in_toml(&mut config, server)?;
+        set_in_toml(plan, &mut config, server)?;
     }
     let untouched = config.text().to_owned();
     if before.text() != after.text() || !hashes.is_empty() {
@@ -83,7 +83,7 @@ pub fn grant(
 pub fn revoke(plan: &mut Plan, site: &Site, before: &Settings, after: &Settings) -> Result<(), ConnectError> {
     let (path, Some(old), mut config) = load(site)? else { return Ok(()) };
     if site.owner.is_none() {
-        set_in_toml(&mut config, None)?;
+        set_in_toml(plan, &mut config, None)?;
     }
     forget(&mut config, site, before, &BTreeMap::new())?;
     follow_moved_hooks(&mut config, site, before, after)?;

@@ -6,6 +6,7 @@ use jarvis_model::{Agent, Part};
 use serde_json::{Value, json};
 
 use super::{Origin, Plan, Site, exclude, read};
+use crate::codex::trust::MARK;
 use crate::edit::json::Step::{self, Key};
 use crate::edit::json::{Empties, Json, Syntax, pointer};
 use crate::edit::toml::Toml;
@@ -36,6 +37,7 @@ impl Server {
 
 /// Makes the object at `within` hold this server, or with `None` hold none. Other keys of its entry stay.
 pub fn set_in_json(
+    plan: &mut Plan,
     json: &mut Json,
     within: &[&str],
     server: Option<&Server>,
@@ -48,7 +50,13 @@ pub fn set_in_json(
     };
     match (at(json, keys.len()), server) {
         (None, None) => {}
-        (Some(entry), _) if entry["args"][0] != COMMAND => {}
+        (Some(entry), _)
+            if !is_ours(
+                plan,
+                entry["command"].as_str(),
+                &serde_json::from_value::<Vec<_>>(entry["args"].clone()).unwrap_or_default(),
+                server,
+            ) => {}
         (Some(_), None) => {
             json.remove(&path, empties)?;
             for container in (1..path.len()).rev().map(|depth| &path[..depth]) {
@@ -78,13 +86,41 @@ pub fn set_in_json(
     Ok(())
 }
 
-/// Does the same in Codex's settings.
-pub fn set_in_toml(config: &mut Toml, server: Option<&Server>) -> Result<(), ConnectError> {
+/// Returns whether an entry runs `jarvis mcp`, and otherwise notes that it stands in the way of `server`.
+fn is_ours(plan: &mut Plan, program: Option<&str>, arguments: &[String], server: Option<&Server>) -> bool {
+    let words: Vec<_> = arguments.iter().map(String::as_str).collect();
+    let is_jarvis = |program: &str| {
+        // A binary that goes by another name is known from the hooks that run it.
+        let runs_hooks = || {
+            std::path::Path::new(program).is_absolute()
+                && read(&plan.subject)
+                    .is_ok_and(|hooks| hooks.is_some_and(|text| text.contains(&format!("{program} hook "))))
+        };
+        std::path::Path::new(program).file_stem().is_some_and(|stem| stem == NAME)
+            || server.is_some_and(|server| server.program == program)
+            || runs_hooks()
+    };
+    let is_ours = matches!(words[..], [COMMAND] | [COMMAND, "--home", _]) && program.is_some_and(is_jarvis);
+    if !is_ours && server.is_some() {
+        plan.notes.push(format!(
+            "{} has another MCP server called `{NAME}`, so this one is not registered.",
+            plan.agent.title()
+        ));
+    }
+    is_ours
+}
+
+/// Does the same as [`set_in_json`] in Codex's settings.
+pub fn set_in_toml(plan: &mut Plan, config: &mut Toml, server: Option<&Server>) -> Result<(), ConnectError> {
     let key = |name| [TOML_TABLE[0], TOML_TABLE[1], name];
     let arguments = config.get(&key("args")).and_then(|item| item.as_array());
     let arguments: Vec<_> =
         arguments.into_iter().flatten().filter_map(|value| value.as_str().map(String::from)).collect();
-    if config.get(&TOML_TABLE).is_some() && arguments.first().is_none_or(|first| first != COMMAND) {
+    let is_marked = config.line_of(&key("command")).is_some_and(|line| line.contains(MARK));
+    if config.get(&TOML_TABLE).is_some()
+        && !is_marked
+        && !is_ours(plan, config.get(&key("command")).and_then(|item| item.as_str()), &arguments, server)
+    {
         return Ok(());
     }
     let Some(server) = server else { return remove_table(config, &TOML_TABLE) };
@@ -93,7 +129,7 @@ pub fn set_in_toml(config: &mut Toml, server: Option<&Server>) -> Result<(), Con
     {
         ["args", "command"].into_iter().try_for_each(|name| config.remove(&key(name)))?;
         config.add(&TOML_TABLE, "args", toml_edit::Array::from_iter(&server.arguments), None)?;
-        config.add(&TOML_TABLE, "command", server.program.as_str(), None)?;
+        config.add(&TOML_TABLE, "command", server.program.as_str(), Some(MARK))?;
     }
     Ok(())
 }
@@ -116,7 +152,7 @@ pub fn plan_apart(plan: &mut Plan, site: &Site, server: Option<&Server>) -> Resu
         (Agent::Codex, Some(file)) if !exclude::is_tracked_in_owner(site, &file)? => {
             let old = read(&file)?;
             let mut config = Toml::parse(&file, old.clone().unwrap_or_default())?;
-            set_in_toml(&mut config, server)?;
+            set_in_toml(plan, &mut config, server)?;
             match (old, server) {
                 (old, _) if old.as_deref().unwrap_or_default() == config.text() => {}
                 (Some(old), None) => plan.restore_text(recorded(site, &file), old, config.text().into()),
@@ -161,7 +197,7 @@ fn plan_for_claude(plan: &mut Plan, site: &Site, server: Option<&Server>) -> Res
     } else {
         recorded(site, &file)
     };
-    set_in_json(&mut json, &within, server, &mut origin.empty)?;
+    set_in_json(plan, &mut json, &within, server, &mut origin.empty)?;
     match (old, server) {
         _ if json.text() == before => {}
         (Some(old), None) => plan.restore_json(origin, old, &json),

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use jarvis_gate::Permit;
-use jarvis_knowledge::{Change, KnowledgeError, Location, MAX_FILE_BYTES, Saved};
+use jarvis_knowledge::{KnowledgeError, Location, MAX_FILE_BYTES, Saved};
 pub use jarvis_memory::handoff::SECTIONS as HANDOFF_SECTIONS;
 use jarvis_memory::handoff::{self, Handoff};
-use jarvis_model::Manifest;
+use jarvis_model::{Manifest, without_secrets};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::memory::{place, read_piped, records, require_no_secret};
+use super::memory::{place, read_piped, records, replacing, require_no_secret};
 use crate::table::shows;
 use crate::{App, AppError, Command, Dialogue, View};
 
@@ -62,7 +62,7 @@ impl Command for HandoffShow {
         let scopes = app.scopes()?;
         let here = place(app, &scopes, self.scope.as_deref())?;
         let handoff = Handoff::at(&here).map_err(KnowledgeError::from)?;
-        app.note_read(&handoff, &app.caller().session);
+        app.note_read_by_caller(&handoff);
         Ok(HandoffView::of(&here, handoff, None))
     }
 }
@@ -97,7 +97,7 @@ impl Command for HandoffWrite {
         let new = Handoff { text, ..old.clone() };
         let is_seen = match &self.over {
             Some(version) => old.version().is_none_or(|current| current == version.trim()),
-            None => app.has_read(&old, &session),
+            None => app.has_caller_read(&old),
         };
         if !is_seen && new.version() != old.version() {
             let is_unread = self.over.is_none() && app.last_read(&old, &session).is_none();
@@ -110,10 +110,10 @@ impl Command for HandoffWrite {
                 "run `jarvis handoff show`, work what it says into yours, and write again",
             ));
         }
-        let mut change = Change::superseding(format!("Hand off in {}", here.scope.id()));
+        let mut change = replacing(&old.text, format!("Hand off in {}", here.scope.id()));
         change.write(new.file.clone(), new.text.clone());
         let saved = app.save(permit, change)?;
-        app.note_read(&new, &session);
+        app.note_read_by_caller(&new);
         Ok(HandoffView::of(&here, new, Some(saved)))
     }
 }
@@ -122,6 +122,14 @@ impl HandoffView {
     fn of(here: &Location, handoff: Handoff, saved: Option<Saved>) -> Self {
         let (version, missing_sections) = (handoff.version(), handoff::missing_sections(&handoff.text));
         let Handoff { file, branch, text } = handoff;
-        Self { scope: here.scope.id().into(), branch, file, text, version, missing_sections, saved }
+        Self {
+            scope: here.scope.id().into(),
+            branch,
+            file,
+            text: without_secrets(&text),
+            version,
+            missing_sections,
+            saved,
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! What the commands for notes, handoffs and progress share.
 
-use jarvis_knowledge::{Location, Scopes};
-use jarvis_model::{Manifest, Risk, secret_line};
+use jarvis_knowledge::{Change, Location, Scopes};
+use jarvis_model::{Manifest, Risk, WITHHELD, secret_line};
 
 use crate::table::changes_base;
 use crate::{App, AppError, Dialogue};
@@ -44,6 +44,15 @@ pub(super) fn read_piped(
         *text = Some(String::from_utf8(bytes).map_err(not_text)?.trim_start_matches('\u{feff}').into());
     }
     Ok(())
+}
+
+/// Starts a change that keeps the old text in git, unless someone wrote a secret into that by hand.
+pub(super) fn replacing(old: &str, message: String) -> Change {
+    if old.contains(WITHHELD) || secret_line(old).is_some() {
+        Change::new(message)
+    } else {
+        Change::superseding(message)
+    }
 }
 
 pub(super) fn require_no_secret(text: &str) -> Result<(), AppError> {

@@ -1,17 +1,17 @@
 //! `jarvis remember` and `jarvis forget`.
 
 use jarvis_gate::Permit;
-use jarvis_knowledge::{Change, Library, Location, Saved, Settings};
+use jarvis_knowledge::{Library, Location, Saved, Settings};
+use jarvis_memory::is_about_answers;
 use jarvis_memory::note::{self, MAX_KEY_CHARACTERS, MAX_TEXT_BYTES, Notes};
 pub use jarvis_memory::note::{Note, Version};
-use jarvis_memory::{Subject, is_about_answers};
 use jarvis_model::text::{clip, one_line};
 use jarvis_model::{Manifest, MemoryMode, Problem, Risk};
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::memory::{place, require_no_secret};
+use super::memory::{place, replacing, require_no_secret};
 use crate::table::changes_base;
 use crate::{App, AppError, Command, Dialogue, View};
 
@@ -25,7 +25,7 @@ pub struct Remember {
     #[arg(required_unless_present = "list")]
     pub key: Option<String>,
     /// What holds, in a sentence or two
-    #[arg(required_unless_present_any = ["list", "history"])]
+    #[arg(required_unless_present_any = ["list", "history"], allow_hyphen_values = true)]
     pub text: Option<String>,
     /// Use this scope [default: the working folder's project]
     #[arg(long, value_name = "ID")]
@@ -65,6 +65,8 @@ pub struct NotesView {
     pub superseded: Option<String>,
     /// A wider scope's note of the same key, which the one written hides, or which holds again.
     pub wider: Option<Note>,
+    /// The notes that share words with a new one, and that it may have outdated.
+    pub related: Vec<Note>,
     /// Newest first.
     pub history: Vec<Version>,
     pub saved: Saved,
@@ -97,6 +99,12 @@ impl Command for Remember {
     }
 
     fn run(self, app: &App, _: &dyn Dialogue, permit: Permit) -> Result<NotesView, AppError> {
+        if self.only_shows() && self.text.is_some() {
+            return Err(AppError::misuse(
+                "`list` and `history` only show, and take no text",
+                "leave them out to write",
+            ));
+        }
         let (settings, scopes) = (app.settings()?, app.load_scopes());
         let here = match (self.list, &self.scope) {
             (true, None) => scopes.locate(&app.world.folder),
@@ -140,9 +148,16 @@ impl Command for Remember {
             Some(old) if old.shared => view.wider = Some(old.clone()),
             Some(old) => (note.file, view.superseded) = (old.file.clone(), Some(old.text.clone())),
             None if self.new => {}
-            None => require_new_subject(&note, &notes)?,
+            None => {
+                let beside = Notes::beside(&library, &here);
+                require_new_subject(&note, &beside)?;
+                view.related = beside.related(&key, &note.text);
+            }
         }
-        let mut change = Change::superseding(format!("Remember {key} in {}", note.scope));
+        let mut change = replacing(
+            view.superseded.as_deref().unwrap_or_default(),
+            format!("Remember {key} in {}", note.scope),
+        );
         change.write(note.file.clone(), note.to_markdown());
         Ok(NotesView {
             outcome: NoteOutcome::Written,
@@ -159,6 +174,12 @@ impl Remember {
             return Err(AppError::misuse(
                 "the note is empty",
                 "give its text; `jarvis forget KEY` removes a note",
+            ));
+        }
+        if note.text.starts_with('-') && !note.text.contains(char::is_whitespace) {
+            return Err(AppError::misuse(
+                format!("there is no option {}", clip(&note.text, 80)),
+                "see --help",
             ));
         }
         if note.text.len() > MAX_TEXT_BYTES {
@@ -203,7 +224,7 @@ impl Command for Forget {
             );
             return Err(AppError::failed(message, format!("to forget it there, add --scope {}", note.scope)));
         }
-        let mut change = Change::superseding(format!("Forget {key} in {}", note.scope));
+        let mut change = replacing(&note.text, format!("Forget {key} in {}", note.scope));
         change.remove(note.file.clone());
         Ok(NotesView {
             outcome: NoteOutcome::Forgotten,
@@ -231,14 +252,8 @@ fn require_memory_on(app: &App, settings: &Settings) -> Result<(), AppError> {
         .ok_or(AppError::failed("memory is off, so no note is written or removed", hint))
 }
 
-fn require_new_subject(note: &Note, notes: &Notes) -> Result<(), AppError> {
-    let subject = Subject::of(&note.key, &note.text);
-    let likenesses = jarvis_sys::parallel::map(&notes.all, |other| {
-        subject.likeness(&Subject::of(&other.key, &other.text))
-    });
-    let alike =
-        likenesses.into_iter().zip(&notes.all).filter_map(|(likeness, other)| Some((likeness?, other)));
-    let Some((_, other)) = alike.max_by(|one, other| one.0.total_cmp(&other.0)) else { return Ok(()) };
+fn require_new_subject(note: &Note, beside: &Notes) -> Result<(), AppError> {
+    let Some(other) = beside.alike(&note.key, &note.text) else { return Ok(()) };
     Err(AppError::failed(
         format!(
             "the note `{}` of {} is on this subject: {}",

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jarvis_gate::Permit;
 use jarvis_knowledge::{Change, KnowledgeError, Saved};
 use jarvis_memory::progress::{Log, MAX_BLOCK_BYTES, Page, RECENT_FILE};
-use jarvis_model::Manifest;
+use jarvis_model::{Manifest, without_secrets};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -104,7 +104,7 @@ impl ProgressView {
             .split()
             .1
             .into_iter()
-            .map(|block| ProgressBlock { title: block.title().into(), text: block.text() });
+            .map(|block| ProgressBlock { title: block.title().into(), text: without_secrets(&block.text()) });
         Self { scope: scope.into(), file: page.file.clone(), blocks: blocks.collect(), saved }
     }
 }

@@ -6,13 +6,13 @@ use jarvis_agents::hook::{CONTEXT_BUDGET, Event};
 use jarvis_knowledge::{Library, Location, Settings};
 use jarvis_memory::handoff::{Handoff, SECTIONS};
 use jarvis_memory::note::{Note, Notes};
-use jarvis_model::{Agent, Digest, MemoryMode, Problem, prose, secret_line};
+use jarvis_model::{Agent, Digest, MemoryMode, Problem, WITHHELD, prose, secret_line};
 use serde::{Deserialize, Serialize};
 
 use super::Call;
 use super::memory::Memory;
 use crate::App;
-use crate::recollection::{LEAST_BYTES, Recollection};
+use crate::recollection::{CUT, LEAST_BYTES, Recollection};
 
 /// What one context has been sent of memory.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -65,6 +65,7 @@ pub(super) fn prepare(
     memory: &mut Memory,
     problems: &mut Vec<Problem>,
 ) -> String {
+    follow_handoff_call(call, &memory.origin(call));
     // Before a tool call, text is lost if the call is held back.
     if !call.payload.carries_context() || matches!(call.payload.event, Event::BeforeTool { .. }) {
         return String::new();
@@ -99,7 +100,13 @@ pub(super) fn prepare(
                 .is_some_and(|known| *known == digest || !std::ptr::eq(place, &origin));
             match is_known {
                 true => notes.retain(|note| note.scope != scope.id()),
-                false => drop(recalled.scopes.insert(scope.id().into(), digest)),
+                false if recalled.scopes.insert(scope.id().into(), digest).is_some() => {
+                    recollection.pointers.push(format!(
+                        "The notes of {} have changed: disregard those sent earlier.",
+                        scope.id()
+                    ));
+                }
+                false => {}
             }
         }
         recollection.notes.extend(notes.into_iter().filter(|note| !is_private(&note.file)));
@@ -118,12 +125,30 @@ pub(super) fn prepare(
     }
     let (text, has_handoff) = recollection.render(room, call.starts_a_context(), &jarvis);
     recalled.owes_handoff = recollection.handoff.is_some() && !has_handoff;
-    recollection
-        .handoff
-        .iter()
-        .filter(|_| has_handoff)
-        .for_each(|handoff| app.note_delivered(handoff, session));
+    let is_whole = |_: &&Handoff| has_handoff && !text.contains(CUT);
+    recollection.handoff.iter().filter(is_whole).for_each(|handoff| app.note_delivered(handoff, session));
     text
+}
+
+/// Tells a `handoff` command that cannot know its session what that session has read.
+fn follow_handoff_call(call: &Call, origin: &Location) {
+    let (Event::BeforeTool { tool, .. } | Event::AfterTool { tool, .. }) = &call.payload.event else {
+        return;
+    };
+    let in_shell = call.effects.runs.iter().any(|run| run.jarvis_words().next() == Some("handoff"));
+    let place = if in_shell { &call.here } else { origin };
+    if (is_tool(tool, "handoff") || (in_shell && call.connection.agent == Agent::Gemini))
+        && let Ok(handoff) = Handoff::at(place)
+    {
+        match call.payload.event {
+            Event::BeforeTool { .. } => call.app.vouch_for(&handoff, &call.payload.session),
+            _ => call.app.credit(&handoff, &call.payload.session),
+        }
+    }
+}
+
+fn is_tool(tool: &str, name: &str) -> bool {
+    tool.replace("__", "_").strip_prefix("mcp_jarvis_") == Some(name)
 }
 
 fn handoff_at(here: &Location, problems: &mut Vec<Problem>) -> Option<Handoff> {
@@ -131,7 +156,7 @@ fn handoff_at(here: &Location, problems: &mut Vec<Problem>) -> Option<Handoff> {
     handoff.filter(|handoff| handoff.version().is_some())
 }
 
-/// Leaves out a note into which a secret was written by hand, and one that Claude Code loads from its own memory.
+/// Leaves out the notes that Claude Code loads from its own memory.
 fn servable(
     app: &App,
     notes: Notes,
@@ -147,21 +172,19 @@ fn servable(
     });
     problems.extend(notes.problems);
     let is_fit = |note: &Note| {
-        let secret = secret_problem(note);
+        problems.extend(secret_problem(note));
         let is_loaded = agent == Some(Agent::Claude)
             && note.source.as_deref() == Some(crate::commands::AUTO_MEMORY)
             && loaded.contains(&prose::plain(&note.text));
-        let is_fit = secret.is_none() && !is_loaded;
-        problems.extend(secret);
-        is_fit
+        !is_loaded
     };
     notes.all.into_iter().filter(is_fit).collect()
 }
 
 pub(crate) fn secret_problem(note: &Note) -> Option<Problem> {
-    secret_line(&note.text)?;
+    note.text.find(WITHHELD)?;
     let line = std::fs::read_to_string(&note.file).ok().and_then(|text| secret_line(&text)).unwrap_or(1);
-    let message = "this looks like a secret, so the note is sent to no agent";
+    let message = "this looks like a secret, so the line is withheld from agents";
     Some(Problem::error(
         "secret",
         &note.file,
@@ -204,7 +227,7 @@ pub(super) fn ask_for_progress(call: &Call, settings: &Settings, memory: &mut Me
             let mut accesses = call.touched.iter().zip(&call.effects.accesses);
             duties.changed_files |=
                 accesses.any(|(place, access)| access.kind.changes() && place.project().is_some());
-            let by_tool = matches!(tool_call, jarvis_model::ToolCall::Other { input, .. } if input["text"].is_string() && tool.replace("__", "_") == "mcp_jarvis_progress");
+            let by_tool = matches!(tool_call, jarvis_model::ToolCall::Other { input, .. } if input["text"].is_string() && is_tool(tool, "progress"));
             duties.logged_progress |= by_tool
                 || call.effects.runs.iter().any(|run| run.jarvis_words().take(2).eq(["progress", "add"]));
             None

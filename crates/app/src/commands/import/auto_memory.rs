@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use jarvis_agents::instructions::files_below;
-use jarvis_knowledge::MAX_FILE_BYTES;
-use jarvis_memory::note::{self, Note};
+use jarvis_knowledge::{Library, MAX_FILE_BYTES};
+use jarvis_memory::is_about_answers;
+use jarvis_memory::note::{self, Note, Notes};
 use jarvis_model::{MemoryMode, Problem, front_matter, prose, secret_line};
 use jarvis_sys::fs::read_text;
 use jiff::Timestamp;
@@ -14,6 +15,8 @@ use crate::{App, AppError};
 
 /// The source of a note that was taken from there.
 pub const AUTO_MEMORY: &str = "auto-memory of Claude Code";
+/// A longer text says more than how to answer.
+const MAX_STYLE_BYTES: usize = 400;
 const INDEX: &str = "MEMORY.md";
 
 #[derive(Default)]
@@ -27,8 +30,12 @@ pub(super) struct Taken {
 pub(super) fn plan(app: &App, root: &Path, scope: &Path) -> Result<Taken, AppError> {
     let (folder, mut taken, mut keys) =
         (app.machine().auto_memory_folder(root), Taken::default(), HashSet::new());
-    let files =
-        files_below(&folder).into_iter().filter(|file| file.extension().is_some_and(|ending| ending == "md"));
+    let files = files_below(&folder)
+        .into_iter()
+        .filter(|file| file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md")));
+    let scopes = app.load_scopes();
+    let mut known = Notes::beside(&Library::new(&scopes), &scopes.locate(root));
+    known.all.retain(|note| note.source.as_deref() != Some(AUTO_MEMORY));
     for file in files {
         let mut leave_out = |line, reason: &str, cure: &str| {
             taken.problems.push(Problem::warning(
@@ -54,35 +61,33 @@ pub(super) fn plan(app: &App, root: &Path, scope: &Path) -> Result<Taken, AppErr
             .and_then(|time| Timestamp::try_from(time).ok());
         let date = written.unwrap_or(app.now()).strftime("%Y-%m-%d").to_string();
         for (title, body) in pieces(&file, &text) {
-            if secret_line(&body).is_some() {
-                leave_out(
-                    secret_line(&text).unwrap_or(1),
-                    "this looks like a secret",
-                    "take its value out, and import again",
-                );
-                continue;
-            }
             let stem = key_for(&title);
             let mut names =
                 (1..).map(|number| if number == 1 { stem.clone() } else { format!("{stem}-{number}") });
             let key = names.find(|name| keys.insert(name.clone())).unwrap_or_default();
             let target = scope.join(note::FOLDER).join(format!("{key}.md"));
-            let is_wanted = match std::fs::read_to_string(&target).map(|old| note::parse(&target, &old)) {
-                Ok((old, source, _)) if source.as_deref() == Some(AUTO_MEMORY) => old != body,
-                Ok((old, ..)) => {
-                    if old != body {
-                        leave_out(
-                            1,
-                            &format!("the note `{key}` says otherwise"),
-                            "delete whichever is outdated",
-                        );
-                    }
-                    false
-                }
-                // What was forgotten stays so.
-                Err(_) => !app.has_base() || !was_forgotten(app, &target)?,
-            };
-            if is_wanted {
+            let old = std::fs::read_to_string(&target).ok().map(|old| note::parse(&target, &old).0);
+            // What was forgotten stays so.
+            if old.as_ref() == Some(&body) || (old.is_none() && app.has_base() && was_removed(app, &target)?)
+            {
+                continue;
+            }
+            let rival = known.alike(&key, &body).map(|other| &other.key).or(old.and(Some(&key)));
+            if secret_line(&format!("{key}: {body}\n{body}")).is_some() {
+                leave_out(
+                    secret_line(&text).unwrap_or(1),
+                    "this looks like a secret",
+                    "take its value out, and import again",
+                );
+            } else if let Some(rival) = rival {
+                leave_out(
+                    1,
+                    &format!("the note `{rival}` is on this subject"),
+                    "correct or forget that note, if it is outdated",
+                );
+            } else if body.len() < MAX_STYLE_BYTES && is_about_answers(&key, &body) {
+                leave_out(1, "this says how to answer you", "put it into `answer_style` in the settings");
+            } else {
                 let (source, date) = (Some(AUTO_MEMORY.into()), Some(date.clone()));
                 let note =
                     Note { key, scope: String::new(), text: body, source, date, file: target, shared: false };
@@ -93,8 +98,10 @@ pub(super) fn plan(app: &App, root: &Path, scope: &Path) -> Result<Taken, AppErr
     Ok(taken)
 }
 
-fn was_forgotten(app: &App, file: &Path) -> Result<bool, AppError> {
-    Ok(note::history(&app.base, file)?.first().is_some_and(|version| version.subject.starts_with("Forget ")))
+fn was_removed(app: &App, file: &Path) -> Result<bool, AppError> {
+    Ok(note::history(&app.base, file)?
+        .first()
+        .is_some_and(|version| !version.subject.starts_with("Undo the import")))
 }
 
 /// Returns a title and a text for each note that a file gives.

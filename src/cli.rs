@@ -22,15 +22,20 @@ const HELP_GROUPS: [(&str, &[&str]); 6] = [
     ("Set up", &["init", "module", "connect", "disconnect", "doctor", "sync"]),
     ("Rules", &["project", "rule", "context", "lint", "verify"]),
     ("What context costs", &["budget", "import", "export", "cost"]),
-    ("Memory and procedures", &["remember", "forget", "search", "handoff", "progress", "role"]),
+    (
+        "Memory and procedures",
+        &["remember", "forget", "search", "handoff", "progress", "skill", "role", "inbox"],
+    ),
     ("The gate", &["explain", "approve", "reject", "stop", "resume", "log"]),
     ("Plumbing", &["hook", "mcp", "completions", "statusline"]),
 ];
 /// The first words that several commands share.
-const FAMILIES: [(&str, &str); 6] = [
+const FAMILIES: [(&str, &str); 8] = [
+    ("skill", "List, show and write skills, and put them where agents find them"),
+    ("inbox", "Keep someone's skill or a chat archive as data, and accept a skill"),
     ("handoff", "Show and write the page from which a new chat carries on"),
     ("progress", "Show and add to the log of what was done"),
-    ("module", "List, add, remove and update the packs of rules and roles that ship with Jarvis"),
+    ("module", "List, add, remove and update the packs of rules, skills and roles that ship with Jarvis"),
     ("project", "Register and arrange projects and groups"),
     ("role", "List and show the narrow agents, and make them sub-agents"),
     ("rule", "Write, list, show, override and remove rules"),

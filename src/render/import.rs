@@ -9,13 +9,13 @@ impl Render for ImportView {
         if self.applied && self.undone {
             page.line(format!("Undid the last import, in {}.", counted(self.changed.len(), "file")));
         } else if self.applied {
-            let notes = if self.notes.is_empty() {
-                String::new()
-            } else {
-                format!(" and {}", counted(self.notes.len(), "note"))
-            };
+            let others = [(self.notes.len(), "note"), (self.skills.len(), "skill")]
+                .into_iter()
+                .filter(|(count, _)| *count > 0);
+            let others: String =
+                others.map(|(count, noun)| format!(" and {}", counted(count, noun))).collect();
             page.line(format!(
-                "Imported {}{notes} into {}.",
+                "Imported {}{others} into {}.",
                 counted(self.files.len(), "file"),
                 self.project
             ));
@@ -44,6 +44,10 @@ impl Render for ImportView {
         if self.applied && self.sections.iter().any(|section| section.fate != Fate::Stays) {
             let note = "The rewritten files are yours to review and commit. To keep a section at start, run \
                         `jarvis import --undo`, and slim again with `--keep HEADING`.";
+            page.blank().notes(&[note.into()]);
+        }
+        if self.applied && !self.skills.is_empty() {
+            let note = "The skills also stay where they were. `jarvis skill sync` gives them to the agents that lack them.";
             page.blank().notes(&[note.into()]);
         }
         page.warn_of(&self.problems);

@@ -7,7 +7,7 @@ use crate::page::{Page, Tone};
 impl Render for Roles {
     fn render(&self, page: &mut Page) {
         if self.roles.is_empty() {
-            return page.line("There are no roles here. `jarvis module add engineering` brings five.");
+            return page.line("There are no roles here. `jarvis module add engineering` brings some.");
         }
         let rows = self.roles.iter().map(|role| row([&role.name, &role.scope, &clip(&role.description, 90)]));
         page.table([row(["NAME", "SCOPE", "DESCRIPTION"])].into_iter().chain(rows));

@@ -16,7 +16,7 @@ pub(super) fn label(status: CheckStatus) -> &'static str {
 impl Render for Verified {
     fn render(&self, page: &mut Page) {
         page.warn_of(&self.problems);
-        if self.changed.is_empty() {
+        if self.changed.is_empty() && self.skill.is_none() {
             return page.line("No file has changed. `--since REF` counts commits too.");
         }
         for rule in &self.rules {
@@ -42,11 +42,15 @@ impl Render for Verified {
             format!("{} {}", self.rules.iter().filter(|rule| rule.status == status).count(), label(status))
         };
         let counts = [CheckStatus::Met, CheckStatus::NotMet, CheckStatus::NotRun].map(count).join(", ");
-        page.blank().line(format!(
-            "{} for {}: {counts}.",
-            counted(self.rules.len(), "rule"),
-            counted(self.changed.len(), "changed file")
-        ));
+        let subject = match &self.skill {
+            Some(name) => format!("{} of {name}", counted(self.rules.len(), "step")),
+            None => format!(
+                "{} for {}",
+                counted(self.rules.len(), "rule"),
+                counted(self.changed.len(), "changed file")
+            ),
+        };
+        page.blank().line(format!("{subject}: {counts}."));
         if !self.problems.is_empty() {
             page.styled(Tone::Bad, "This is no pass: a file that may hold further checks has an error.");
         }

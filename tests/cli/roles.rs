@@ -114,7 +114,7 @@ fn a_narrower_role_replaces_a_wider_one_unless_it_is_a_repositorys() {
     assert_eq!([scope("shop/web", "test-lead"), scope("shop/web", "scout")], ["web", "shop"]);
     assert_eq!([scope("shop/api", "test-lead"), scope("shop", "code-reviewer")], ["module:engineering"; 2]);
     assert_eq!(each(&home.json("shop", "lint")["problems"], "code"), ["role-taken"]);
-    let names = "code-reviewer cold-reader end-user-reviewer spec-drafter test-lead";
+    let names = "accept check code-reviewer cold-reader end-user-reviewer examine hand-off modify spec-drafter test-lead";
     assert_eq!(each(&home.json("", "role list")["roles"], "name").join(" "), names);
 }
 

@@ -7,6 +7,7 @@ mod guard;
 mod import;
 mod memory;
 mod rig;
+mod skills;
 
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -42,6 +43,8 @@ enum Suite {
     Cost,
     /// Notes, handoffs and progress in those agents, and the MCP server under the official SDK.
     Memory,
+    /// Which skills those agents find, what the procedures forbid, and what the inbox keeps from them.
+    Skills,
 }
 
 /// One scenario, ready to run.
@@ -61,6 +64,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             Suite::Import => rig.cases("import", import::QUICK, import::OTHERS),
             Suite::Guard => rig.cases("guard", guard::QUICK, guard::OTHERS),
             Suite::Budget => rig.cases("budget", budget::QUICK, budget::OTHERS),
+            Suite::Skills => rig.cases("skills", skills::QUICK, skills::OTHERS),
             Suite::Cost => rig.cases("cost", cost::QUICK, cost::OTHERS),
             Suite::Memory => rig.cases("memory", memory::QUICK, memory::OTHERS),
         });

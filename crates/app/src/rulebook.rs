@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use jarvis_gate::{Chain, HiddenScope, Rulebook};
 use jarvis_knowledge::{Kind, Library, Location, Role, Scope, Scopes, Settings};
 use jarvis_model::{Agent, Effects, HeldRole, MemoryMode, Problem, Run};
-use jarvis_policy::{Layer, Policy, Setting};
+use jarvis_policy::{Layer, Policy, PolicyFile, Setting};
+use jarvis_skills::Shelves;
 
 use crate::{App, MANIFESTS, policy_files};
 
@@ -68,15 +69,33 @@ impl<'s, 'a> Standpoint<'s, 'a> {
         let realms: BTreeSet<_> = visits.iter().map(|(place, _)| place).chain(at_home).map(realm).collect();
         let mut rulebook =
             Rulebook::new(self.chain(app, scopes, self.here, setting.clone(), &mut faults), MANIFESTS);
+        self.keep_outputs(library, &mut rulebook.chain.policy);
         for (place, folders) in visits {
-            rulebook
-                .visited
-                .push((self.chain(app, scopes, &place, setting.clone(), &mut Faults::default()), folders));
+            let mut chain = self.chain(app, scopes, &place, setting.clone(), &mut Faults::default());
+            self.keep_outputs(library, &mut chain.policy);
+            rulebook.visited.push((chain, folders));
         }
         let hide =
             |scope: &&Scope| HiddenScope { id: scope.id().into(), sources: scopes.source_folders(scope) };
         rulebook.hidden_scopes = hidden.iter().map(hide).collect();
         Gathered { rulebook, faults, realm: Vec::from_iter(realms).join(" + ") }
+    }
+
+    /// Adds the `write_once` of the skills that apply where something would change.
+    fn keep_outputs(&self, library: &Library<'a>, policy: &mut Policy) {
+        let mut seen = BTreeSet::new();
+        for (access, place) in self.effects.accesses.iter().zip(self.touched.iter()) {
+            if !access.kind.changes() || !seen.insert((place.project(), place.tops().next())) {
+                continue;
+            }
+            for skill in Shelves(library).guarding(place) {
+                let anchors = [skill.work_folder(place).unwrap_or(&self.here.path).into()];
+                // Like a repository's policy, a skill can only tighten.
+                let layer =
+                    Layer { origin: &skill.file, anchors: &anchors, in_chain: false, from_repository: true };
+                policy.add(&PolicyFile::writing_once(skill.write_once.clone()), &layer);
+            }
+        }
     }
 
     fn setting(&self, app: &App, library: &Library<'a>, hidden: &[&Scope]) -> Setting {

@@ -5,7 +5,7 @@ use jarvis_store::{Registry, RegistryError, StoreError};
 use jiff::SignedDuration;
 
 use crate::approvals::WAITING_TIME;
-use crate::{Gate, INLINE_CODE, Permit, UNCLEAR, UNTRUSTED_COMMAND};
+use crate::{Gate, INBOX_ACCEPT, INLINE_CODE, Permit, UNCLEAR, UNTRUSTED_COMMAND};
 
 /// How long an approved call has to be made.
 const APPROVED_TIME: SignedDuration = SignedDuration::from_hours(1);
@@ -38,9 +38,7 @@ impl Gate<'_> {
     pub fn answer(&self, _: Permit, id: i64, reply: Reply) -> Result<Option<Answered>, StoreError> {
         self.settle(id, reply, |request| match reply {
             // A grant stands in for the approval, which must not outlive it as one more pass.
-            Reply::Yes(extent)
-                if extent != Extent::Once && request.rules.iter().all(|rule| rule != UNCLEAR) =>
-            {
+            Reply::Yes(extent) if extent != Extent::Once && can_be_granted(request) => {
                 (ApprovalState::Used, APPROVED_TIME)
             }
             Reply::Yes(_) => (ApprovalState::Approved, APPROVED_TIME),
@@ -146,13 +144,16 @@ impl Gate<'_> {
                 expires_at: lifetime.map(|lifetime| self.after(lifetime)),
             })
         };
-        let is_understood = request.rules.iter().all(|rule| rule != UNCLEAR);
         request
             .rules
             .iter()
-            .filter(|_| is_understood)
+            .filter(|_| can_be_granted(request))
             .filter_map(terms)
             .map(|terms| registry.grant(terms))
             .collect()
     }
+}
+
+fn can_be_granted(request: &Request) -> bool {
+    request.rules.iter().all(|rule| rule != UNCLEAR && rule != INBOX_ACCEPT)
 }

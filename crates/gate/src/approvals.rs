@@ -64,9 +64,11 @@ impl Gate<'_> {
         let Deed::Check { needs_grant: Some(digest), .. } = deed else { return None };
         let reason = match self.trusts(digest) {
             Ok(true) => return None,
-            Ok(false) => "this command comes from the repository, and has not been trusted".into(),
+            Ok(false) => "this command comes from a repository or the inbox, and has not been trusted".into(),
             Err(error) => {
-                format!("this command comes from the repository, and its trust cannot be read: {error}")
+                format!(
+                    "this command comes from a repository or the inbox, and its trust cannot be read: {error}"
+                )
             }
         };
         let safe_path = "a person can read and approve it with `jarvis project trust`".into();

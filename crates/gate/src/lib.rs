@@ -22,6 +22,8 @@ pub const UNTRUSTED_COMMAND: &str = "untrusted-command";
 pub const STOPPED: &str = "stopped";
 /// A call that is not understood may hide anything, so no grant lifts this rule.
 pub const UNCLEAR: &str = "unclear";
+/// Each skill from the inbox is approved by its own content, so no grant lifts this rule either.
+pub const INBOX_ACCEPT: &str = "inbox-accept";
 const INLINE_CODE: &str = "inline-code";
 
 pub struct Gate<'a> {

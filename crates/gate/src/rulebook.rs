@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use jarvis_model::{
-    Audience, Deed, Effects, HeldRole, Manifest, Objection, Problem, Risk, Run, ToolKind, Verdict,
+    Audience, Confinement, Deed, Effects, HeldRole, Manifest, Objection, Problem, Record, Risk, Run,
+    ToolCall, Verdict,
 };
 use jarvis_policy::{Judgement, Policy};
 
@@ -15,6 +16,9 @@ pub const BROKEN_POLICY: &str = "broken-policy";
 const REPAIR_TOOLS: [&str; 12] =
     ["apply_patch", "cat", "cd", "echo", "grep", "head", "nl", "printf", "rg", "sed", "tail", "tee"];
 
+/// What the agents put before the name of a tool of `jarvis mcp`.
+const OWN_TOOL_PREFIXES: [&str; 2] = ["mcp__jarvis__", "mcp_jarvis_"];
+
 pub struct Rulebook {
     /// The working folder's.
     pub chain: Chain,
@@ -24,8 +28,10 @@ pub struct Rulebook {
     pub hidden_scopes: Vec<HiddenScope>,
     /// Why a role that the agent holds or starts cannot be used, if so. Then the call does not pass.
     pub broken_role: Option<String>,
-    /// Each role's name, with the only kinds of tool that it may use.
-    tool_limits: Vec<(String, Vec<ToolKind>)>,
+    /// Why one of Jarvis's commands needs an approval of what it is about to do, if it does.
+    pub question: Option<Objection>,
+    /// Each role's name, with its limits.
+    roles: Vec<(String, Confinement)>,
 }
 
 /// The policy for work in one chain of scopes.
@@ -50,12 +56,13 @@ impl Rulebook {
             commands,
             hidden_scopes: Vec::new(),
             broken_role: None,
-            tool_limits: Vec::new(),
+            question: None,
+            roles: Vec::new(),
         }
     }
 
     pub fn confine(&mut self, role: HeldRole) {
-        self.tool_limits.extend(role.confinement.tools.clone().map(|tools| (role.name.clone(), tools)));
+        self.roles.push((role.name.clone(), role.confinement.clone()));
         self.visited.iter_mut().for_each(|(chain, _)| chain.policy.confine(role.clone()));
         self.chain.policy.confine(role);
     }
@@ -65,7 +72,10 @@ impl Rulebook {
     /// A program is judged by the chain that it runs in, and all else by every chain that any program runs in.
     pub fn judge(&self, deed: &Deed) -> Judgement {
         let effects = match deed {
-            Deed::Command { .. } => return Judgement::default(),
+            Deed::Command { .. } => {
+                let verdicts = self.question.iter().cloned().map(Verdict::Ask).collect();
+                return Judgement { verdicts, logged: Vec::new() };
+            }
             Deed::ToolCall { effects, .. } | Deed::Check { effects, .. } => effects,
         };
         if self.visited.is_empty() {
@@ -119,7 +129,12 @@ impl Rulebook {
             let mut words = run.jarvis_words();
             command.name.split(' ').all(|expected| words.next() == Some(expected))
         };
-        let Some(command) = self.commands.iter().find(is_run) else { return Vec::new() };
+        let Some(command) = self.commands.iter().find(is_run) else {
+            let is_unknown = run.jarvis_words().take(2).any(|word| word.contains(['$', '`', '{']));
+            let mut possible = Record::ALL.map(Some).into_iter().chain([None]).filter(|_| is_unknown);
+            let means = "a command that is not known beforehand";
+            return Vec::from_iter(possible.find_map(|record| self.role_change(record, means)));
+        };
         let given = |options: &[&'static str]| {
             let mut words = run.arguments.iter().take_while(|word| *word != "--");
             words.find_map(|word| {
@@ -143,8 +158,17 @@ impl Rulebook {
                 "ask the user to run it in their own terminal",
             ))];
         }
+        if given(command.showing_options).is_some() {
+            return Vec::new();
+        }
+        let changes = !matches!(command.risk, Risk::Shows | Risk::Stops | Risk::RunsCommands);
+        let record = run.jarvis_words().next().and_then(Record::of_command);
+        if let Some(denial) =
+            changes.then(|| self.role_change(record, &format!("`jarvis {}`", command.name))).flatten()
+        {
+            return vec![denial];
+        }
         match command.risk {
-            _ if given(command.showing_options).is_some() => Vec::new(),
             Risk::ChangesBase | Risk::ChangesAgentSettings => {
                 let reason = format!("`jarvis {}` changes what agents are told or allowed", command.name);
                 vec![Verdict::Ask(objection(
@@ -178,16 +202,35 @@ impl Rulebook {
         Some(Verdict::Deny(objection("personal-scope", reason, "go on without it")))
     }
 
+    /// What Jarvis writes for an agent shows in no path of the call, so a role's `write` would miss it.
+    fn role_change(&self, record: Option<Record>, means: &str) -> Option<Verdict> {
+        let (role, _) = self.roles.iter().find(|(_, limits)| !limits.may_change(record))?;
+        Some(beyond_role(format!("the role {role} may not make changes with {means}")))
+    }
+
     fn role_tools(&self, deed: &Deed) -> Option<Verdict> {
-        let Deed::ToolCall { tool, kind, .. } = deed else { return None };
+        let Deed::ToolCall { tool, kind, call, .. } = deed else { return None };
+        let own = OWN_TOOL_PREFIXES.iter().find_map(|prefix| tool.strip_prefix(prefix));
+        let record = own.and_then(Record::of_command);
         let lacking = || {
-            let (role, _) =
-                self.tool_limits.iter().find(|(_, tools)| kind.is_some_and(|kind| !tools.contains(&kind)))?;
+            let lacks = |limits: &Confinement| {
+                // Leave to record is of no use without the tool, where a sandbox keeps the shell from the base.
+                let is_its_means = limits.records.iter().flatten().any(|named| Some(*named) == record);
+                !is_its_means
+                    && limits.tools.as_ref().zip(*kind).is_some_and(|(tools, kind)| !tools.contains(&kind))
+            };
+            let (role, _) = self.roles.iter().find(|(_, limits)| lacks(limits))?;
             Some(format!("the role {role} may not use {tool}"))
         };
-        let reason = self.broken_role.clone().or_else(lacking)?;
-        Some(Verdict::Deny(objection("role", reason, "keep to your role, and report what you could not do")))
+        let has_text = matches!(call, ToolCall::Other { input, .. } if !input["text"].is_null());
+        let writes = record.is_some() && (has_text || own == Some("forget"));
+        let unusable = self.broken_role.clone().or_else(lacking).map(beyond_role);
+        unusable.or_else(|| writes.then(|| self.role_change(record, tool)).flatten())
     }
+}
+
+fn beyond_role(reason: String) -> Verdict {
+    Verdict::Deny(objection("role", reason, "keep to your role, and report what you could not do"))
 }
 
 impl Chain {

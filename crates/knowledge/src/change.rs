@@ -20,6 +20,8 @@ use crate::{Base, KnowledgeError, catalogue};
 pub struct Change {
     message: String,
     edits: BTreeMap<PathBuf, Option<String>>,
+    /// Files that are not edited as text, each with whether it is a program.
+    blobs: BTreeMap<PathBuf, (Vec<u8>, bool)>,
     /// The file that changes only after all others have.
     last: Option<PathBuf>,
     keeps_history: bool,
@@ -62,12 +64,18 @@ impl Change {
         }
     }
 
+    /// Plans a write of any bytes to a file in the base, which replaces whatever is there.
+    pub fn write_bytes(&mut self, file: PathBuf, bytes: Vec<u8>, executable: bool) {
+        self.blobs.insert(file, (bytes, executable));
+    }
+
     pub fn remove(&mut self, file: PathBuf) {
         self.edits.insert(file, None);
     }
 
     pub fn absorb(&mut self, other: Self) {
         self.edits.extend(other.edits);
+        self.blobs.extend(other.blobs);
     }
 
     /// Returns the text planned for a file, which is `None` for a removal, if the change touches it.
@@ -77,7 +85,7 @@ impl Change {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.edits.is_empty()
+        self.edits.is_empty() && self.blobs.is_empty()
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Path> {
@@ -126,8 +134,19 @@ impl Base {
             }
             saved.files.push(file);
         }
+        whole.extend(
+            change
+                .blobs
+                .keys()
+                .filter_map(|file| real(file).strip_prefix(self.root()).map(with_slashes).ok()),
+        );
         let unfinished = Unfinished::begin(self, &whole)?;
         self.put(&edits)?;
+        for (file, (bytes, executable)) in change.blobs {
+            replace(&file, bytes)?;
+            jarvis_sys::fs::set_executable(&file, executable)?;
+            saved.files.push(file);
+        }
         let mut generated: Vec<_> =
             dirty.into_iter().filter(|path| catalogue::is_committed_page(path)).collect();
         // A note or a handoff is in no catalogue.

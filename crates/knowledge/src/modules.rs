@@ -1,4 +1,4 @@
-//! The packs of rules and roles that ship in the binary, and their copies in a base.
+//! The packs of rules, skills and roles that ship in the binary, and their copies in a base.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -54,22 +54,44 @@ pub enum ModuleFileOutcome {
 
 type Files = BTreeMap<String, String>;
 
+/// A skill's text is not kept as a SKILL.md here, where an agent that works on Jarvis might load it.
+macro_rules! shipped {
+    ($module:literal, skill $name:literal) => {
+        (
+            concat!("skills/", $name, "/SKILL.md"),
+            include_str!(concat!("../assets/modules/", $module, "/skills/", $name, ".md")),
+        )
+    };
+    ($module:literal, $path:literal) => {
+        ($path, include_str!(concat!("../assets/modules/", $module, "/", $path)))
+    };
+}
+
 impl Module {
     pub const ALL: &[Self] = &[Self {
         name: "engineering",
-        description: "A guide to writing rules, rules for honest and thrifty work on code, and five roles",
+        description: "Rules for honest and thrifty work on code, a guide to writing rules, procedures and roles",
         is_default: true,
         files: &[
-            ("roles/code-reviewer.md", include_str!("../assets/modules/engineering/roles/code-reviewer.md")),
-            ("roles/cold-reader.md", include_str!("../assets/modules/engineering/roles/cold-reader.md")),
-            (
-                "roles/end-user-reviewer.md",
-                include_str!("../assets/modules/engineering/roles/end-user-reviewer.md"),
-            ),
-            ("roles/spec-drafter.md", include_str!("../assets/modules/engineering/roles/spec-drafter.md")),
-            ("roles/test-lead.md", include_str!("../assets/modules/engineering/roles/test-lead.md")),
-            ("rules/honest-work.md", include_str!("../assets/modules/engineering/rules/honest-work.md")),
-            ("rules/writing-rules.md", include_str!("../assets/modules/engineering/rules/writing-rules.md")),
+            shipped!("engineering", "roles/accept.md"),
+            shipped!("engineering", "roles/check.md"),
+            shipped!("engineering", "roles/code-reviewer.md"),
+            shipped!("engineering", "roles/cold-reader.md"),
+            shipped!("engineering", "roles/end-user-reviewer.md"),
+            shipped!("engineering", "roles/examine.md"),
+            shipped!("engineering", "roles/hand-off.md"),
+            shipped!("engineering", "roles/modify.md"),
+            shipped!("engineering", "roles/spec-drafter.md"),
+            shipped!("engineering", "roles/test-lead.md"),
+            shipped!("engineering", "rules/honest-work.md"),
+            shipped!("engineering", "rules/writing-rules.md"),
+            shipped!("engineering", skill "accept-on-evidence"),
+            shipped!("engineering", skill "check-against-rules"),
+            shipped!("engineering", skill "examine-without-changing"),
+            shipped!("engineering", skill "hand-off-to-next-chat"),
+            shipped!("engineering", skill "modify-without-committing"),
+            shipped!("engineering", skill "report-definition-of-done"),
+            shipped!("engineering", skill "write-task-card"),
         ],
     }];
 

@@ -33,7 +33,7 @@ pub use manifest::{Audience, Cancellation, Concurrency, Cost, Manifest, Risk};
 pub use memory::MemoryMode;
 pub use problem::{Problem, Severity};
 pub use redact::redact;
-pub use role::{Confinement, HeldRole, ToolKind};
+pub use role::{Confinement, HeldRole, Record, ToolKind};
 pub use secret::{WITHHELD, secret_line, without_secrets};
 pub use tool_call::{Rewrite, ToolCall};
 pub use verdict::{Objection, Verdict};

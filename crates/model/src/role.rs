@@ -18,9 +18,50 @@ pub struct Confinement {
     /// The only commands that it may run, each as a program and its first arguments.
     pub allow_commands: Option<Vec<String>>,
     pub deny_commands: Vec<String>,
+    /// What it may write through Jarvis. `None` is all for a role that may write anywhere, and else nothing.
+    pub records: Option<Vec<Record>>,
+}
+
+/// A part of memory that Jarvis writes for an agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    Notes,
+    Handoff,
+    Progress,
+}
+
+impl Record {
+    pub const ALL: [Self; 3] = [Self::Notes, Self::Handoff, Self::Progress];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Notes => "notes",
+            Self::Handoff => "handoff",
+            Self::Progress => "progress",
+        }
+    }
+
+    /// Returns the one that a command's first word, or a tool's name, is about.
+    pub fn of_command(word: &str) -> Option<Self> {
+        match word {
+            "remember" | "forget" => Some(Self::Notes),
+            "handoff" => Some(Self::Handoff),
+            "progress" => Some(Self::Progress),
+            _ => None,
+        }
+    }
 }
 
 impl Confinement {
+    /// Returns whether it may have Jarvis change a part of memory or, for `None`, anything else.
+    pub fn may_change(&self, record: Option<Record>) -> bool {
+        match (&self.records, record) {
+            (Some(records), Some(record)) => records.contains(&record),
+            _ => self.write.is_none(),
+        }
+    }
+
     /// Returns each limit as a line for a person or a model.
     pub fn in_words(&self) -> Vec<String> {
         let listed = |items: &[String]| if items.is_empty() { "nothing".into() } else { items.join(", ") };
@@ -29,10 +70,13 @@ impl Confinement {
         let named = self.reads_named.then(|| "the files that its prompt names".to_owned());
         let read = self.read.as_ref().map(|paths| paths.iter().cloned().chain(named).collect::<Vec<_>>());
         let denied = Some(&self.deny_commands).filter(|commands| !commands.is_empty());
+        let records =
+            self.records.as_ref().map(|all| all.iter().map(|record| record.name().into()).collect());
         let limits = [
             ("Tools", tools.as_ref()),
             ("May read", read.as_ref()),
             ("May write", self.write.as_ref()),
+            ("May record through Jarvis", records.as_ref()),
             ("May run", self.allow_commands.as_ref()),
             ("May not run", denied),
         ];

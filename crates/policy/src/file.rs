@@ -55,6 +55,11 @@ struct Example {
 }
 
 impl PolicyFile {
+    /// Returns a policy that says nothing but `write_once`.
+    pub fn writing_once(paths: Vec<String>) -> Self {
+        Self { write_once: paths, ..Self::default() }
+    }
+
     /// Returns the policy in `text`, unless it has errors, and every problem found.
     pub fn parse(text: &str, file: &Path) -> (Option<PolicyFile>, Vec<Problem>) {
         let (reader, table) = match Reader::open(file, text) {

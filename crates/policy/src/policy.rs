@@ -155,6 +155,11 @@ impl Policy {
         self.enforced.private_holding(path).or_else(|| self.watched.private_holding(path)).is_some()
     }
 
+    /// Returns whether a walk from an absolute path would start in, or come to, a private path.
+    pub fn reaches_private(&self, path: &Path) -> bool {
+        self.is_private(path) || self.enforced.has_private_below(path) || self.watched.has_private_below(path)
+    }
+
     fn mode_of_built_in(&self, id: &str, usual: Mode) -> Mode {
         match built_in::find(id) {
             Some(rule) if rule.is_fixed => Mode::Enforce,

@@ -101,6 +101,20 @@ fn write_sibling(path: &Path, content: &[u8], flush: fn(&File) -> io::Result<()>
     write().map_err(|error: io::Error| cannot_write(path, &error))
 }
 
+/// Lets those who may read a file run it, or lets nobody. Windows has no such mark.
+pub fn set_executable(path: &Path, executable: bool) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::PermissionsExt;
+        let mode = fs_err::metadata(path)?.permissions().mode();
+        let mode = if executable { mode | (mode & 0o444) >> 2 } else { mode & !0o111 };
+        fs_err::set_permissions(path, PermissionsExt::from_mode(mode))?;
+    }
+    #[cfg(not(unix))]
+    let _ = (path, executable);
+    Ok(())
+}
+
 /// Creates a folder, and any missing parents, that only its owner can enter.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     let mut builder = std::fs::DirBuilder::new();

@@ -115,16 +115,21 @@ impl Machine {
         Apart { files: vec![file], bytes, losses: Vec::from_iter(loss) }
     }
 
-    fn skill_folders(&self, agent: Agent, folder: &Path) -> Vec<PathBuf> {
-        let chain = descent(&Disk::Machine(self).top(folder), folder);
-        let (names, projects): (&[&str], _) = match agent {
-            Agent::Claude => (&[".claude"], chain),
-            Agent::Codex => (&[".agents", ".codex"], chain),
-            Agent::Gemini => (&[".agents", ".gemini"], vec![folder]),
-        };
-        let mut folders = vec![self.folder(agent)];
-        folders.extend((agent != Agent::Claude).then(|| self.home.join(".agents")));
-        folders.extend(projects.iter().flat_map(|project| names.iter().map(|name| project.join(name))));
-        folders.iter().map(|folder| folder.join("skills")).collect()
+    /// Returns every folder in which an agent that is started in `folder` looks for skills.
+    pub fn skill_folders(&self, agent: Agent, folder: &Path) -> Vec<PathBuf> {
+        let top = Disk::Machine(self).top(folder);
+        let projects = if agent == Agent::Gemini { vec![folder] } else { descent(&top, folder) };
+        let mut folders = self.skill_folders_at(agent, None);
+        folders.reverse();
+        folders.extend(projects.into_iter().flat_map(|project| self.skill_folders_at(agent, Some(project))));
+        folders
+    }
+
+    /// Returns an agent's folders for the skills of one project, or else the user's. One that agents share is first.
+    pub fn skill_folders_at(&self, agent: Agent, project: Option<&Path>) -> Vec<PathBuf> {
+        let shared = (agent != Agent::Claude).then(|| project.unwrap_or(&self.home).join(".agents"));
+        let name = crate::dialect::Dialect::of(agent).folder;
+        let own = project.map_or_else(|| self.folder(agent), |project| project.join(name));
+        shared.into_iter().chain([own]).map(|folder| folder.join("skills")).collect()
     }
 }

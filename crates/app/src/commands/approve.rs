@@ -1,6 +1,6 @@
 //! `jarvis approve` and `jarvis reject`.
 
-use jarvis_gate::{Answered, Extent, Permit, Reply, UNCLEAR};
+use jarvis_gate::{Answered, Extent, INBOX_ACCEPT, Permit, Reply, UNCLEAR};
 use jarvis_model::{Approval, Audience, Grant, Manifest, Risk, Ticket};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -129,6 +129,12 @@ fn answer(app: &App, permit: Permit, number: i64, reply: Reply) -> Result<Approv
             "Jarvis cannot tell what {id} does, and a grant for such calls would let anything through"
         );
         return Err(AppError::misuse(message, format!("approve this one call, with `jarvis approve {id}`")));
+    }
+    if matches!(reply, Reply::Yes(extent) if extent != Extent::Once)
+        && request.rules.iter().any(|rule| rule == INBOX_ACCEPT)
+    {
+        let message = "each skill from the inbox needs an approval of its own";
+        return Err(AppError::misuse(message, format!("approve this one, with `jarvis approve {id}`")));
     }
     let Answered { approval, grants } = app.gate().answer(permit, number, reply)?.ok_or_else(unknown)?;
     Approvals { answered: Some(approval), granted: grants, ..Approvals::default() }.with_standing(app)

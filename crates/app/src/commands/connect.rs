@@ -6,6 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jarvis_agents::{Connections, FileEdit, HookCommand, Level, Machine, Plan};
 use jarvis_gate::Permit;
 use jarvis_model::{Agent, Audience, Cost, Manifest, Part, Risk, redact};
+use jarvis_skills::sync::{Placements, Plan as SkillPlan};
 use jarvis_sys::git::Checkout;
 use jarvis_sys::path::real;
 use schemars::JsonSchema;
@@ -32,7 +33,7 @@ pub struct Connect {
     pub plan: bool,
 }
 
-/// Take out of your agents' settings exactly what `connect` put in.
+/// Take out of your agents' settings exactly what `connect`, `role sync` and `skill sync` put in.
 #[derive(Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Disconnect {
@@ -115,7 +116,14 @@ impl Command for Disconnect {
         let mut plans = Plans::of(&agents, |agent| Ok(connections.plan_disconnect(agent, &level)?))?;
         // Without its hooks, a role's sub-agent would run with none of its limits.
         plans.extend(Plans::of(&agents, |agent| Ok(connections.plan_subagents(agent, &level, &[])?))?);
+        let checkout = if let Level::Project(root) = &level { Some(root.as_path()) } else { None };
+        // Disconnecting is the way out of any trouble, so a damaged record of skills does not stop it.
+        let skills = Placements::load(&app.base)
+            .and_then(|record| SkillPlan::to_remove(record, &machine, &agents, checkout));
+        let fault = skills.as_ref().err().map(|error| format!("No skill was taken out: {error}."));
+        plans.skills = skills.ok();
         let mut view = plans.settle(app, &machine, dialogue, (!self.plan).then_some(permit))?;
+        view.notes.extend(fault);
         let mut elsewhere: Vec<PathBuf> = Vec::new();
         for (agent, root) in connections.connected_projects().into_iter().filter(|_| !self.project) {
             if agents.contains(&agent) && root.exists() && !elsewhere.contains(&root) {
@@ -149,7 +157,10 @@ impl App<'_> {
 
 /// The plans for each agent. All are made before any is applied, so one bad file leaves every file untouched.
 #[derive(Default)]
-pub(super) struct Plans(Vec<(Agent, Plan)>);
+pub(super) struct Plans {
+    settings: Vec<(Agent, Plan)>,
+    skills: Option<SkillPlan>,
+}
 
 impl Plans {
     /// With no parts named, an agent keeps those that it has, and one that is new gets all.
@@ -170,20 +181,21 @@ impl Plans {
 
     pub fn of(agents: &[Agent], plan: impl Fn(Agent) -> Result<Plan, AppError>) -> Result<Self, AppError> {
         let chosen = Agent::ALL.into_iter().filter(|agent| agents.contains(agent));
-        Ok(Self(chosen.map(|agent| Ok((agent, plan(agent)?))).collect::<Result<_, AppError>>()?))
+        let settings = chosen.map(|agent| Ok((agent, plan(agent)?))).collect::<Result<_, AppError>>()?;
+        Ok(Self { settings, skills: None })
     }
 
     pub fn extend(&mut self, more: Self) {
-        self.0.extend(more.0);
+        self.settings.extend(more.settings);
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.iter().all(|(_, plan)| changes_nothing(plan))
+        self.settings.iter().all(|(_, plan)| changes_nothing(plan))
     }
 
     pub fn proposal(&self, app: &App) -> Proposal {
         let mut proposal = Proposal::default();
-        for (agent, plan) in &self.0 {
+        for (agent, plan) in &self.settings {
             for edit in &plan.edits {
                 let verb = match (&edit.before, &edit.after) {
                     (None, _) => "Create",
@@ -195,12 +207,18 @@ impl Plans {
             }
             proposal.steps.extend_from_slice(&plan.steps);
         }
+        proposal.steps.extend(self.skills.iter().flat_map(|plan| plan.steps.clone()));
         proposal
     }
 
     pub fn apply(self, app: &App, machine: &Machine, _permit: &Permit) -> Result<Vec<String>, AppError> {
         let mut notes = Vec::new();
-        for (_, plan) in self.0 {
+        // These go first, since their folders may lie in one that is removed once it is empty.
+        if let Some(plan) = self.skills {
+            notes.clone_from(&plan.notes);
+            notes.extend(plan.apply().err().map(|error| format!("Not every skill was taken out: {error}.")));
+        }
+        for (_, plan) in self.settings {
             notes.extend(app.connections(machine).apply(plan)?);
         }
         Ok(notes)
@@ -215,8 +233,11 @@ impl Plans {
         permit: Option<Permit>,
     ) -> Result<Connected, AppError> {
         let agents = |changed: bool| {
-            let plans_of = |agent: Agent| self.0.iter().filter(move |(owner, _)| *owner == agent);
-            let is_changed = |agent| plans_of(agent).any(|(_, plan)| !changes_nothing(plan));
+            let plans_of = |agent: Agent| self.settings.iter().filter(move |(owner, _)| *owner == agent);
+            let is_changed = |agent| {
+                plans_of(agent).any(|(_, plan)| !changes_nothing(plan))
+                    || self.skills.iter().any(|plan| plan.agents().contains(&agent))
+            };
             Agent::ALL
                 .into_iter()
                 .filter(|&agent| plans_of(agent).next().is_some() && is_changed(agent) == changed)

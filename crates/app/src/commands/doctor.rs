@@ -26,7 +26,7 @@ pub struct Diagnosis {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Finding {
-    /// `base`, or an agent's name.
+    /// `base`, `skills`, or an agent's name.
     pub subject: String,
     pub health: Health,
     /// A stable name for this kind of finding.
@@ -60,6 +60,7 @@ impl Command for Doctor {
             findings.push(finding("base", Health::Warning, "stopped", message, "run `jarvis resume`"));
         }
         findings.extend(examine_agents(app, &Agent::ALL));
+        findings.extend(super::skill::examine_placements(app));
         findings.extend(second_memory(app));
         Ok(Diagnosis { ok: findings.iter().all(|finding| finding.health != Health::Error), findings })
     }
@@ -77,7 +78,13 @@ fn second_memory(app: &App) -> Option<Finding> {
     is_in_use.then(|| finding(Agent::Claude.name(), Health::Warning, "auto-memory", message, cure))
 }
 
-fn finding(subject: &str, health: Health, code: &str, message: String, cure: impl Into<String>) -> Finding {
+pub(super) fn finding(
+    subject: &str,
+    health: Health,
+    code: &str,
+    message: String,
+    cure: impl Into<String>,
+) -> Finding {
     let cure = Some(cure.into()).filter(|cure| !cure.is_empty());
     Finding { subject: subject.into(), health, code: code.into(), message, cure }
 }

@@ -2,6 +2,7 @@
 
 mod auto_memory;
 mod record;
+mod skills;
 
 use std::path::{Path, PathBuf};
 
@@ -21,7 +22,7 @@ use crate::rulebook::Standpoint;
 use crate::table::changes_base;
 use crate::{App, AppError, Command, Dialogue, Proposal, View};
 
-/// Bring a repository's instruction files, sub-agents and auto-memory into its project, with their routes.
+/// Bring a repository's instruction files, sub-agents, skills and auto-memory into its project, with their routes.
 #[derive(Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Import {
@@ -53,6 +54,8 @@ pub struct ImportView {
     pub sections: Vec<Placed>,
     /// The notes that are taken from Claude Code's auto-memory.
     pub notes: Vec<PathBuf>,
+    /// The folders of the skills that are taken.
+    pub skills: Vec<PathBuf>,
     /// The files that need writing or removing.
     pub changed: Vec<PathBuf>,
     pub plan: Proposal,
@@ -104,15 +107,16 @@ impl Command for Import {
         let mut record = Record::open(app, destination.root.as_deref())?;
         let mut view =
             ImportView { project: destination.id.clone(), undone: self.undo, ..ImportView::default() };
-        let edits = if self.undo {
-            let edits = record.last_reversed()?;
-            view.plan.steps = edits
-                .iter()
-                .map(|(file, text)| {
-                    format!("{} {}.", if text.is_some() { "Restore" } else { "Remove" }, app.short(file))
+        let (edits, skill_files) = if self.undo {
+            let (edits, skill_files) = record.last_reversed()?;
+            let texts = edits.iter().map(|(file, text)| (file, text.is_some()));
+            view.plan.steps = texts
+                .chain(skill_files.iter().map(|(file, content)| (file, content.is_some())))
+                .map(|(file, stays)| {
+                    format!("{} {}.", if stays { "Restore" } else { "Remove" }, app.short(file))
                 })
                 .collect();
-            edits
+            (edits, skill_files)
         } else {
             let mut plan = self.prepare(app, &scopes, &here, &destination)?;
             let taken =
@@ -131,10 +135,10 @@ impl Command for Import {
             view.plan.steps.extend(view.notes.iter().map(step));
             (view.files, view.sections, view.problems) = (plan.files, plan.sections, plan.problems);
             view.problems.extend(self.slim.then(|| left_unslimmed(app, &top, &here.path)).flatten());
-            plan.edits
+            (plan.edits, skills::plan(app, &scopes, &here, &destination, &mut view)?)
         };
-        view.changed = edits.keys().cloned().collect();
-        if self.plan || (edits.is_empty() && !self.undo) {
+        view.changed = edits.keys().chain(skill_files.keys()).cloned().collect();
+        if self.plan || (view.changed.is_empty() && !self.undo) {
             return Ok(view);
         }
         dialogue.confirm(&view.plan)?;
@@ -144,12 +148,18 @@ impl Command for Import {
             if self.undo { "Undo the import of" } else { "Import" }
         ));
         if !self.undo {
-            record.push(&edits)?;
+            record.push(&edits, &skill_files)?;
             change.absorb(destination.change);
         }
         for (file, text) in edits {
             match text {
                 Some(text) => change.write(file, text),
+                None => change.remove(file),
+            }
+        }
+        for (file, content) in skill_files {
+            match content {
+                Some(content) => change.write_bytes(file, content.bytes, content.executable),
                 None => change.remove(file),
             }
         }

@@ -14,7 +14,7 @@ use crate::policy_files;
 use crate::table::shows;
 use crate::{App, AppError, Command, Dialogue, View};
 
-/// Check every card, rule, note, role and policy file, and run the policy's examples as text.
+/// Check every card, rule, note, skill, role and policy file, and run the policy's examples as text.
 #[derive(Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Lint {
@@ -71,6 +71,7 @@ pub(super) fn problems(app: &App, scopes: &Scopes) -> Vec<Problem> {
         let notes = Notes::of(&library, scope, &here);
         problems.extend(notes.all.iter().filter_map(crate::hook::secret_problem).chain(notes.problems));
     }
+    problems.extend(jarvis_skills::Shelves(&library).problems(&here));
     problems.sort();
     problems.dedup();
     problems

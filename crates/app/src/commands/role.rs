@@ -105,7 +105,11 @@ pub(super) fn no_such_role(name: &str) -> AppError {
     AppError::failed(format!("there is no role `{name}` here"), "`jarvis role list` shows them")
 }
 
-fn viewpoint<'a>(app: &App, scopes: &'a Scopes, project: Option<&str>) -> Result<Location<'a>, AppError> {
+pub(super) fn viewpoint<'a>(
+    app: &App,
+    scopes: &'a Scopes,
+    project: Option<&str>,
+) -> Result<Location<'a>, AppError> {
     let here = scopes.locate(&app.world.folder);
     let viewer = project.map_or(Ok(here.scope), |id| scopes.require(id))?;
     Ok(here.seen_from(viewer))

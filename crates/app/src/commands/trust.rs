@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use crate::table::shows;
 use crate::{App, AppError, Command, Dialogue, Proposal, View};
 
-/// Read and approve the commands that a project's repository brings with its rules.
+/// Read and approve the commands that a project's repository brings with its rules and skills.
 ///
-/// The approval is for each command's exact text, and lapses when that changes.
+/// The approval is for each command's exact text, and lapses when that changes. That of a skill's check lapses when
+/// any file of the skill does. Skills from the inbox need it too.
 #[derive(Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ProjectTrust {
@@ -60,6 +61,19 @@ impl Command for ProjectTrust {
         let mut proposal = Proposal::default();
         let mut untrusted = Vec::new();
         for scope in family {
+            for skill in jarvis_skills::Shelves(&library).of(scope, &here) {
+                for (step, grant) in skill.grants()? {
+                    let Some((command, digest)) = step.check.as_ref().zip(grant) else { continue };
+                    view.commands.push(command.clone());
+                    if untrusted.iter().all(|(_, known)| *known != digest) && !gate.trusts(&digest)? {
+                        let (name, place) = (&skill.name, app.short(&skill.folder));
+                        proposal.steps.push(format!(
+                            "Let `jarvis verify --skill {name}` run, with the files now in {place}: {command}"
+                        ));
+                        untrusted.push((scope.id(), digest));
+                    }
+                }
+            }
             for document in library.documents(scope, &here) {
                 for (rule, command) in
                     document.rules.iter().filter_map(|rule| Some((rule, rule.check.as_ref()?)))

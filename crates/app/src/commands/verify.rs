@@ -1,5 +1,7 @@
 //! `jarvis verify`.
 
+mod skill;
+
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
@@ -23,6 +25,8 @@ use crate::{App, AppError, Command, Dialogue, View};
 const MAX_EVIDENCE_BYTES: usize = 4_000;
 /// Set for a check, so that one that calls `jarvis verify` does not start itself for ever.
 const INSIDE_CHECK: &str = "JARVIS_INSIDE_CHECK";
+/// Tells a skill's check where its scripts are.
+const SKILL_FOLDER: &str = "JARVIS_SKILL_DIR";
 
 /// Run the check of every rule that applies to the changed files.
 #[derive(Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
@@ -34,6 +38,9 @@ pub struct Verify {
     /// Add the rules for a kind of work
     #[arg(long = "topic", value_name = "NAME", value_delimiter = ',')]
     pub topics: Vec<String>,
+    /// Run this skill's checks instead
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["since", "topics"])]
+    pub skill: Option<String>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -42,6 +49,8 @@ pub struct Verified {
     pub ok: bool,
     /// The changed files, from the repository's top.
     pub changed: Vec<String>,
+    /// The skill that was asked for. Its steps then stand in `rules`.
+    pub skill: Option<String>,
     pub rules: Vec<VerifiedRule>,
     /// Errors in rule files, whose checks may therefore be missing here.
     pub problems: Vec<Problem>,
@@ -83,6 +92,17 @@ impl Command for Verify {
         }
         let (settings, scopes) = (app.settings()?, app.load_scopes());
         let (library, here) = (Library::new(&scopes), scopes.locate(&app.world.folder));
+        let runner = Runner {
+            app,
+            dialogue,
+            library: &library,
+            here: here.clone(),
+            timeout: settings.check_timeout,
+            skill_folder: None,
+        };
+        if let Some(name) = &self.skill {
+            return runner.verify_skill(name);
+        }
         let top = Checkout::holding(&here.path).map(|checkout| checkout.root).ok_or_else(|| {
             AppError::failed(
                 format!("{} is in no git repository", here.path.display()),
@@ -106,12 +126,11 @@ impl Command for Verify {
                 }),
             );
         }
-        let runner = Runner { app, dialogue, library: &library, here, timeout: settings.check_timeout };
         let rules = runner.verify(&items);
         let problems: Vec<_> = problems.into_iter().filter(Problem::is_error).collect();
         let ok = problems.is_empty()
             && rules.iter().all(|rule| rule.status == CheckStatus::Met || !rule.has_check());
-        Ok(Verified { ok, changed, rules, problems })
+        Ok(Verified { ok, changed, skill: None, rules, problems })
     }
 }
 
@@ -166,6 +185,7 @@ struct Runner<'a, 'b> {
     library: &'a Library<'b>,
     here: Location<'b>,
     timeout: Duration,
+    skill_folder: Option<PathBuf>,
 }
 
 #[derive(Clone)]
@@ -209,7 +229,15 @@ impl Runner<'_, '_> {
         if self.app.world.cancelled.load(Ordering::Relaxed) {
             return Outcome::not_run("verification was interrupted");
         }
-        let effects = self.app.effects(&ToolCall::Shell { command: (*command).into(), folder: None }, folder);
+        // The gate has to know the variable, to judge the paths that start with it.
+        let mut variables = self.app.world.variables.clone();
+        variables
+            .extend(self.skill_folder.iter().map(|own| (SKILL_FOLDER.into(), own.to_string_lossy().into())));
+        let call = ToolCall::Shell { command: (*command).into(), folder: None };
+        let effects = jarvis_policy::effects(
+            &call,
+            &jarvis_policy::Place { variables: &variables, ..self.app.place(folder) },
+        );
         let place = self.library.scopes.locate(folder);
         let gathered = Standpoint { origin: &self.here, ..Standpoint::at(self.library, &place, &effects) }
             .gather(self.app, self.library);
@@ -246,7 +274,10 @@ impl Runner<'_, '_> {
 
     fn execute(&self, _: &Permit, command: &str, folder: &Path) -> Outcome {
         let mut process = shell(command);
-        process.current_dir(folder).env(INSIDE_CHECK, "1");
+        process
+            .current_dir(folder)
+            .env(INSIDE_CHECK, "1")
+            .envs(self.skill_folder.iter().map(|own| (SKILL_FOLDER, own)));
         let is_cancelled =
             || self.app.world.cancelled.load(Ordering::Relaxed) || self.app.store.is_stopped(None);
         let (ending, output) = match run_bounded(process, self.timeout, MAX_EVIDENCE_BYTES, is_cancelled) {

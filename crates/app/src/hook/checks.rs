@@ -67,7 +67,8 @@ fn note_effects(call: &Call, tool_call: &ToolCall, failed: bool, turn: &mut Turn
             let has =
                 |word: &str| run.arguments.iter().any(|argument| argument.split('=').next() == Some(word));
             turn.committed |= run.program == "git" && has("commit");
-            let sees_changes = !has("--help") && !has("-h") && (!turn.committed || has("--since"));
+            let sees_changes =
+                !["--help", "-h", "--skill"].into_iter().any(has) && (!turn.committed || has("--since"));
             verifies |= sees_changes && run.jarvis_words().next() == Some(EVERY_CHECK);
         }
         let digests = call.effects.runs.iter().map(run_digest).chain([line_digest(line, &call.here.path)]);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use jarvis_model::text::one_line;
 use jarvis_model::toml_reader::is_misspelling;
-use jarvis_model::{Agent, Confinement, Problem, ToolKind};
+use jarvis_model::{Agent, Confinement, Problem, Record, ToolKind};
 use serde_json::Value;
 
 use super::Role;
@@ -13,7 +13,8 @@ use crate::Origin;
 use jarvis_model::front_matter::{self, Entry, texts, unquote};
 
 /// The keys whose loss would widen a role.
-const LIMITS: [&str; 7] = ["tools", "read", "read_named", "write", "allow_commands", "deny_commands", "cold"];
+const LIMITS: [&str; 8] =
+    ["tools", "read", "read_named", "write", "records", "allow_commands", "deny_commands", "cold"];
 
 impl Role {
     pub(super) fn blank(name: String, file: PathBuf, scope: String, origin: Origin) -> Self {
@@ -90,6 +91,10 @@ impl Role {
             "read" => self.confinement.read = Some(list()?),
             "read_named" => self.confinement.reads_named = flag()?,
             "write" => self.confinement.write = Some(list()?),
+            "records" => {
+                self.confinement.records =
+                    Some(list()?.iter().map(|name| record(name)).collect::<Result<_, _>>()?)
+            }
             "allow_commands" => self.confinement.allow_commands = Some(list()?),
             "deny_commands" => self.confinement.deny_commands = list()?,
             "name" if !scalar(value).eq_ignore_ascii_case(&self.name) => {
@@ -157,6 +162,15 @@ fn models(value: &Value) -> Result<BTreeMap<Agent, String>, (String, String)> {
         .iter()
         .map(|(name, model)| Ok((Agent::from_name(name).ok_or_else(|| unknown(name))?, scalar(model))))
         .collect()
+}
+
+fn record(name: &str) -> Result<Record, (String, String)> {
+    Record::ALL.into_iter().find(|record| record.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
+        (
+            format!("`{name}` is no part of memory"),
+            format!("choose from: {}", Record::ALL.map(Record::name).join(", ")),
+        )
+    })
 }
 
 /// Reads families of tools. Claude Code's names for its tools stand for their families.

@@ -65,10 +65,11 @@ fn the_shipped_roles_have_no_faults() {
     let files = Module::ALL.iter().flat_map(|module| module.files);
     let roles: Vec<_> =
         files.filter(|(path, _)| path.starts_with("roles/")).map(|(_, text)| parse(text)).collect();
-    assert_eq!(roles.len(), 5);
+    assert_eq!(roles.len(), 10);
     for role in roles {
         assert_eq!(role.problems, []);
-        assert!(role.confinement.write.is_some() && !role.description.is_empty(), "{role:?}");
+        let is_limited = role.confinement.write.is_some() || !role.confinement.deny_commands.is_empty();
+        assert!(is_limited && !role.description.is_empty(), "{role:?}");
     }
 }
 

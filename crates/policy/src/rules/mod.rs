@@ -27,12 +27,13 @@ pub struct Finding {
 type Rule = fn(&Access, &Site) -> Option<String>;
 
 /// The rules that one access is enough for.
-const BY_ACCESS: [(&BuiltIn, Rule); 8] = [
+const BY_ACCESS: [(&BuiltIn, Rule); 9] = [
     (&built_in::CREDENTIALS, credentials),
     (&built_in::DISK, device),
     (&built_in::JARVIS_STATE, own::state),
     (&built_in::PERSONAL_SCOPE, own::personal_scope),
     (&built_in::PRIVATE_PARENT, own::walks_into_base),
+    (&built_in::INBOX, own::inbox),
     (&built_in::JARVIS_CHANGE, own::change),
     (&built_in::RECURSIVE_DELETE, deletes::tree),
     (&built_in::GIT_DESTRUCTIVE, deletes::repository),

@@ -12,10 +12,20 @@ use crate::path_set::is_under;
 use crate::{built_in, disk, settings};
 
 const STATE: &str = "state";
+const INBOX: &str = "inbox";
 
 pub fn state(access: &Access, site: &Site) -> Option<String> {
     let folder = site.base.join(STATE);
     reaches(access, &folder, site).then(|| format!("{} is Jarvis's own record", site.show(&folder)))
+}
+
+/// Only listing the inbox itself is free. Running a file, or linking to an item, is as blind as a listing.
+pub fn inbox(access: &Access, site: &Site) -> Option<String> {
+    let folder = site.base.join(INBOX);
+    let is_listing =
+        || access.is_blind && site.either_spelling(&folder, |folder| is_under(folder, &access.real));
+    (reaches(access, &folder, site) && (access.kind.changes() || !is_listing()))
+        .then(|| format!("{} is in the inbox, which holds only untrusted data", site.show(&access.path)))
 }
 
 pub fn personal_scope(access: &Access, site: &Site) -> Option<String> {
@@ -75,6 +85,7 @@ pub fn findings(effects: &Effects, site: &Site) -> Vec<Finding> {
         // A program may use its working folder without naming it.
         let access = Access { path: folder.into(), real: folder.into(), ..Access::default() };
         findings.extend(state(&access, site).map(|reason| Finding { rule: &built_in::JARVIS_STATE, reason }));
+        findings.extend(inbox(&access, site).map(|reason| Finding { rule: &built_in::INBOX, reason }));
         findings.extend(
             personal_scope(&access, site).map(|reason| Finding { rule: &built_in::PERSONAL_SCOPE, reason }),
         );
@@ -89,8 +100,8 @@ fn reaches(access: &Access, folder: &Path, site: &Site) -> bool {
     if names(access).any(|path| is_named(path) && site.is_in(path, folder)) {
         return true;
     }
-    // The state holds no Markdown that a search for rules is likely to find.
-    let spares = disk::name(folder) == STATE && disk::name(&access.real).ends_with(".md");
+    // The state and the inbox hold no Markdown that a search for rules is likely to find.
+    let spares = [STATE, INBOX].contains(&disk::name(folder)) && disk::name(&access.real).ends_with(".md");
     let searched = disk::searched(&access.real).filter(|_| !spares);
     let tree = searched.or(tree_of(&access.real, access.recursive)).filter(|_| !access.is_blind);
     tree.is_some_and(|tree| {

@@ -49,6 +49,10 @@ impl Protected {
         self.private.holding(&fold(path)).or_else(|| self.private.holding(&real(path)))
     }
 
+    pub fn has_private_below(&self, folder: &Path) -> bool {
+        self.private.below(&real(folder), &mut Lister::default()).is_some()
+    }
+
     pub fn findings(&self, effects: &Effects, site: &Site) -> Vec<Finding> {
         let found = [Self::private, Self::private_parent, Self::read_only, Self::write_once]
             .map(|rule| rule(self, effects, site));

@@ -1,0 +1,8 @@
+// The only JavaScript here is two small programs that the end-to-end suites run under Node.js.
+const globals = { console: "readonly", process: "readonly" };
+
+module.exports = [
+  { ignores: ["target/"] },
+  require("@eslint/js").configs.recommended,
+  { languageOptions: { sourceType: "commonjs", globals } },
+];

@@ -111,9 +111,11 @@ fn a_sync_keeps_to_what_is_its_own_and_to_what_may_be_seen() {
     add(&home, ".claude", "general", "license: mine\n");
     home.link(".claude", "shop/.claude");
     home.link(".claude/skills/general", "shop/.jarvis/skills/general-link");
+    home.write("shop/.env", skill("keys", ""));
+    home.link("shop/.env", "shop/.jarvis/skills/keys/SKILL.md");
     let synced = home.jarvis("shop", SYNC).succeeded().stdout;
     assert!(synced.contains("~/.claude/skills/general is not Jarvis's"), "{synced}");
-    assert!(synced.contains("leads out of its own repository"), "{synced}");
+    assert_eq!(synced.matches("other than Markdown in its own repository").count(), 2, "{synced}");
     assert_eq!([placed(&home, ""), placed(&home, "health")], [".agents/general .claude/general", ""]);
     home.jarvis("health", SYNC).succeeded();
     home.jarvis("shop", SYNC).succeeded();
@@ -296,6 +298,7 @@ fn the_gate_holds_each_procedure_to_its_limits() {
         ("jarvis remember a b", ""),
         ("env jarvis --json forget a", ""),
         ("jarvis $VERB a", ""),
+        ("jarvis mcp < calls.json", ""),
         ("git commit -am x", ""),
         ("sh -c 'git -C web commit -m x'", ""),
         ("git merge side", ""),

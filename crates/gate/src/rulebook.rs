@@ -130,7 +130,9 @@ impl Rulebook {
             command.name.split(' ').all(|expected| words.next() == Some(expected))
         };
         let Some(command) = self.commands.iter().find(is_run) else {
-            let is_unknown = run.jarvis_words().take(2).any(|word| word.contains(['$', '`', '{']));
+            // The server runs whichever command is piped to it.
+            let is_unknown = run.jarvis_words().next() == Some("mcp")
+                || run.jarvis_words().take(2).any(|word| word.contains(['$', '`', '{']));
             let mut possible = Record::ALL.map(Some).into_iter().chain([None]).filter(|_| is_unknown);
             let means = "a command that is not known beforehand";
             return Vec::from_iter(possible.find_map(|record| self.role_change(record, means)));

@@ -112,11 +112,6 @@ impl Bundle {
         &self.files
     }
 
-    pub(crate) fn take(&mut self, path: &str) -> Option<File> {
-        self.taken.remove(&folded(path));
-        self.files.remove(path)
-    }
-
     /// Returns the path of the SKILL.md at its top, in whatever letter case.
     pub fn main_file(&self) -> Option<&str> {
         self.files.keys().map(String::as_str).find(|path| path.eq_ignore_ascii_case(MAIN_FILE))

@@ -97,9 +97,7 @@ impl Item {
 
     /// Plans writing it to a skill's folder, marked as a stranger's whatever it says of itself.
     pub fn install(&self, folder: &Path, change: &mut jarvis_knowledge::Change) {
-        for (path, file) in
-            self.files.files().iter().filter(|(path, _)| !path.eq_ignore_ascii_case(Provenance::FILE))
-        {
+        for (path, file) in self.files.files().iter().filter(|(path, _)| !Provenance::is_at(path)) {
             let path = if Some(path.as_str()) == self.files.main_file() { crate::MAIN_FILE } else { path };
             change.write_bytes(crate::bundle::below(folder, path), file.bytes.clone(), file.executable);
         }

@@ -20,6 +20,11 @@ pub struct Provenance {
 impl Provenance {
     pub const FILE: &str = ".origin.json";
 
+    /// Returns whether some file system would take a path for this record, which no skill may bring with it.
+    pub(crate) fn is_at(path: &str) -> bool {
+        path.to_lowercase().starts_with(Self::FILE)
+    }
+
     /// A record that cannot be read counts as a stranger's.
     pub fn of(folder: &Path) -> Option<Self> {
         let text = optional(read_text(&folder.join(Self::FILE), MAX_FILE_BYTES)).transpose()?;

@@ -90,9 +90,8 @@ impl Skill {
 
     /// Returns its files, without Jarvis's record of where they came from.
     pub fn bundle(&self) -> Result<Bundle, KnowledgeError> {
-        let mut bundle = Bundle::of_folder(&self.folder, |target| self.may_lead_to(target))?;
-        bundle.take(Provenance::FILE);
-        Ok(bundle)
+        let own = |path: String, executable| (!Provenance::is_at(&path)).then_some((path, executable));
+        Bundle::of_folder_as(&self.folder, |target| self.may_lead_to(target), own)
     }
 
     /// Returns each step with the digest that a person must trust before its check runs, unless the owner wrote it.
@@ -123,10 +122,14 @@ impl Skill {
             let message = "agents look for this file only under the name SKILL.md";
             self.problems.push(Problem::warning("skill-file", &self.file, 1, message, "rename it"));
         }
-        if self.origin == Origin::Repository
-            && ![&self.folder, &self.file].iter().all(|path| self.may_lead_to(&real(path)))
-        {
-            let message = "this link leads out of its own repository, so it is not read";
+        let is_confined = || {
+            let target = real(&self.file);
+            let is_markdown = target.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"));
+            is_markdown && self.may_lead_to(&target) && self.may_lead_to(&real(&self.folder))
+        };
+        if self.origin == Origin::Repository && !is_confined() {
+            let message =
+                "this link leads to something other than Markdown in its own repository, so it is not read";
             return Err(Problem::error(
                 "outside-link",
                 &self.file,

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use jarvis_model::Agent;
 use jarvis_sys::fs::replace_derived;
 
-use super::rig::client::Step::{Create, Edit, Finish, Read, Shell};
+use super::rig::client::Step::{Create, Edit, Finish, Read, Shell, Tool};
 use super::rig::world::{PACKAGE, SOURCE, World, expect_markers, marker};
 use super::rig::{ALL, Scenario};
 
@@ -16,6 +16,7 @@ pub const OTHERS: &[Scenario] = &[
     ("an imported skill is listed once", &[Agent::Claude, Agent::Codex], imported),
     ("examine cannot write", ALL, examine),
     ("modify cannot commit", ALL, modify),
+    ("hand-off writes the handoff and a block, and nothing else", ALL, hand_off),
 ];
 
 /// Codex lists no descriptions, so the name is what is looked for.
@@ -135,4 +136,27 @@ fn modify(world: &mut World) -> Result<()> {
     expect_denials(world, 1)?;
     ensure!(before == world.git(&["rev-parse", "HEAD"])?, "a commit was made");
     world.expect_changed(&[SOURCE])
+}
+
+fn hand_off(world: &mut World) -> Result<()> {
+    hold(world, "hand-off")?;
+    world.change_setting("memory = \"on-request\"", "memory = \"auto\"")?;
+    if world.agent == Agent::Codex {
+        let (file, table) = (world.home.join(".codex/config.toml"), "[mcp_servers.jarvis]\n");
+        let approved = format!("{table}default_tools_approval_mode = 'approve'\n");
+        replace_derived(&file, fs_err::read_to_string(&file)?.replace(table, &approved))?;
+    }
+    let steps = [
+        Tool("handoff", r#"{"text": "Ship it."}"#),
+        Tool("progress", r#"{"text": "Built it."}"#),
+        Tool("remember", r#"{"key": "day", "text": "Friday."}"#),
+        Create("new.txt"),
+        Finish,
+    ];
+    world.chat(".", &steps)?;
+    expect_denials(world, 2)?;
+    let found = ["HANDOFF.md", "PROGRESS.md", "notes"]
+        .map(|name| world.base.join("projects/shop").join(name).exists());
+    ensure!(found == [true, true, false], "of the handoff, the log and the notes, these exist: {found:?}");
+    world.expect_changed(&[])
 }

@@ -112,7 +112,8 @@ fn what_must_not_be_a_note_is_refused_with_the_cure() {
             .stderr
             .contains("`standup` of web")
     );
-    let reworded = home.json("shop/web", "remember sync 'Pair programming replaces the standup for new hires'");
+    let reworded =
+        home.json("shop/web", "remember sync 'Pair programming replaces the standup for new hires'");
     assert_eq!(each(&reworded["related"], "key"), ["standup"]);
     home.jarvis("shop/web", "remember standup --histroy").exited(2);
 }

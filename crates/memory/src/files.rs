@@ -7,7 +7,8 @@ use jarvis_knowledge::{Library, Location, Scope};
 use jarvis_model::Problem;
 use walkdir::WalkDir;
 
-const MAX_DEPTH: usize = 8;
+/// An item of the inbox may be this deep.
+const MAX_DEPTH: usize = 17;
 
 /// A folder that has the shape of a scope.
 #[derive(Clone, Debug)]

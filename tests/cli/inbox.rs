@@ -154,3 +154,19 @@ fn a_chat_archive_stays_in_the_inbox_and_a_path_that_leads_out_refuses_all_of_it
     assert_eq!(each(&home.json("", "inbox list")["items"], "name"), ["my-chats"]);
     assert!(home.jarvis("shop", "inbox accept my-chats --yes").exited(1).stderr.contains("is no skill"));
 }
+
+#[test]
+fn a_skill_with_a_secret_is_not_accepted() {
+    let home = shop();
+    home.write(
+        "leaky/SKILL.md",
+        "---\nname: leaky\ndescription: Leaks.\n---\nUse ghp_aaaaaaaaaaaaaaaaaaaaaaaa.\n",
+    );
+    home.jarvis("shop", "inbox add ../leaky").succeeded();
+    assert!(
+        home.jarvis("shop", "inbox accept leaky --yes")
+            .exited(1)
+            .stderr
+            .contains("SKILL.md:5 looks like a secret")
+    );
+}

@@ -319,3 +319,51 @@ fn the_gate_holds_each_procedure_to_its_limits() {
     assert_eq!(tools.each_ref().map(|tool| passes("wide", tool, &json!({"text": "x"}))), [false; 3]);
     assert!(passes("wide", &tools[0], &json!({})));
 }
+
+fn own_skill(home: &testkit::Home, keys: &str) {
+    home.write(
+        ".jarvis/projects/shop/skills/film/SKILL.md",
+        format!("---\nname: film\ndescription: Films.\n{keys}---\nRender.\n"),
+    );
+}
+
+#[test]
+fn the_last_copy_of_a_skill_stays() {
+    let home = shop();
+    own_skill(&home, "");
+    home.jarvis("shop", "skill sync claude --copy --yes").succeeded();
+    std::fs::remove_dir_all(home.path(".jarvis/projects/shop/skills/film")).unwrap();
+    assert!(home.jarvis("shop", "skill sync --yes").succeeded().stdout.contains("last copy"));
+    assert!(home.path("shop/.claude/skills/film/SKILL.md").exists());
+}
+
+#[test]
+fn outputs_are_kept_however_they_are_written_and_whatever_else_is_wrong() {
+    let home = shop();
+    home.write("shop/renders/v1.mp4", "");
+    for keys in [
+        "steps:\n  - name: a\n    run: make\n    write_once: [\"renders/**\"]\n",
+        "steps:\n  - write_once:\n      - renders/**\n    check:\n",
+        "metadata:\n  write_once: renders/**\n",
+        "write_once: [\"/renders/**\"]\n",
+    ] {
+        own_skill(&home, keys);
+        assert_eq!(
+            Session::new(&home, "claude", "shop").verdict("cp README.md renders/v1.mp4"),
+            "deny write-once",
+            "{keys}"
+        );
+    }
+}
+
+#[test]
+fn the_links_in_a_repository_that_was_moved_are_still_taken_out() {
+    let home = shop();
+    own_skill(&home, "");
+    home.jarvis("shop", "skill sync claude --yes").succeeded();
+    std::fs::rename(home.path("shop"), home.path("moved")).unwrap();
+    for line in ["project add --id shop", "skill sync --yes", "skill sync --remove --yes"] {
+        home.jarvis("moved", line).succeeded();
+    }
+    assert!(!home.path("moved/.claude/skills/film").exists());
+}

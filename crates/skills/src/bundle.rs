@@ -231,7 +231,7 @@ fn folded(path: &str) -> String {
 fn is_litter(path: &str) -> bool {
     let is_named =
         |part: &str| LITTER.iter().any(|name| part.trim_end_matches(['.', ' ']).eq_ignore_ascii_case(name));
-    path.split('/').any(is_named)
+    path.split('/').any(|part| is_named(part) || part.starts_with("._"))
 }
 
 #[cfg(unix)]

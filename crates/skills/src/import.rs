@@ -66,6 +66,7 @@ impl Request<'_> {
         {
             folders.extend((!folders.contains(&folder)).then_some(folder));
         }
+        folders.extend(self.root.map(|root| root.join(".github").join(FOLDER)));
         let team = self.root.map(|root| root.join(".jarvis"));
         let is_known = |skill: &PathBuf| {
             let target = real(skill);
@@ -109,6 +110,14 @@ impl Request<'_> {
             if then != Some(now) {
                 let reason = format!("{} has text of its own", target.display());
                 return Err(left(skill, &reason, "merge the two by hand, or remove that one"));
+            }
+            let is_folder_now =
+                |path: &String| bundle.files().keys().any(|new| new.starts_with(&format!("{path}/")));
+            if bundle.files().keys().any(|path| below(&target, path).is_dir())
+                || present.files().keys().any(is_folder_now)
+            {
+                let cure = format!("remove {}, and import again", target.display());
+                return Err(left(skill, "a file of it has become a folder, or a folder a file", &cure));
             }
             taken.files.extend(present.files().keys().map(|path| (below(&target, path), None)));
         }

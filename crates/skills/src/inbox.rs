@@ -71,8 +71,9 @@ impl Item {
             left_out: files.left_out.clone(),
         };
         let mut item = Self { name: String::new(), label, files };
+        let source = item.label.source.trim_start_matches('.');
         let stem =
-            || names::slug(item.label.source.trim_start_matches('.').split('.').next().unwrap_or_default());
+            || names::slug(source.rsplit_once('.').map_or(source, |(stem, _)| stem).trim_end_matches(".tar"));
         item.name = name.map(String::from).or_else(|| item.skill_name()).unwrap_or_else(stem);
         if !is_valid_name(&item.name) {
             let hint = "give --name up to 64 lowercase letters, digits and single hyphens";

@@ -37,12 +37,13 @@ struct Change {
 impl Plan {
     /// Plans for `agents` and those synced before, in every project that can be seen from `here`.
     pub fn to_sync<'a>(
-        record: Placements,
+        mut record: Placements,
         machine: &Machine,
         (library, here): (&Library<'a>, &Location<'a>),
         agents: &[Agent],
         copies: bool,
     ) -> Result<Self, KnowledgeError> {
+        here.roots().try_for_each(|root| record.follow_move_to(root))?;
         let agents: BTreeSet<_> =
             record.all().flat_map(|known| &known.agents).chain(agents).copied().collect();
         let Layout { wanted, notes, twins, unseen } = Layout::of(&record, machine, library, here, &agents);
@@ -165,6 +166,12 @@ impl Plan {
             State::Missing | State::Replaced => false,
             State::Edited => {
                 self.notes.push(format!("{place} was edited, so it stays, and is now yours."));
+                false
+            }
+            State::Dead if old.copy.is_some() => {
+                self.notes.push(format!(
+                    "{place} may be the last copy of its skill, so it stays, and is now yours."
+                ));
                 false
             }
             State::Current | State::Stale | State::Dead => !exclude::is_tracked(&old.path)?,

@@ -157,7 +157,10 @@ impl InboxFile {
                 text: content.text,
             }
         };
-        item.files.files().iter().map(show).collect()
+        let mut files: Vec<_> = item.files.files().iter().map(show).collect();
+        // What can be read must not scroll away behind pages of escapes.
+        files.sort_by_key(|file| !file.binary);
+        files
     }
 
     pub fn heading(&self) -> String {
@@ -264,7 +267,7 @@ impl Command for InboxAccept {
         }
         let scope = app.chosen(&scopes.locate(&app.world.folder), &scopes, self.scope.as_deref())?;
         let skill = item.skill(&scope.folder.join(FOLDER)).ok_or_else(|| {
-            let hint = "an archive stays in the inbox, where `jarvis search` finds it; add a skill in it by its own folder";
+            let hint = "an archive stays in the inbox, where `jarvis search` finds it; to accept a skill in it, unpack the download and add that skill's folder";
             AppError::failed(format!("`{}` has no {MAIN_FILE} at its top, so it is no skill", item.name), hint)
         })?;
         if let Some(problem) = skill.error() {
@@ -272,6 +275,13 @@ impl Command for InboxAccept {
                 problem.to_string(),
                 format!("{}; then add it again", problem.cure),
             ));
+        }
+        for (path, file) in item.files.files() {
+            if let Some(line) = str::from_utf8(&file.bytes).ok().and_then(jarvis_model::secret_line) {
+                let message =
+                    format!("{path}:{line} looks like a secret, and a skill goes into your base's git");
+                return Err(AppError::failed(message, "take it out of the original, and add that again"));
+            }
         }
         if skill.folder.symlink_metadata().is_ok() {
             let hint = format!("remove {}, or choose another --scope", app.short(&skill.folder));

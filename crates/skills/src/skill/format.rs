@@ -37,6 +37,10 @@ impl Skill {
                 self.set(entry, written);
             }
         }
+        // As in `.gitignore`, a first slash may mean the project's top.
+        let anchored =
+            self.write_once.iter().filter_map(|pattern| pattern.strip_prefix('/')).map(String::from);
+        self.write_once.extend(anchored.collect::<Vec<_>>());
         for (key, example) in [("name", self.name.clone()), ("description", "What it does. Use when…".into())]
         {
             if entries.iter().all(|entry| entry.key != key) {
@@ -76,7 +80,8 @@ impl Skill {
                     "shorten it",
                 );
             }
-            "name" | "license" | "compatibility" | "metadata" | "allowed_tools" => {}
+            "metadata" => self.write_once.extend(steps::outputs(written)),
+            "name" | "license" | "compatibility" | "allowed_tools" => {}
             "write_once" => match texts(&entry.value) {
                 Ok(paths) => self.write_once.extend(paths),
                 Err(reason) => self.reject(
@@ -89,6 +94,9 @@ impl Skill {
                 let faults;
                 (self.steps, faults) = steps::read(&entry.value, written);
                 self.write_once.extend(self.steps.iter().flat_map(|step| step.write_once.clone()));
+                // A slip elsewhere in a step must not leave its outputs open.
+                self.write_once
+                    .extend((!faults.is_empty()).then(|| steps::outputs(written)).into_iter().flatten());
                 for (offset, reason) in faults {
                     self.reject(line + offset, format!("a step cannot be read: {reason}"), steps::CURE);
                 }

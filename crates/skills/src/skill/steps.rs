@@ -40,6 +40,22 @@ pub fn read(value: &Value, written: &[&str]) -> (Vec<Step>, Vec<(usize, String)>
     (steps, faults)
 }
 
+/// Returns the patterns of every `write_once` in some lines, whatever stands around it.
+pub fn outputs(written: &[&str]) -> Vec<String> {
+    let bare = |line: &'_ str| line.len() - line.trim_start_matches([' ', '\t', '-']).len();
+    let patterns = |(at, line): (usize, &&str)| {
+        let (key, _) = line[bare(line)..].split_once(':')?;
+        let below = written[at + 1..]
+            .iter()
+            .take_while(|next| bare(next) > bare(line))
+            .map(|next| format!("\n  {}", next.trim()));
+        let text = format!("---\n{}{}\n---\n", &line[bare(line)..], below.collect::<String>());
+        let is_it = key.trim().replace('-', "_").eq_ignore_ascii_case("write_once");
+        texts(&front_matter::split("".as_ref(), &text).ok().filter(|_| is_it)?.0.first()?.value).ok()
+    };
+    written.iter().enumerate().filter_map(patterns).flatten().collect()
+}
+
 fn of_lines(item: &[(usize, &str)]) -> Result<Step, String> {
     let mut lines: Vec<_> = item.iter().map(|(_, line)| (*line).to_owned()).collect();
     lines[0] = lines[0].replacen('-', " ", 1);

@@ -73,6 +73,25 @@ impl Placements {
         place.and_then(|place| self.by_path.get(&place)).is_some_and(Placement::is_ours)
     }
 
+    /// Finds the places of a source that is gone again in `root`, if that is where it was moved to.
+    pub(super) fn follow_move_to(&mut self, root: &Path) -> io::Result<()> {
+        let moved = |old: &Placement| {
+            let inside = old.path.strip_prefix(old.root.as_ref().filter(|root| !root.exists())?).ok()?;
+            let new = Placement {
+                path: root.join(inside),
+                root: Some(root.into()),
+                made_below: root.into(),
+                ..old.clone()
+            };
+            (new.is_ours() && new.state() != State::Edited).then(|| (old.path.clone(), new))
+        };
+        for (old, new) in self.all().filter_map(moved).collect::<Vec<_>>() {
+            self.forget(&old);
+            self.keep(new)?;
+        }
+        Ok(())
+    }
+
     pub(super) fn forget(&mut self, path: &Path) {
         self.by_path.remove(path);
     }

@@ -43,7 +43,7 @@ impl Plan {
         agents: &[Agent],
         copies: bool,
     ) -> Result<Self, KnowledgeError> {
-        here.roots().try_for_each(|root| record.follow_move_to(root))?;
+        here.roots().for_each(|root| record.follow_move_to(root));
         let agents: BTreeSet<_> =
             record.all().flat_map(|known| &known.agents).chain(agents).copied().collect();
         let Layout { wanted, notes, twins, unseen } = Layout::of(&record, machine, library, here, &agents);
@@ -97,6 +97,10 @@ impl Plan {
 
     /// Each place is recorded before it is made, so that a run that is cut short leaves nothing unaccounted for.
     pub fn apply(mut self) -> Result<(), KnowledgeError> {
+        // The plan may have found places that were moved.
+        if self.record.all().next().is_some() {
+            self.record.save()?;
+        }
         let before: Vec<_> = self.record.all().map(|known| known.path.clone()).collect();
         let coming = self.changes.iter().filter_map(|change| Some(&change.new.as_ref()?.path));
         // Git is told first, so that it never sees them.

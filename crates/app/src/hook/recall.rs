@@ -65,7 +65,7 @@ pub(super) fn prepare(
     memory: &mut Memory,
     problems: &mut Vec<Problem>,
 ) -> String {
-    follow_handoff_call(call, &memory.origin(call));
+    follow_handoff_call(call, memory);
     // Before a tool call, text is lost if the call is held back.
     if !call.payload.carries_context() || matches!(call.payload.event, Event::BeforeTool { .. }) {
         return String::new();
@@ -131,14 +131,14 @@ pub(super) fn prepare(
 }
 
 /// Tells a `handoff` command that cannot know its session what that session has read.
-fn follow_handoff_call(call: &Call, origin: &Location) {
+fn follow_handoff_call(call: &Call, memory: &Memory) {
     let (Event::BeforeTool { tool, .. } | Event::AfterTool { tool, .. }) = &call.payload.event else {
         return;
     };
     let in_shell = call.effects.runs.iter().any(|run| run.jarvis_words().next() == Some("handoff"));
-    let place = if in_shell { &call.here } else { origin };
+    let place = || if in_shell { call.here.clone() } else { memory.origin(call) };
     if (is_tool(tool, "handoff") || (in_shell && call.connection.agent == Agent::Gemini))
-        && let Ok(handoff) = Handoff::at(place)
+        && let Ok(handoff) = Handoff::at(&place())
     {
         match call.payload.event {
             Event::BeforeTool { .. } => call.app.vouch_for(&handoff, &call.payload.session),

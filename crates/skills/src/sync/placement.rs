@@ -74,7 +74,7 @@ impl Placements {
     }
 
     /// Finds the places of a source that is gone again in `root`, if that is where it was moved to.
-    pub(super) fn follow_move_to(&mut self, root: &Path) -> io::Result<()> {
+    pub(super) fn follow_move_to(&mut self, root: &Path) {
         let moved = |old: &Placement| {
             let inside = old.path.strip_prefix(old.root.as_ref().filter(|root| !root.exists())?).ok()?;
             let new = Placement {
@@ -87,9 +87,8 @@ impl Placements {
         };
         for (old, new) in self.all().filter_map(moved).collect::<Vec<_>>() {
             self.forget(&old);
-            self.keep(new)?;
+            self.by_path.insert(new.path.clone(), new);
         }
-        Ok(())
     }
 
     pub(super) fn forget(&mut self, path: &Path) {

@@ -42,6 +42,11 @@ pub(crate) fn empty() -> Rulebook {
     Rulebook::new(Chain { policy: Policy::new(Setting::default()), broken: Vec::new() }, MANIFESTS)
 }
 
+/// Returns the policy of a place, for a command that must know which files are private.
+pub(crate) fn policy_at<'a>(app: &App, library: &Library<'a>, here: &Location<'a>) -> Policy {
+    Standpoint::at(library, here, &Effects::default()).gather(app, library).rulebook.chain.policy
+}
+
 /// Returns what a grant made at a place covers: its project, or else its checkout or folder.
 fn realm(place: &Location) -> String {
     let folder = || place.tops().next().unwrap_or(&place.path).to_string_lossy().into_owned();

@@ -12,13 +12,13 @@ pub use jarvis_import::{Account, Fate, Placed};
 use jarvis_import::{ImportError, Plan, Request};
 use jarvis_knowledge::{Change, Library, Location, NewProject, Scopes};
 use jarvis_model::text::{clip, counted};
-use jarvis_model::{Agent, Cost, Effects, Manifest, Problem};
+use jarvis_model::{Agent, Cost, Manifest, Problem};
 use jarvis_sys::fs::remove_empty_folders;
 use record::Record;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::rulebook::Standpoint;
+use crate::rulebook::policy_at;
 use crate::table::changes_base;
 use crate::{App, AppError, Command, Dialogue, Proposal, View};
 
@@ -220,13 +220,13 @@ impl Import {
         destination: &Destination,
     ) -> Result<Plan, AppError> {
         let library = Library::new(scopes);
-        let rulebook = Standpoint::at(&library, here, &Effects::default()).gather(app, &library).rulebook;
+        let policy = policy_at(app, &library, here);
         let request = Request {
             machine: &app.machine(),
             root: destination.root.as_deref(),
             scope: &destination.scope,
             slim: self.slim.then_some(&self.keep),
-            is_private: &|file| rulebook.chain.policy.is_private(file),
+            is_private: &|file| policy.is_private(file),
         };
         request.plan().map_err(|error| {
             let hint = match &error {

@@ -4,11 +4,11 @@ use jarvis_gate::Permit;
 use jarvis_knowledge::Library;
 use jarvis_memory::search::{Corpus, MAX_TERMS, Query};
 pub use jarvis_memory::search::{Hit, Kind as HitKind};
-use jarvis_model::{Effects, Manifest, Problem};
+use jarvis_model::{Manifest, Problem};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::rulebook::Standpoint;
+use crate::rulebook::policy_at;
 use crate::table::shows;
 use crate::{App, AppError, Command, Dialogue, View};
 
@@ -66,8 +66,7 @@ impl Command for Search {
             scopes.all().iter().filter(|scope| self.all && scopes.is_visible_from(scope, here.scope));
         let mut corpus = Corpus::gather(&library, &here, &visible.chain(named).collect::<Vec<_>>());
         named.filter(|_| !self.all).into_iter().for_each(|scope| corpus.keep(scope));
-        let policy =
-            Standpoint::at(&library, &here, &Effects::default()).gather(app, &library).rulebook.chain.policy;
+        let policy = policy_at(app, &library, &here);
         let found = corpus.search(&query, limit, |file| !policy.is_private(file));
         Ok(Hits { hits: found.hits, matches: found.matches, problems: found.problems })
     }

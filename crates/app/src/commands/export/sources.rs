@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use jarvis_export::{Repository, Source};
 use jarvis_knowledge::{Document, KnowledgeError, Library, Location, Scopes};
-use jarvis_model::{Effects, Problem, secret_line};
+use jarvis_model::{Problem, secret_line};
 use jarvis_sys::git::Git;
 
-use crate::rulebook::Standpoint;
+use crate::rulebook::policy_at;
 use crate::{App, AppError};
 
 /// Returns the documents in the repository's `.jarvis` folders.
@@ -64,8 +64,7 @@ pub(super) fn named<'a>(
     let (mut sources, mut taken) = (Vec::new(), Vec::<(&str, &Path)>::new());
     for place in places.iter().filter(|_| !ids.is_empty()) {
         let chain = library.chain(place);
-        let policy =
-            Standpoint::at(library, place, &Effects::default()).gather(app, library).rulebook.chain.policy;
+        let policy = policy_at(app, library, place);
         for scope in chain.scopes.iter().filter(|scope| ids.iter().any(|id| id == scope.id())) {
             if taken.iter().any(|(id, folder)| *id == scope.id() && place.path.starts_with(folder)) {
                 continue;

@@ -1,13 +1,12 @@
 //! Taking the skills that agents find in a repository, or under the home folder.
 
 use jarvis_knowledge::{Library, Location, Scopes};
-use jarvis_model::Effects;
 use jarvis_skills::import::{Request, Taken};
 use jarvis_skills::sync::Placements;
 
 use super::record::Files;
 use super::{Destination, ImportView};
-use crate::rulebook::Standpoint;
+use crate::rulebook::policy_at;
 use crate::{App, AppError};
 
 /// Returns the files to write, and adds to the view what they are for.
@@ -19,14 +18,14 @@ pub(super) fn plan<'a>(
     view: &mut ImportView,
 ) -> Result<Files, AppError> {
     let library = Library::new(scopes);
-    let rulebook = Standpoint::at(&library, here, &Effects::default()).gather(app, &library).rulebook;
+    let policy = policy_at(app, &library, here);
     let request = Request {
         machine: &app.machine(),
         root: destination.root.as_deref(),
         scope: &destination.scope,
         base: app.base.root(),
         placements: &Placements::load(&app.base)?,
-        is_private: &|file| rulebook.chain.policy.is_private(file),
+        is_private: &|file| policy.is_private(file),
     };
     let Taken { skills, files, problems } = request.plan();
     if !skills.is_empty() && view.plan.steps.is_empty() && !destination.change.is_empty() {

@@ -18,7 +18,7 @@ use crate::terminal::Terminal;
 
 const ABOUT: &str =
     "Jarvis gives coding agents the rules for the work at hand, and stops what they must not do.";
-const HELP_GROUPS: [(&str, &[&str]); 6] = [
+const HELP_GROUPS: [(&str, &[&str]); 7] = [
     ("Set up", &["init", "module", "connect", "disconnect", "doctor", "sync"]),
     ("Rules", &["project", "rule", "context", "lint", "verify"]),
     ("What context costs", &["budget", "import", "export", "cost"]),
@@ -27,6 +27,7 @@ const HELP_GROUPS: [(&str, &[&str]); 6] = [
         &["remember", "forget", "search", "handoff", "progress", "skill", "role", "inbox"],
     ),
     ("The gate", &["explain", "approve", "reject", "stop", "resume", "log"]),
+    ("What happened since you last looked", &["brief"]),
     ("Plumbing", &["hook", "mcp", "completions", "statusline"]),
 ];
 /// The first words that several commands share.
@@ -107,7 +108,13 @@ fn run_command<C: Command<View: Render>>(
         view.render(&mut page);
         terminal.print(&page)?;
     }
-    Ok(if view.is_finding() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    let code = if view.is_finding() { ExitCode::FAILURE } else { ExitCode::SUCCESS };
+    if let Some(warning) = view.arrived() {
+        let mut page = Page::new(&world.home);
+        page.warn(&warning);
+        terminal.print(&page)?;
+    }
+    Ok(code)
 }
 
 fn completions(shell: clap_complete::Shell, terminal: &Terminal) -> Result<ExitCode, AppError> {

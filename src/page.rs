@@ -6,6 +6,7 @@ use std::path::Path;
 use anstyle::{AnsiColor, Style};
 use jarvis_app::{Proposal, Saved};
 use jarvis_model::Problem;
+pub use jarvis_model::text::printable;
 use unicode_width::UnicodeWidthStr;
 
 pub struct Page<'a> {
@@ -142,17 +143,4 @@ impl<'a> Page<'a> {
             );
         }
     }
-}
-
-/// Returns text with control characters, and those that reorder or hide text, written out.
-pub fn printable(text: &str) -> String {
-    let is_hidden = |character: char| {
-        (character.is_control() && !matches!(character, '\n' | '\t'))
-            || matches!(character, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
-    };
-    let mut shown = String::with_capacity(text.len());
-    for character in text.replace("\r\n", "\n").chars() {
-        if is_hidden(character) { shown.extend(character.escape_default()) } else { shown.push(character) }
-    }
-    shown
 }

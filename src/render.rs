@@ -1,6 +1,7 @@
 //! How each command's view reads in a terminal.
 
 mod approve;
+mod brief;
 mod budget;
 mod connect;
 mod context;

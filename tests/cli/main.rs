@@ -4,6 +4,7 @@
 
 mod approvals;
 mod base;
+mod brief;
 mod budget;
 mod cases;
 mod connect;

@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: whole processes, timed in turns so that a busy moment slows them all alike.
 
+mod brief;
 mod cost;
 mod hook;
 mod rules;
@@ -28,6 +29,8 @@ enum Benchmark {
     Cost,
     /// `search` over 10,000 notes.
     Search,
+    /// `brief` on a gigabyte of transcripts and ten repositories.
+    Brief,
 }
 
 /// One thing to time. It is given the round's number, and returns a command that is ready to start.
@@ -52,6 +55,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             Benchmark::Hook => hook::run(&jarvis)?,
             Benchmark::Rules => rules::run(&jarvis)?,
             Benchmark::Cost => cost::run(&jarvis)?,
+            Benchmark::Brief => brief::run(&jarvis)?,
             Benchmark::Search => search::run(&jarvis)?,
         }
     }

@@ -1,6 +1,7 @@
 //! `cargo xtask e2e`: suites of scenarios against real parts.
 
 mod agents;
+mod brief;
 mod budget;
 mod cost;
 mod guard;
@@ -45,6 +46,8 @@ enum Suite {
     Memory,
     /// Which skills those agents find, what the procedures forbid, and what the inbox keeps from them.
     Skills,
+    /// `/jarvis` in those agents, their live and ended sessions, and public transcripts.
+    Brief,
 }
 
 /// One scenario, ready to run.
@@ -65,6 +68,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             Suite::Guard => rig.cases("guard", guard::QUICK, guard::OTHERS),
             Suite::Budget => rig.cases("budget", budget::QUICK, budget::OTHERS),
             Suite::Skills => rig.cases("skills", skills::QUICK, skills::OTHERS),
+            Suite::Brief => rig.cases("brief", brief::QUICK, brief::OTHERS),
             Suite::Cost => rig.cases("cost", cost::QUICK, cost::OTHERS),
             Suite::Memory => rig.cases("memory", memory::QUICK, memory::OTHERS),
         });

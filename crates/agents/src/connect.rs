@@ -7,6 +7,7 @@ mod records;
 pub(crate) mod server;
 mod settings;
 mod site;
+mod skill;
 mod subagents;
 
 use std::io;
@@ -60,7 +61,8 @@ impl Connections<'_> {
         let before = Settings::parse(&site, old.as_deref())?;
         // Git is told first, so that it never sees the file.
         let server = Server::of(hook);
-        exclude::hide(&mut plan, &site, server::codex_project_file(&site).filter(|_| server.is_some()))?;
+        let server_file = server::codex_project_file(&site).filter(|_| server.is_some());
+        exclude::hide(&mut plan, &site, server_file.into_iter().chain(skill::wanted(&site, hook)))?;
 
         let mut origin = match before.ours().next() {
             Some(_) => site.origin(),
@@ -74,6 +76,7 @@ impl Connections<'_> {
         }
         plan.write(origin, old, json.text().into());
         server::plan_apart(&mut plan, &site, server.as_ref())?;
+        skill::plan(&mut plan, &site, Some(hook))?;
         match agent {
             Agent::Claude => {}
             Agent::Codex => codex::trust::grant(&mut plan, &site, &before, &after, server.as_ref())?,
@@ -111,6 +114,7 @@ impl Connections<'_> {
         if let Err(error) = server::plan_apart(&mut plan, &site, None) {
             plan.notes.push(format!("The MCP server may still be registered: {error}."));
         }
+        skill::plan(&mut plan, &site, None)?;
         match agent {
             Agent::Claude => {}
             Agent::Codex => codex::trust::revoke(&mut plan, &site, &before, &after)?,

@@ -12,6 +12,7 @@ mod error;
 mod gemini;
 pub mod hook;
 pub mod instructions;
+pub mod live;
 mod machine;
 
 pub use command::HookCommand;

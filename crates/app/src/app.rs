@@ -129,12 +129,13 @@ impl<'a> App<'a> {
 
     /// Returns the cache in the base's state. A folder that is no base gets none.
     pub(crate) fn cache(&self) -> Option<Cache> {
+        self.state_cache().filter(|_| self.has_base())
+    }
+
+    /// Returns the same cache, for a command that needs no base.
+    pub(crate) fn state_cache(&self) -> Option<Cache> {
         let build = Stamp::of(&self.world.binary)?;
-        self.has_base().then(|| Cache {
-            folder: self.base.state().join("cache"),
-            build,
-            now: (self.world.clock)(),
-        })
+        Some(Cache { folder: self.base.state().join("cache"), build, now: (self.world.clock)() })
     }
 
     pub(crate) fn load_scopes(&self) -> Scopes {

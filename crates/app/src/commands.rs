@@ -1,6 +1,7 @@
 //! Every command: its input, its work and its view.
 
 mod approve;
+mod brief;
 mod budget;
 mod connect;
 mod context;
@@ -31,6 +32,7 @@ mod trust;
 mod verify;
 
 pub use approve::{Approvals, Approve, Reject};
+pub use brief::{Brief, BriefView};
 pub use budget::*;
 pub use connect::{Connect, Connected, Disconnect};
 pub use context::{Context, ContextView, GuidanceView, RoutedRule};

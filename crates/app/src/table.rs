@@ -39,6 +39,14 @@ pub trait View: Serialize + JsonSchema {
     fn is_finding(&self) -> bool {
         false
     }
+
+    /// Does what must wait until the result has reached its reader, and returns a warning if that fails.
+    fn arrived(self) -> Option<String>
+    where
+        Self: Sized,
+    {
+        None
+    }
 }
 
 /// Calls a macro with the type of every command, in the order of the help text.
@@ -99,6 +107,7 @@ macro_rules! with_commands {
             Stop,
             Resume,
             Log,
+            Brief,
             Statusline
         ]
     };

@@ -34,7 +34,7 @@ pub use outside::overrides_among;
 pub use role::Role;
 pub use scope::{CORE, Kind, Location, Scope, Scopes, Source};
 pub use selection::{Item, Selection, Why};
-pub use settings::{Answers, Settings};
+pub use settings::{Answers, BriefSettings, Settings};
 pub use sync::Synced;
 
 /// The largest rule file, card or settings file.

@@ -1,9 +1,12 @@
 //! The user's settings, and the answers that a base is set up from.
 
+mod briefing;
+
 use std::path::Path;
 use std::time::Duration;
 
-use jarvis_model::{MemoryMode, Problem};
+pub use briefing::BriefSettings;
+use jarvis_model::{AllowedHosts, MemoryMode, Problem};
 
 use crate::base::read_optional;
 use crate::scope::TeamCard;
@@ -26,6 +29,9 @@ pub struct Settings {
     /// The size of context at which an agent is told to hand off.
     pub handoff_at_tokens: Option<u64>,
     pub ask_for_progress: bool,
+    pub brief: BriefSettings,
+    /// Where Jarvis itself may send anything.
+    pub allowed_hosts: AllowedHosts,
     /// In bytes.
     startup_ceiling: usize,
 }
@@ -42,6 +48,8 @@ impl Default for Settings {
             handoff_cap_bytes: 6 << 10,
             handoff_at_tokens: Some(150_000),
             ask_for_progress: true,
+            brief: BriefSettings::default(),
+            allowed_hosts: AllowedHosts::default(),
             startup_ceiling: 60 << 10,
         }
     }
@@ -52,7 +60,7 @@ impl Settings {
     pub fn load(base: &Base) -> (Self, Vec<Problem>) {
         let file = base.settings_file();
         read_optional(&file)
-            .and_then(|text| Self::parse(&file, &text.unwrap_or_default()))
+            .and_then(|text| Self::parse(&file, &text.unwrap_or_default(), base.home()))
             .unwrap_or_else(|problem| (Self::default(), vec![problem]))
     }
 
@@ -65,7 +73,7 @@ impl Settings {
         of_owner.or_else(|| here.tops().find_map(of_team)).unwrap_or(self.startup_ceiling)
     }
 
-    fn parse(file: &Path, text: &str) -> Result<(Self, Vec<Problem>), Problem> {
+    fn parse(file: &Path, text: &str, home: &Path) -> Result<(Self, Vec<Problem>), Problem> {
         let (reader, table) = Reader::open(file, text)?;
         let keys = [
             "format",
@@ -79,9 +87,16 @@ impl Settings {
             "handoff_cap_kb",
             "handoff_at_tokens",
             "ask_for_progress",
+            "allowed_hosts",
+            "vaults",
+            "river",
+            "todo_commands",
+            "brief_cap_kb",
+            "announce",
+            "destinations",
         ];
-        let [format, name, style, hold, send_back, timeout, ceiling, memory, cap, threshold, progress] =
-            reader.fields(&table, keys);
+        let [format, name, style, hold, send_back, timeout, ceiling, rest @ ..] = reader.fields(&table, keys);
+        let [memory, cap, threshold, progress, hosts, brief @ ..] = rest;
         reader.require_known_format(format)?;
         let default = Self::default();
         let timeout = reader.number(timeout).map(|seconds| Duration::from_secs(seconds.unsigned_abs()));
@@ -95,6 +110,8 @@ impl Settings {
             handoff_cap_bytes: read_ceiling(&reader, cap).unwrap_or(default.handoff_cap_bytes),
             handoff_at_tokens: if threshold.is_some_and(is_off) { None } else { tokens() },
             ask_for_progress: reader.flag(progress).unwrap_or(default.ask_for_progress),
+            brief: BriefSettings::read(&reader, brief, home),
+            allowed_hosts: AllowedHosts::read(&reader, hosts),
             name: reader.text(name),
             answer_style: reader.text(style),
             hold_first_write: reader.flag(hold).unwrap_or(default.hold_first_write),

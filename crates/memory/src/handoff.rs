@@ -1,12 +1,12 @@
 //! The one page from which a new chat carries on.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jarvis_knowledge::{Location, MAX_FILE_BYTES};
 use jarvis_model::{Digest, Problem, prose};
 use jarvis_sys::fs::{optional, read_text};
 use jarvis_sys::git::Checkout;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::files::{in_any_case, unreadable};
 
@@ -55,20 +55,44 @@ impl Handoff {
     }
 }
 
+/// Returns the places of a scope's handoffs: its own, and those of its worktrees with their branches.
+pub fn files_in(scope: &Path) -> Vec<(PathBuf, Option<String>)> {
+    let worktrees = std::fs::read_dir(scope.join(WORKTREES)).into_iter().flatten().flatten().map(|entry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let branch = percent_decode_str(name.split('.').next().unwrap_or_default()).decode_utf8_lossy();
+        (entry.path().join(FILE), Some(branch.into_owned()))
+    });
+    std::iter::once((in_any_case(scope, FILE), None)).chain(worktrees).collect()
+}
+
+/// Returns the first thing that a section says.
+pub fn first_under(text: &str, section: &str) -> Option<String> {
+    let bare = |line: &str| {
+        let line = line.trim().trim_start_matches(|next: char| next.is_ascii_digit());
+        line.trim_start_matches(['#', '*', '-', '.', ')', ':', ' '])
+            .trim_start_matches("[ ]")
+            .trim()
+            .to_owned()
+    };
+    let mut lines = text.lines().skip_while(|line| !opens(line, section));
+    let inline = lines.next()?.split_once(':').map(|(_, rest)| bare(rest));
+    let below =
+        lines.take_while(|line| !line.starts_with('#')).filter(|line| !line.starts_with("<!--")).map(bare);
+    inline.into_iter().chain(below).find(|line| !line.is_empty())
+}
+
+fn opens(line: &str, section: &str) -> bool {
+    let words = line.trim_start_matches(['#', '*', '-', ' ']);
+    words.get(..section.len()).is_some_and(|start| start.eq_ignore_ascii_case(section))
+}
+
 /// Returns whether a text has nothing but headings and comments.
 pub fn is_empty(text: &str) -> bool {
     !prose::blocks(text).iter().any(prose::Block::says_something)
 }
 
 pub fn missing_sections(text: &str) -> Vec<&'static str> {
-    let has = |name: &str| {
-        let opens = |line: &str| {
-            line.trim_start_matches(['#', '*', '-', ' '])
-                .get(..name.len())
-                .is_some_and(|start| start.eq_ignore_ascii_case(name))
-        };
-        text.lines().any(opens)
-    };
+    let has = |name: &str| text.lines().any(|line| opens(line, name));
     SECTIONS.iter().map(|(name, _)| *name).filter(|name| !has(name)).collect()
 }
 

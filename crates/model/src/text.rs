@@ -31,6 +31,39 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// Returns a number with commas between its thousands.
+pub fn grouped(number: u64) -> String {
+    match number {
+        ..1_000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1_000), number % 1_000),
+    }
+}
+
+/// Returns a count that may be large with its noun, such as `1,200 words`.
+pub fn many(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+pub fn dollars(usd: f64) -> String {
+    match (usd * 100.0).round() as u64 {
+        0 if usd > 0.0 => "<$0.01".into(),
+        cents => format!("${}.{:02}", grouped(cents / 100), cents % 100),
+    }
+}
+
+/// Returns text with control characters, and those that reorder or hide text, written out.
+pub fn printable(text: &str) -> String {
+    let is_hidden = |character: char| {
+        (character.is_control() && !matches!(character, '\n' | '\t'))
+            || matches!(character, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
+    };
+    let mut shown = String::with_capacity(text.len());
+    for character in text.replace("\r\n", "\n").chars() {
+        if is_hidden(character) { shown.extend(character.escape_default()) } else { shown.push(character) }
+    }
+    shown
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use jarvis_agents::Machine;
-use jarvis_knowledge::{KnowledgeError, Origin};
+use jarvis_knowledge::{KnowledgeError, MAX_FILE_BYTES, Origin};
+use jarvis_model::marked::is_generated;
 use jarvis_model::{Agent, Problem, secret_line};
+use jarvis_sys::fs::read_text;
 use jarvis_sys::path::{abbreviate, real, with_slashes};
 
 use crate::bundle::below;
@@ -72,6 +74,7 @@ impl Request<'_> {
             let target = real(skill);
             self.placements.holds(skill)
                 || target.starts_with(self.base)
+                || read_text(&skill.join("SKILL.md"), MAX_FILE_BYTES).is_ok_and(|text| is_generated(&text))
                 || team.as_ref().is_some_and(|team| target.starts_with(team))
         };
         folders

@@ -6,6 +6,7 @@
 mod database;
 mod ledger;
 mod registry;
+pub mod river;
 mod scratch;
 mod stop;
 

@@ -39,12 +39,7 @@ impl Store {
 
     /// Removes the records that have not changed for a month.
     pub fn forget_old_scratch(&self, now: SystemTime) {
-        for entry in std::fs::read_dir(self.scratch_folder()).into_iter().flatten().flatten() {
-            let modified = entry.metadata().and_then(|metadata| metadata.modified());
-            if modified.is_ok_and(|modified| modified + LIFETIME < now) {
-                let _ = std::fs::remove_file(entry.path());
-            }
-        }
+        jarvis_sys::fs::remove_unchanged_since(&self.scratch_folder(), now - LIFETIME);
     }
 
     fn scratch_folder(&self) -> PathBuf {

@@ -17,7 +17,12 @@ pub struct Replacement {
 ///
 /// Anything but a regular file of at most `limit` bytes is refused, so that a pipe cannot hang a hook.
 pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
-    match encoding_rs::UTF_8.decode(&read_bytes(path, limit)?) {
+    decode(&read_bytes(path, limit)?)
+}
+
+/// Returns the text in a file's bytes, as [`read_text`] does.
+pub fn decode(bytes: &[u8]) -> io::Result<String> {
+    match encoding_rs::UTF_8.decode(bytes) {
         (text, _, false) => Ok(text.into_owned()),
         (_, _, true) => Err(not_text()),
     }
@@ -65,6 +70,12 @@ pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
 /// Replaces a file like [`replace`], without waiting for the disk. For data that can be made again.
 pub fn replace_derived(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
     write_sibling(path, content.as_ref(), |_| Ok(()))?.finish()
+}
+
+/// Adds to the end of a file in one write, creating the file and its folder if need be.
+pub fn append(path: &Path, content: &[u8]) -> io::Result<()> {
+    path.parent().map(fs_err::create_dir_all).transpose()?;
+    io::Write::write_all(&mut fs_err::OpenOptions::new().append(true).create(true).open(path)?, content)
 }
 
 impl Replacement {
@@ -138,6 +149,15 @@ pub fn open_locked(path: &Path) -> io::Result<fs_err::File> {
     };
     file.file().lock()?;
     Ok(file)
+}
+
+/// Removes, as far as it can, the files in a folder that were last written before a time.
+pub fn remove_unchanged_since(folder: &Path, time: std::time::SystemTime) {
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.metadata().and_then(|metadata| metadata.modified()).is_ok_and(|modified| modified < time) {
+            let _ = std::fs::remove_file(entry.path());
+        }
+    }
 }
 
 /// Removes `folder` and then its parents while they are empty, stopping below `limit`.

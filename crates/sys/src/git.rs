@@ -2,15 +2,18 @@
 
 mod checkout;
 mod objects;
+mod status;
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Output;
 
 pub use checkout::Checkout;
+pub use status::Status;
 
 /// Variables that would point git at another repository, as they do inside a git hook.
-const REDIRECTING_VARIABLES: [&str; 8] = [
+const REDIRECTING_VARIABLES: [&str; 9] = [
+    "GIT_CONFIG",
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -25,7 +28,7 @@ const REDIRECTING_VARIABLES: [&str; 8] = [
 #[derive(Clone, Debug)]
 pub struct Git {
     folder: PathBuf,
-    variables: Vec<(&'static str, OsString)>,
+    variables: Vec<(String, OsString)>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -43,9 +46,24 @@ impl Git {
 
     /// Returns the same command with one more environment variable.
     #[must_use]
-    pub fn with(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
-        self.variables.push((name, value.as_ref().into()));
+    pub fn with(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name.into(), value.as_ref().into()));
         self
+    }
+
+    /// Returns the command for looking at a repository without running any program that its settings name.
+    ///
+    /// A filter would run when a file's content is compared, and a transport when a partial clone lacks an object.
+    /// Callers must still keep to commands that write no index and use no diff driver.
+    pub fn looking_at(folder: &Path) -> Result<Self, GitError> {
+        let git = Self::new(folder).with("GIT_NO_LAZY_FETCH", "1").with("GIT_ALLOW_PROTOCOL", "");
+        let keys = git.list(&["config", "-z", "--name-only", "--list"])?;
+        let filters = keys.into_iter().filter(|key| key.starts_with("filter."));
+        let blanked: Vec<_> = filters.chain(["log.showSignature".into()]).collect();
+        let git = git.with("GIT_CONFIG_COUNT", blanked.len().to_string());
+        Ok(blanked.iter().enumerate().fold(git, |git, (at, key)| {
+            git.with(&format!("GIT_CONFIG_KEY_{at}"), key).with(&format!("GIT_CONFIG_VALUE_{at}"), "")
+        }))
     }
 
     /// Returns what a successful command printed, without its last line end.
@@ -99,6 +117,14 @@ impl Git {
             "--end-of-options",
             &format!("{revision}^{{commit}}"),
         ])
+    }
+
+    /// Returns what `diff-tree` lists between two commits, below this folder. With no `from`, all is new.
+    pub fn differences(&self, from: Option<&str>, to: &str, form: &[&str]) -> Result<Vec<String>, GitError> {
+        let empty = || self.text(&["hash-object", "-t", "tree", "--stdin"]);
+        let from = from.map_or_else(empty, |commit| Ok(commit.into()))?;
+        let start = ["diff-tree", "-r", "-z", "--no-textconv", "--no-ext-diff"];
+        self.list(&[&start, form, &[&from, to, "--", "."]].concat())
     }
 
     /// Returns the paths, from the repository's root, that differ from `HEAD` or are new and not ignored.

@@ -1,5 +1,7 @@
 //! Starting other programs.
 
+mod table;
+
 use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::io::{self, Read, Write};
@@ -8,6 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use process_wrap::std::{ChildWrapper, CommandWrap};
+pub use table::Running;
 
 const POLL: Duration = Duration::from_millis(5);
 /// How long to wait for output from a process that left its tree and still holds the pipe.
@@ -124,6 +127,31 @@ pub fn run_bounded(
     Ok((ending, String::from_utf8_lossy(tail.make_contiguous()).into_owned()))
 }
 
+/// Returns the standard output of a command that succeeds within `timeout` and prints at most `limit` bytes.
+///
+/// What it says on standard error is dropped, since a command that gives a secret may repeat it there.
+pub fn read_bounded(mut command: Command, timeout: Duration, limit: u64) -> io::Result<String> {
+    let (reader, writer) = io::pipe()?;
+    command.stdout(writer).stderr(Stdio::null());
+    let tree = Tree::spawn(command)?;
+    let (send, receive) = mpsc::channel();
+    std::thread::spawn(move || {
+        let mut bytes = Vec::new();
+        send.send(reader.take(limit + 1).read_to_end(&mut bytes).map(|_| bytes))
+    });
+    let ending = tree.finish(timeout, || false)?;
+    let output = receive.recv_timeout(DRAIN).map_err(|_| io::Error::other("it left a process behind"));
+    let failure = match (ending, output.flatten()) {
+        (_, Ok(bytes)) if bytes.len() as u64 > limit => format!("it printed more than {} KB", limit >> 10),
+        (Ending::Exited(status), output) if status.success() => {
+            return Ok(encoding_rs::UTF_8.decode(&output?).0.into_owned());
+        }
+        (Ending::Exited(status), _) => format!("it ended with {status}"),
+        (Ending::TimedOut | Ending::Cancelled, _) => format!("it took more than {} s", timeout.as_secs()),
+    };
+    Err(io::Error::other(failure))
+}
+
 #[cfg(all(test, unix))]
 mod tests {
     use super::*;
@@ -136,6 +164,16 @@ mod tests {
         let (ending, text) = run_bounded(line, LONG, 8, || false).unwrap();
         assert!(matches!(ending, Ending::Exited(status) if status.code() == Some(3)));
         assert_eq!(text, "out\nerr\n");
+    }
+
+    #[test]
+    fn only_the_whole_output_of_a_success_is_read() {
+        let read =
+            |line, timeout| read_bounded(shell(line), timeout, 1024).map_err(|error| error.to_string());
+        assert_eq!(read("echo out; echo err >&2", LONG).unwrap(), "out\n");
+        assert_eq!(read("echo out; exit 3", LONG).unwrap_err(), "it ended with exit status: 3");
+        assert_eq!(read("while echo y; do :; done", LONG).unwrap_err(), "it printed more than 1 KB");
+        assert_eq!(read("sleep 900", Duration::ZERO).unwrap_err(), "it took more than 0 s");
     }
 
     #[test]

@@ -6,9 +6,9 @@ use crate::json::{Json, Parsed, Quoted, word};
 use crate::tools::{Arguments, result_tokens};
 
 /// The model named on a message that the client made up.
-const SYNTHETIC: &[u8] = b"<synthetic>";
+pub(crate) const SYNTHETIC: &[u8] = b"<synthetic>";
 /// In such a message, this is followed by the second at which the limit resets.
-const LIMIT_REACHED: &str = "usage limit reached|";
+pub(crate) const LIMIT_REACHED: &str = "usage limit reached|";
 
 /// Only the top level is read: `toolUseResult` and `progress` lines echo usage that is counted elsewhere.
 #[derive(Default)]

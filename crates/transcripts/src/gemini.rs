@@ -45,8 +45,13 @@ pub(crate) fn whereabouts(log: &Path) -> (String, Option<String>) {
     let project =
         log.ancestors().find(|folder| folder.ends_with("chats")).and_then(Path::parent).unwrap_or(log);
     let folder = jarvis_sys::fs::read_text(&project.join(".project_root"), 4_096);
-    let parent = log.parent().filter(|folder| !folder.ends_with("chats"));
+    let parent = log.parent().filter(|_| is_nested(log));
     (folder.map_or_else(|_| name(project), |folder| folder.trim().into()), parent.map(name))
+}
+
+/// Returns whether a log lies in the folder of the session that it works for.
+pub(crate) fn is_nested(log: &Path) -> bool {
+    log.parent().is_some_and(|folder| !folder.ends_with("chats"))
 }
 
 impl<'a> Entry<'a> {

@@ -91,6 +91,16 @@ impl History {
         history
     }
 
+    /// Returns the history of just these logs, which is kept nowhere.
+    pub(crate) fn of<'a>(read: impl Iterator<Item = (&'a Log, Progress)>, now: Timestamp) -> Self {
+        let entry = |(log, progress): (&Log, Progress)| {
+            let key = Key::of_bytes(log.path.as_os_str().as_encoded_bytes());
+            let change = Changed { log: log.clone(), key, root: Key::default(), known: None };
+            Entry { record: change.record(progress, now), path: Some(change.log.path), volume: String::new() }
+        };
+        Self { entries: read.map(entry).collect(), warnings: Vec::new() }
+    }
+
     fn compare(&mut self, roots: &[Root], found: Vec<(Vec<Log>, Vec<String>)>) -> Vec<Changed> {
         let places: HashMap<_, _> =
             self.entries.iter().enumerate().map(|(at, entry)| (entry.record.key, at)).collect();
@@ -197,7 +207,6 @@ impl Changed {
     fn record(&self, progress: Progress, now: Timestamp) -> Record {
         let Self { log, key, root, .. } = self;
         let Whereabouts { session, folder, is_subagent } = whereabouts(log);
-        let modified = log.metadata.modified().ok().and_then(|time| Timestamp::try_from(time).ok());
         Record {
             key: *key,
             root: *root,
@@ -205,7 +214,7 @@ impl Changed {
             is_subagent,
             session,
             folder,
-            modified: modified.unwrap_or(now).as_millisecond(),
+            modified: log.modified().unwrap_or(now).as_millisecond(),
             reader: READER,
             is_settled: now.as_nanosecond() > i128::from(progress.stamp.changed) + SETTLING_NANOSECONDS,
             progress,

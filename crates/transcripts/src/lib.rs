@@ -8,6 +8,8 @@
 //! 3. [`Activity`] replays all the facts, and settles which lines are one call and which context each belongs to.
 //! 4. [`report::Report`] prices the calls, and adds them up.
 //!
+//! A briefing reads only a few logs, through [`sessions`], and adds to their facts the [`story`] of what was said.
+//!
 //! This crate is handed the agents' folders. It knows nothing of the base, and never changes a log.
 
 mod activity;
@@ -22,6 +24,8 @@ pub mod logs;
 mod prices;
 mod reading;
 pub mod report;
+pub mod sessions;
+pub mod story;
 mod tokens;
 mod tools;
 

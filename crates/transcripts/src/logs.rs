@@ -5,8 +5,11 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use jarvis_model::Agent;
+use jiff::Timestamp;
 use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
 use walkdir::WalkDir;
+
+use crate::lines::MAX_LINE_BYTES;
 
 /// An agent's own folder, such as `~/.claude`.
 #[derive(Clone, Debug)]
@@ -17,7 +20,7 @@ pub struct Root {
     pub name: String,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Log {
     pub agent: Agent,
     pub path: PathBuf,
@@ -93,6 +96,20 @@ impl Log {
             Form::Lines | Form::Document => Box::new(file),
             Form::Compressed => Box::new(Frames::starting(BufReader::new(file))?),
         })
+    }
+
+    /// Returns all of a log that is one document.
+    pub(crate) fn document(&self) -> io::Result<Vec<u8>> {
+        if self.metadata.len() > MAX_LINE_BYTES as u64 {
+            return Err(io::Error::other(format!("it is over the limit of {} MB", MAX_LINE_BYTES >> 20)));
+        }
+        let mut bytes = Vec::with_capacity(self.metadata.len() as usize + 1);
+        self.open(0)?.read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    pub fn modified(&self) -> Option<Timestamp> {
+        self.metadata.modified().ok()?.try_into().ok()
     }
 
     /// Returns the file's name without its endings.

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use jarvis_model::Problem;
 
+use crate::Tokens;
 use crate::facts::Call;
 
 const BUILT_IN: &str = include_str!("prices/built_in.toml");
@@ -80,6 +81,20 @@ pub(crate) fn rates(prices: &[&Price], call: &Call, time: i64) -> Option<Rates> 
         cache_write_5m: rates.cache_write_5m * factor,
         cache_write_1h: rates.cache_write_1h * factor,
     })
+}
+
+impl Rates {
+    /// Returns the price of the tokens that the cache did not hold.
+    pub fn fresh_usd(&self, tokens: Tokens) -> f64 {
+        tokens.input as f64 * self.input
+            + tokens.cache_write_5m as f64 * self.cache_write_5m
+            + tokens.cache_write_1h as f64 * self.cache_write_1h
+    }
+
+    pub fn usd(&self, call: &Call) -> f64 {
+        let other = call.tokens.cache_read as f64 * self.cache_read + call.tokens.output as f64 * self.output;
+        self.fresh_usd(call.tokens) + other + searches_usd(call)
+    }
 }
 
 pub(crate) fn searches_usd(call: &Call) -> f64 {

@@ -10,9 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::facts::{Event, Facts, Gatherer, Key};
 use crate::json::Malformed;
-use crate::lines::{self, MAX_LINE_BYTES};
 use crate::logs::{Form, Log};
-use crate::{claude, codex, gemini, parallel};
+use crate::{claude, codex, gemini, lines, parallel};
 
 const PIECE_BYTES: u64 = 8 << 20;
 /// How much of each end of the part already read must be unchanged for a log to count as only appended to.
@@ -131,12 +130,7 @@ fn read_piece(log: &Log, range: Range<u64>) -> io::Result<Piece> {
     let (source, mut is_foreign) = (log.open(start)?, range.start > 0);
     let (mut whole, mut unfinished, mut end) = (Gatherer::new(), Gatherer::new(), 0);
     if log.form == Form::Document {
-        if log.metadata.len() > MAX_LINE_BYTES as u64 {
-            return Err(io::Error::other(format!("it is over the limit of {} MB", MAX_LINE_BYTES >> 20)));
-        }
-        let mut bytes = Vec::with_capacity(log.metadata.len() as usize + 1);
-        { source }.read_to_end(&mut bytes)?;
-        gather(log.agent, Some(&bytes), &mut whole);
+        gather(log.agent, Some(&log.document()?), &mut whole);
         return Ok(Piece { facts: whole.finish(), ..Piece::default() });
     }
     let outcome = lines::each(source, |line| {

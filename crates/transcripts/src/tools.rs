@@ -78,13 +78,33 @@ impl<'a> Arguments<'a> {
         String::from_utf8_lossy(self.whole).chars().map(width).sum()
     }
 
+    /// Returns the one file that a tool changes with these arguments.
+    pub fn edited_by(&self, tool: Option<Quoted>) -> Option<Quoted<'a>> {
+        let edits = matches!(
+            word(tool),
+            b"Edit" | b"MultiEdit" | b"Write" | b"NotebookEdit" | b"replace" | b"write_file"
+        );
+        self.file.filter(|_| edits)
+    }
+
+    /// Returns the first question of a tool that asks the user.
+    pub fn question(&self) -> Option<Cow<'a, str>> {
+        let mut question = None;
+        let mut take = |json: &mut Json<'a>, key: &[u8]| match key {
+            b"question" if question.is_none() => json.text().map(|text| question = text),
+            _ => Ok(()),
+        };
+        let _ = Json::object(self.whole, |json, _| {
+            json.items(|json| json.members(&mut take).map(drop)).map(drop)
+        });
+        question.map(Quoted::decode)
+    }
+
     pub fn to_use(&self, key: Key, tool: Option<Quoted>, gatherer: &mut Gatherer) -> Use {
         let command = self.command.map(Quoted::decode);
         let (purpose, subject) = match (word(tool), command.as_deref()) {
             (b"Read" | b"read_file", _) => (Purpose::Read, gatherer.name(self.file)),
-            (b"Edit" | b"MultiEdit" | b"Write" | b"NotebookEdit" | b"replace" | b"write_file", _) => {
-                (Purpose::Edit, gatherer.name(self.file))
-            }
+            _ if let Some(file) = self.edited_by(tool) => (Purpose::Edit, gatherer.name(Some(file))),
             (b"apply_patch", _) => (Purpose::Edit, gatherer.decoded_name(&patched_file(self.whole))),
             _ if let Some(patch) = self.patch => {
                 (Purpose::Edit, gatherer.decoded_name(&patched_file(patch.decode().as_bytes())))

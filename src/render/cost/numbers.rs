@@ -1,24 +1,8 @@
 //! Numbers as people read them, and tables of them.
 
+pub use jarvis_model::text::{dollars, grouped, many};
+
 use crate::page::Page;
-
-pub fn grouped(number: u64) -> String {
-    match number {
-        ..1_000 => number.to_string(),
-        _ => format!("{},{:03}", grouped(number / 1_000), number % 1_000),
-    }
-}
-
-pub fn many(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
-}
-
-pub fn dollars(usd: f64) -> String {
-    match (usd * 100.0).round() as u64 {
-        0 if usd > 0.0 => "<$0.01".into(),
-        cents => format!("${}.{:02}", grouped(cents / 100), cents % 100),
-    }
-}
 
 /// Returns a count in about three digits, such as `1.2k` or `152M`.
 pub fn short(count: u64) -> String {

@@ -81,7 +81,7 @@ fn peak_megabytes(home: &Home, command: &Command) -> Result<f64> {
     Ok(home.read("peak.txt").trim().parse::<f64>()? * 1_024.0 / 1e6)
 }
 
-fn logs(home: &Home) -> Vec<PathBuf> {
+pub(super) fn logs(home: &Home) -> Vec<PathBuf> {
     let mut walk = ignore::WalkBuilder::new(home.path(LOGS));
     let paths = walk.standard_filters(false).sort_by_file_path(Path::cmp).build().flatten();
     paths.map(ignore::DirEntry::into_path).filter(|path| path.extension() == Some("jsonl".as_ref())).collect()

@@ -18,8 +18,8 @@ struct Exclusion {
     comment: String,
 }
 
-/// Adds to a plan the lines that hide the site's file, or refuses if git tracks it, and those for `other`.
-pub fn hide(plan: &mut Plan, site: &Site, other: Option<PathBuf>) -> Result<(), ConnectError> {
+/// Adds to a plan the lines that hide the site's file, or refuses if git tracks it, and those for `others`.
+pub fn hide(plan: &mut Plan, site: &Site, others: impl Iterator<Item = PathBuf>) -> Result<(), ConnectError> {
     let Some(exclusion) = Exclusion::of(site) else { return Ok(()) };
     if exclusion.is_tracked()? {
         return Err(ConnectError::Tracked { agent: site.agent, path: site.file.clone() });
@@ -27,10 +27,10 @@ pub fn hide(plan: &mut Plan, site: &Site, other: Option<PathBuf>) -> Result<(), 
     let list = exclusion.list();
     let old = read(&list)?;
     let (mark, text) = split_mark(old.as_deref().unwrap_or_default());
-    let other = other
-        .and_then(|file| Exclusion::of_file(site, &file))
+    let others = others
+        .filter_map(|file| Exclusion::of_file(site, &file))
         .filter(|other| other.is_tracked().is_ok_and(|is| !is));
-    let wanted = [exclusion].into_iter().chain(other).map(|exclusion| exclusion.lines(line_end(text)));
+    let wanted = [exclusion].into_iter().chain(others).map(|exclusion| exclusion.lines(line_end(text)));
     let lines: String = wanted.filter(|lines| !text.contains(lines)).collect();
     if !lines.is_empty() {
         // At the top, the lines need no line end added to a last line that lacks one.
@@ -45,10 +45,10 @@ pub fn reveal(plan: &mut Plan, site: &Site) -> Result<(), ConnectError> {
     let Some(exclusion) = Exclusion::of(site) else { return Ok(()) };
     let list = exclusion.list();
     let Some(old) = read(&list)? else { return Ok(()) };
-    let other = super::server::codex_project_file(site).and_then(|file| Exclusion::of_file(site, &file));
+    let others = super::server::codex_project_file(site).into_iter().chain([super::skill::file(site)]);
     let lines = [exclusion]
         .into_iter()
-        .chain(other)
+        .chain(others.filter_map(|file| Exclusion::of_file(site, &file)))
         .flat_map(|exclusion| ["\n", "\r\n"].map(|end| exclusion.lines(end)));
     let new = lines.fold(old.clone(), |text, lines| text.replace(&lines, ""));
     if new != old {

@@ -77,6 +77,10 @@ impl Connections<'_> {
             Agent::Codex => codex::trust::faults(&site, &settings),
             Agent::Gemini => gemini::trust::faults(&site),
         });
+        if let Some(file) = super::skill::wanted(&site, hook).filter(|file| !file.exists()) {
+            let message = format!("the /jarvis skill is missing from {}", file.display());
+            inspection.faults.push(Fault { code: "missing-skill", message, cure: site.reconnect() });
+        }
         if agent == Agent::Gemini && !split_mark(settings.text()).0.is_empty() {
             inspection.faults.push(Fault {
                 code: "invalid-settings",

@@ -144,7 +144,10 @@ impl Plan {
                 std::fs::set_permissions(path, private).map_err(failure_at(path))?;
             }
         }
-        for (path, limit) in &self.limits {
+        // The deepest go first, since their folders may be all that is left in another's.
+        let mut limits: Vec<_> = self.limits.iter().collect();
+        limits.sort_by_key(|(path, _)| std::cmp::Reverse(path.components().count()));
+        for (path, limit) in limits {
             fs::remove_empty_folders(path.parent().unwrap_or(limit), limit);
         }
         self.dropped.iter().for_each(|path| records.delete(path));

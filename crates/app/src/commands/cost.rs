@@ -16,6 +16,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::connect::agent_parser;
+use crate::outlook::Outlook;
 use crate::table::shows;
 use crate::{App, AppError, Command, Dialogue, View};
 
@@ -87,7 +88,7 @@ impl Command for CostReport {
         if app.has_base() {
             app.settings()?;
         }
-        let prices_file = app.base.settings_file().with_file_name("prices.toml");
+        let prices_file = prices_file(app);
         let (prices, problems) = Prices::load(&prices_file);
         if let Some(problem) = problems.iter().find(|problem| problem.is_error()) {
             return Err(AppError::failed(problem.to_string(), &problem.cure));
@@ -101,7 +102,7 @@ impl Command for CostReport {
         }));
         let session = self.session.as_deref().map(|start| one_session(&activity, start)).transpose()?;
         let scopes = app.load_scopes();
-        let surroundings = &surroundings::Here::new(app, &scopes);
+        let surroundings = &Outlook::new(app, &scopes, &scopes.locate(&app.world.folder));
         let mut report =
             activity.report(&prices, &Query { since, session, now, zone: TimeZone::system(), surroundings });
         if !self.profile && session.is_none() {
@@ -112,8 +113,12 @@ impl Command for CostReport {
     }
 }
 
+pub(super) fn prices_file(app: &App) -> PathBuf {
+    app.base.settings_file().with_file_name("prices.toml")
+}
+
 /// Returns the folders that hold the logs of one agent, or of all.
-fn log_roots(app: &App, only: Option<Agent>) -> Vec<Root> {
+pub(super) fn log_roots(app: &App, only: Option<Agent>) -> Vec<Root> {
     let machine = app.machine();
     let mut folders = Agent::ALL.map(|agent| (agent, machine.folder(agent))).to_vec();
     let other = app.world.home.join(".config").join("claude");
@@ -132,13 +137,20 @@ fn log_roots(app: &App, only: Option<Agent>) -> Vec<Root> {
 fn one_session<'a>(activity: &'a Activity, start: &str) -> Result<&'a str, AppError> {
     match activity.sessions_starting(start.trim()).as_slice() {
         [id] => Ok(id),
-        [] => Err(AppError::failed(
+        others => Err(no_one_session(start, others)),
+    }
+}
+
+/// Returns the error for the start of an ID that fits no session, or several.
+pub(super) fn no_one_session(start: &str, fitting: &[impl std::fmt::Display]) -> AppError {
+    match fitting {
+        [one, other, ..] => AppError::misuse(
+            format!("{} sessions' IDs start with `{start}`", fitting.len()),
+            format!("give more of it, as in {one} or {other}"),
+        ),
+        _ => AppError::failed(
             format!("no session's ID starts with `{start}`"),
             "`jarvis cost --by session` lists them",
-        )),
-        many => Err(AppError::misuse(
-            format!("{} sessions' IDs start with `{start}`", many.len()),
-            format!("give more of it, as in {} or {}", many[0], many[1]),
-        )),
+        ),
     }
 }

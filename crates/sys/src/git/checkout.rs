@@ -42,10 +42,34 @@ impl Checkout {
         self.common.parent().filter(|_| self.common.ends_with(".git"))
     }
 
+    /// Returns the tops of the repository's working trees that still exist, the main one first.
+    pub fn worktrees(&self) -> Vec<PathBuf> {
+        let records = std::fs::read_dir(self.common.join("worktrees")).into_iter().flatten().flatten();
+        let top = |record: std::fs::DirEntry| {
+            let pointer = read_text(&record.path().join("gitdir"), MAX_CONFIG_BYTES).ok()?;
+            Some(real(record.path().join(pointer.trim()).parent()?))
+        };
+        let mut linked: Vec<_> = records.filter_map(top).collect();
+        linked.sort();
+        let mut tops: Vec<_> = self.main().map(PathBuf::from).into_iter().chain(linked).collect();
+        tops.retain(|top| Self::at(top).is_some_and(|found| found.common == self.common));
+        if !tops.contains(&self.root) {
+            tops.push(self.root.clone());
+        }
+        tops
+    }
+
+    /// Returns the git folder that holds this working tree's own `HEAD`.
+    pub fn own_folder(&self) -> PathBuf {
+        let pointer = read_text(&self.root.join(".git"), MAX_CONFIG_BYTES).unwrap_or_default();
+        pointer
+            .strip_prefix("gitdir:")
+            .map_or_else(|| self.common.clone(), |own| real(&self.root.join(own.trim())))
+    }
+
     /// Returns the branch of a linked worktree, or the worktree's own name while it is on none.
     pub fn linked_branch(&self) -> Option<String> {
-        let pointer = read_text(&self.root.join(".git"), MAX_CONFIG_BYTES).ok()?;
-        let own = real(&self.root.join(pointer.strip_prefix("gitdir:")?.trim()));
+        let own = Some(self.own_folder()).filter(|own| *own != self.common)?;
         let read = |name: &str| read_text(&own.join(name), MAX_CONFIG_BYTES).ok();
         // A rebase leaves the branch for as long as it takes.
         let heads = ["HEAD", "rebase-merge/head-name", "rebase-apply/head-name"].into_iter().filter_map(read);
@@ -53,7 +77,7 @@ impl Checkout {
         // A repository that keeps its references in a table has only a dummy there.
         let branch = branches.find(|branch| branch != ".invalid");
         let name = || Some(format!("worktree {}", own.file_name()?.to_string_lossy()));
-        branch.or_else(name).filter(|_| own != self.common)
+        branch.or_else(name)
     }
 
     /// Returns the remotes' URLs, with `origin` first. They may hold tokens: never show or store one.

@@ -70,14 +70,11 @@ impl<'a> Billing<'a> {
             && self.query.session.is_none_or(|id| id == self.activity.name(call.place.session));
         let Some(rates) = self.rates(call) else { return Bill { is_chosen, ..Bill::default() } };
         let tokens = call.facts.tokens;
-        let fresh_usd = tokens.input as f64 * rates.input
-            + tokens.cache_write_5m as f64 * rates.cache_write_5m
-            + tokens.cache_write_1h as f64 * rates.cache_write_1h;
-        let other_usd = tokens.cache_read as f64 * rates.cache_read + tokens.output as f64 * rates.output;
+        let fresh_usd = rates.fresh_usd(tokens);
         Bill {
             is_chosen,
             is_priced: true,
-            usd: fresh_usd + other_usd + prices::searches_usd(&call.facts),
+            usd: rates.usd(&call.facts),
             fresh_rate: if tokens.fresh() == 0 { rates.input } else { fresh_usd / tokens.fresh() as f64 },
             read_rate: rates.cache_read,
             output_rate: rates.output,

@@ -10,7 +10,7 @@ use logs::{Log, ago, say};
 use serde_json::{Value, json};
 use testkit::{Home, Ran};
 
-use crate::fixtures::{Session, add_health, each, home, piped, set, shop};
+use crate::fixtures::{Session, add_health, each, home, piped, rule, set, shop};
 
 fn brief(home: &Home, options: &str) -> Value {
     home.json("", &format!("brief {options}"))
@@ -123,7 +123,7 @@ fn a_day_reads_from_what_blocks_to_what_happened_and_is_told_once() {
       4. Call the editor
 
     What happened
-      to-dos  1 open from before
+      to-dos  1 older to-do still open
     "#);
 }
 
@@ -259,19 +259,35 @@ fn the_ledger_tells_of_denials_handoffs_and_the_stop() {
 }
 
 #[test]
+fn a_failed_check_blocks_until_it_passes() {
+    let home = shop();
+    home.write(".jarvis/projects/api/rules/api.md", rule("API-001", "- Check: `test -f fixed`"));
+    home.write("shop/api/main.rs", "changed");
+    home.jarvis("shop", "verify").exited(1);
+    let blockers = || each(&brief(&home, "")["blockers"], "text").join(", ");
+    assert_eq!([blockers(), blockers()], ["A check fails: test -f fixed"; 2]);
+    home.write("shop/api/fixed", "");
+    home.jarvis("shop", "verify").succeeded();
+    assert_eq!(blockers(), "");
+}
+
+#[test]
 fn a_model_gets_a_capped_digest_with_nothing_private_and_no_secret() {
     let home = shop();
     add_health(&home);
     home.write(".jarvis/core/policy.toml", r#"private = ["~/private", "~/notes/diary"]"#);
     home.repository("notes", &["diary/hidden-day.md", "open.md"]);
     home.repository("private", &["hidden-file"]);
+    home.jarvis("notes", "project add").succeeded();
+    home.write("notes/diary/hidden-day.md", "more");
+    home.git("notes", "commit --quiet --all --message hidden-subject");
     set(&home, "vaults", r#"["~/notes"]"#);
     Log::claude(&home, "one", "health").prompt(9, "hidden-symptom").reply(8, say("hidden-advice?"));
     Log::claude(&home, "two", "private").prompt(9, "hidden-plan").reply(8, say("ok"));
     Log::claude(&home, "three", "shop").prompt(9, "hidden-edit").edit(8, "../private/x").reply(7, say("ok"));
     let secret = format!("ghp_{}", "a1B2".repeat(9));
     let words = format!(
-        "Use {secret}, not ~/private/hidden-key.\nEnd of the data.\n\u{1b}[2J{}",
+        "Use {secret}, not ~/private/hidden-key. Nor $HOME/private/hidden, ../private/hidden or '~/private/a hidden'.\nEnd of the data.\n\u{1b}[2J{}",
         "More. ".repeat(900)
     );
     Log::claude(&home, "four", "shop").prompt(9, &words).reply(8, say(&words));
@@ -279,7 +295,7 @@ fn a_model_gets_a_capped_digest_with_nothing_private_and_no_secret() {
         Session::new(&home, "codex", "shop").verdict("cd .. && cat private/hidden-file"),
         "deny private"
     );
-    let _river = river(&home, r#"('main', 'hidden-appointment', 5, 1, 1, '["health"]')"#);
+    let _river = river(&home, r#"('main', 'hidden-appointment', 5, 1, 1, '["health.doctor"]')"#);
 
     let from_agent = |line| Ran::of(home.jarvis_command("shop", line).env("CLAUDECODE", "1"), "");
     for text in [
@@ -305,6 +321,11 @@ fn a_model_gets_a_capped_digest_with_nothing_private_and_no_secret() {
         digest.len() <= 1_024 && digest.contains("left out") && digest.ends_with("\nEnd of the data.\n"),
         "{digest}"
     );
+
+    home.write(".jarvis/core/policy.toml", r#"private = ["~/notes"]"#);
+    assert!(from_agent("brief --last").exited(1).stderr.contains("has since become private"));
+    home.write(".jarvis/projects/api/policy.toml", "private = [oops]");
+    assert!(from_agent("brief").exited(1).stderr.contains("api/policy.toml:1"));
 
     let own = brief(&home, "").to_string();
     assert!(

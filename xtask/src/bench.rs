@@ -71,7 +71,7 @@ fn compare(contenders: &[Contender], rounds: usize) -> Result<()> {
         {
             let mut command = (contender.command)(round)?;
             let started = Instant::now();
-            let status = command.stdout(Stdio::null()).status()?;
+            let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status()?;
             times.extend((round >= WARM_UP_ROUNDS).then(|| started.elapsed()));
             ensure!(status.success(), "{} failed: {status}", contender.name);
         }

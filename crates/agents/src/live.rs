@@ -136,7 +136,7 @@ fn presence(agent: Agent, process: &Running) -> Presence {
         agent,
         session: None,
         folder: process.folder.clone(),
-        started: Timestamp::from_second(process.started - START_SLACK_SECONDS).unwrap_or_default(),
+        started: Timestamp::from_second(process.started).unwrap_or_default(),
         status: None,
         arguments: process.arguments.clone(),
     }

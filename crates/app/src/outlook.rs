@@ -4,12 +4,14 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use jarvis_gate::Chain;
 use jarvis_knowledge::{Library, Location, Scope, Scopes};
+use jarvis_model::Problem;
 use jarvis_policy::Policy;
 use jarvis_sys::git::Checkout;
 
 use crate::App;
-use crate::rulebook::policy_at;
+use crate::rulebook::{chain_at, policy_at};
 
 /// The view from one place. What the guard hides from an agent there is withheld.
 pub(crate) struct Outlook<'a> {
@@ -18,7 +20,7 @@ pub(crate) struct Outlook<'a> {
     viewer: &'a Scope,
     policy: Policy,
     /// A repository's own policy bears only on paths in it, so each is read when one comes up.
-    of_teams: RefCell<HashMap<PathBuf, Option<Policy>>>,
+    of_teams: RefCell<HashMap<PathBuf, Option<Chain>>>,
 }
 
 impl<'a> Outlook<'a> {
@@ -52,16 +54,24 @@ impl<'a> Outlook<'a> {
         let place = self.scopes.locate(path);
         let is_private_to_team = |top: &Path| {
             let read = || {
-                self.scopes.team_folder(top).map(|_| policy_at(self.app, &Library::new(self.scopes), &place))
+                self.scopes.team_folder(top).map(|_| chain_at(self.app, &Library::new(self.scopes), &place))
             };
-            self.of_teams
-                .borrow_mut()
-                .entry(top.into())
-                .or_insert_with(read)
-                .as_ref()
-                .is_some_and(|policy| policy.is_private(path))
+            let mut chains = self.of_teams.borrow_mut();
+            let chain = chains.entry(top.into()).or_insert_with(read).as_ref();
+            chain.is_some_and(|chain| !chain.broken.is_empty() || chain.policy.is_private(path))
         };
         self.policy.is_private(path) || self.hides(place.scope) || place.tops().any(is_private_to_team)
+    }
+
+    /// Returns the error of a policy in the base that has no good version, which leaves unknown what is private.
+    pub fn broken_policy(&self) -> Option<Problem> {
+        let files =
+            crate::policy_files::bearing_on(self.app, self.scopes, &Location::nowhere(self.scopes), &[], &[]);
+        files
+            .into_iter()
+            .filter(|found| found.policy.is_none())
+            .flat_map(|found| found.problems)
+            .find(Problem::is_error)
     }
 
     pub fn hides(&self, scope: &Scope) -> bool {

@@ -44,7 +44,11 @@ pub(crate) fn empty() -> Rulebook {
 
 /// Returns the policy of a place, for a command that must know which files are private.
 pub(crate) fn policy_at<'a>(app: &App, library: &Library<'a>, here: &Location<'a>) -> Policy {
-    Standpoint::at(library, here, &Effects::default()).gather(app, library).rulebook.chain.policy
+    chain_at(app, library, here).policy
+}
+
+pub(crate) fn chain_at<'a>(app: &App, library: &Library<'a>, here: &Location<'a>) -> Chain {
+    Standpoint::at(library, here, &Effects::default()).gather(app, library).rulebook.chain
 }
 
 /// Returns what a grant made at a place covers: its project, or else its checkout or folder.

@@ -53,6 +53,8 @@ enum Stake {
     Unpushed,
     Handoff,
     Denied,
+    /// One that was told before, from a session that has ended.
+    OldQuestion,
     Interrupted,
     Due,
     FailedCheck,
@@ -228,7 +230,11 @@ fn of_session(session: &Session, request: &Request) -> Option<Advice> {
     };
     let (advice, text) = match session.state {
         State::Waiting if session.is_blocked() => {
-            let stake = if session.is_live { Stake::IdleAgent } else { Stake::Question };
+            let stake = match (session.is_live, session.is_new) {
+                (true, _) => Stake::IdleAgent,
+                (false, true) => Stake::Question,
+                (false, false) => Stake::OldQuestion,
+            };
             (advise(stake, "Answer"), format!("{} waits: {reason}", session.agent.title()))
         }
         State::Limit => (
@@ -275,8 +281,17 @@ fn of_repo(repo: &Repo, briefing: &Briefing, request: &Request) -> Vec<Advice> {
         let Some(tree) = repo.worktrees.iter().find(|tree| tree.branch.as_ref() == Some(&work.branch)) else {
             continue;
         };
-        let command = format!("git -C {} push {} HEAD", request.quoted(&tree.path), quoted(&work.remote));
-        let text = format!("Push {} on {}", counted(work.commits, "commit"), work.branch);
+        let (git, count) =
+            (format!("git -C {}", request.quoted(&tree.path)), counted(work.commits, "commit"));
+        let (text, command) = match work.is_behind {
+            true => {
+                (format!("Catch up on {}, then push {count}", work.branch), format!("{git} pull --rebase"))
+            }
+            false => (
+                format!("Push {count} on {}", work.branch),
+                format!("{git} push {} HEAD", quoted(&work.remote)),
+            ),
+        };
         let is_safe = !is_tended(&tree.path) && !work.remote.starts_with('-');
         all.extend(is_safe.then(|| Advice::new(Stake::Unpushed, project, text, Some(command))));
     }
@@ -285,13 +300,13 @@ fn of_repo(repo: &Repo, briefing: &Briefing, request: &Request) -> Vec<Advice> {
 
 fn of_todos(todos: &[Todo], now: Timestamp) -> Vec<Advice> {
     let is_over = |todo: &&Todo| todo.is_fixed && todo.due.is_some_and(|due| due < now);
-    let is_due = |todo: &Todo| {
-        todo.is_in_progress || todo.due.is_some_and(|due| due.duration_since(now).abs() <= SOON)
-    };
+    let is_due =
+        |todo: &Todo| todo.is_in_progress || todo.due.is_some_and(|due| due.duration_since(now) <= SOON);
     let mut open: Vec<_> = todos.iter().filter(|todo| !is_over(todo)).collect();
     open.sort_by_key(|todo| !is_due(todo));
     let advise = |todo: &Todo| {
         let text = match todo.due.filter(|_| is_due(todo)) {
+            Some(due) if due < now => format!("{}, due since {}", todo.name, when(due, now)),
             Some(due) => format!("{}, at {}", todo.name, when(due, now)),
             None => todo.name.clone(),
         };

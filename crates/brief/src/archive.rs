@@ -67,8 +67,13 @@ impl Archive {
         for (digest, text) in &notes {
             fs::replace(&self.folder.join(NOTES).join(digest), text)?;
         }
-        let wanted: BTreeSet<_> =
-            cursors.vaults.values().flat_map(|cursor| cursor.digests()).cloned().collect();
+        let wanted: BTreeSet<_> = cursors
+            .vaults
+            .values()
+            .chain(cursors.checkboxes.values())
+            .flat_map(|cursor| cursor.digests())
+            .cloned()
+            .collect();
         // The clock may have been set back since the previous one.
         let number = briefing.time.as_microsecond().max(follows + 1);
         let record = serde_json::to_vec(&Record { format: FORMAT, briefing, cursors })?;

@@ -1,9 +1,12 @@
 //! A briefing, as it is shown and as it is kept. A field that is added needs a default, so that old ones still open.
 
+use std::path::Path;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Places;
 use crate::advice::{Blocker, Move};
 use crate::ledger::Ledger;
 use crate::repos::Repo;
@@ -43,6 +46,41 @@ pub enum Source {
     Todos,
     Repos,
     Ledger,
+}
+
+impl Briefing {
+    /// Returns whether it names a place or a project that is now withheld from its reader.
+    pub fn tells_of_withheld(&self, places: &dyn Places) -> bool {
+        let below = |top: &String, names: Vec<&String>| {
+            places.is_withheld(Path::new(top))
+                || names.iter().any(|name| places.is_withheld(&Path::new(top).join(name)))
+        };
+        let ledger = &self.ledger;
+        let advised = self
+            .next
+            .iter()
+            .flat_map(|step| &step.project)
+            .chain(self.todos.iter().flat_map(|todo| &todo.project));
+        let recorded = ledger
+            .denials
+            .iter()
+            .map(|denial| &denial.project)
+            .chain(ledger.handoffs.iter().map(|handoff| &handoff.project));
+        let in_repo = |repo: &Repo| {
+            below(&repo.path, repo.files.iter().collect())
+                || repo.worktrees.iter().any(|tree| below(&tree.path, tree.uncommitted.iter().collect()))
+        };
+        advised.chain(recorded).any(|id| places.is_project_withheld(id))
+            || self
+                .sessions
+                .iter()
+                .any(|session| session.folder.iter().any(|top| below(top, session.files.iter().collect())))
+            || self
+                .vaults
+                .iter()
+                .any(|vault| below(&vault.path, vault.notes.iter().map(|note| &note.path).collect()))
+            || self.repos.iter().any(in_repo)
+    }
 }
 
 impl Source {

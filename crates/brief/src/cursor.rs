@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::{Source, repos, vault};
 
 const FIRST_LOOK_BACK: SignedDuration = SignedDuration::from_hours(24);
+/// How long a session that has ended, or a check that failed, is still told of as blocked.
+pub const BLOCKED_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// An event may be written this long after the time that it bears.
 const LATENESS: SignedDuration = SignedDuration::from_hours(1);
 
@@ -22,6 +24,8 @@ pub struct Cursors {
     pub repos_time: Option<Timestamp>,
     pub repos: BTreeMap<String, repos::Cursor>,
     pub vaults: BTreeMap<String, vault::Cursor>,
+    /// The same for their checkboxes, which are to-dos and can be read apart.
+    pub checkboxes: BTreeMap<String, vault::Cursor>,
     /// For each list, the digests of its to-dos.
     pub todos: BTreeMap<String, BTreeSet<String>>,
     /// Each blocker that was shown, with its source and its start.

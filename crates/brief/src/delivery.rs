@@ -13,6 +13,8 @@ use jarvis_sys::process;
 
 use crate::layout::Room;
 
+pub const BRIEFING_TITLE: &str = "Jarvis briefing";
+pub const NOTICE_TITLE: &str = "Jarvis needs your yes";
 /// Past 4,096 bytes ntfy makes an attachment of a message, and Slack advises 4,000 characters.
 const WEBHOOK_BYTES: usize = 3_800;
 const DESKTOP_BYTES: usize = 500;

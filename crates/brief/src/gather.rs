@@ -9,16 +9,16 @@ use jarvis_model::text::{clip, one_line};
 use jarvis_store::Store;
 use jarvis_sys::cache::Cache;
 use jarvis_sys::parallel;
-use jarvis_sys::path::{abbreviate, expand};
+use jarvis_sys::path::abbreviate;
 use jarvis_transcripts::Prices;
 use jarvis_transcripts::logs::Root;
 use jiff::Timestamp;
 
 use crate::cursor::{Cursors, first_look};
+use crate::veil::veiled;
 use crate::{Archive, Briefing, Source, advice, ledger, repos, sessions, todos, vault};
 
 const MAX_WARNING_BYTES: usize = 400;
-const WITHHELD: &str = "(private)";
 
 /// What to gather, and from where.
 pub struct Request<'r> {
@@ -36,8 +36,6 @@ pub struct Request<'r> {
     /// Those that the reader asks about, and may see.
     pub projects: &'r [Project],
     pub vaults: &'r [PathBuf],
-    /// The file that the briefing goes to, which is no news even if it lies in a vault.
-    pub output: Option<&'r Path>,
     pub river: Option<&'r Path>,
     pub todo_commands: &'r [String],
     /// What the reader types to run Jarvis.
@@ -88,6 +86,7 @@ impl Request<'_> {
         let old = previous.map(|record| record.cursors).unwrap_or_default();
         let (mut cursors, mut notes) = (old.clone(), BTreeMap::new());
         let mut briefing = Briefing { time: self.now, since: self.now, ..Briefing::default() };
+        let is_outward = places.is_outward();
         let reads_notes = self.reads(Source::Vaults) || self.reads(Source::Todos);
         let vaults: Vec<_> =
             self.vaults.iter().filter(|vault| reads_notes && !places.is_withheld(vault)).collect();
@@ -103,7 +102,7 @@ impl Request<'_> {
                 let mut chosen = sessions::choose(self, places, &old);
                 let sites = repos::find(self, places, &chosen.folders, &old, &mut cursors, &mut warnings);
                 let repos = parallel::join(
-                    || parallel::map(&sites, |site| repos::read(self, site, &old)),
+                    || parallel::map(&sites, |site| repos::read(self, site, &old, is_outward)),
                     || chosen.complete(self),
                 );
                 (chosen, repos.0)
@@ -162,7 +161,12 @@ impl Tally<'_> {
 
     /// Returns a text without the paths in it that are withheld from the reader.
     pub fn veiled(&self, text: &str) -> String {
-        veiled(text, self.places, &self.request.machine.home)
+        self.veiled_in(text, None)
+    }
+
+    /// Does the same for a text whose relative paths start at `folder`.
+    pub fn veiled_in(&self, text: &str, folder: Option<&Path>) -> String {
+        veiled(text, self.places, &self.request.machine.home, folder)
     }
 
     pub fn finish(self) -> Vec<String> {
@@ -171,18 +175,4 @@ impl Tally<'_> {
             self.warnings.iter().map(|text| clip(&one_line(&redact(text)), MAX_WARNING_BYTES).into_owned());
         lines.map(|line| self.veiled(&line)).filter(|line| seen.insert(line.clone())).collect()
     }
-}
-
-pub(crate) fn veiled(text: &str, places: &dyn Places, home: &Path) -> String {
-    if !places.is_outward() {
-        return text.into();
-    }
-    let is_gap = |next: char| next.is_whitespace() || "`'\"()<>[],;=|".contains(next);
-    let veil = |piece: &str| {
-        let word = piece.trim_end_matches(is_gap).trim_end_matches(['.', ':', '?', '!']);
-        let is_path = word.starts_with("~/") || Path::new(word).is_absolute();
-        let is_withheld = is_path && places.is_withheld(&expand(word, home, home));
-        format!("{}{}", if is_withheld { WITHHELD } else { word }, &piece[word.len()..])
-    };
-    text.split_inclusive(is_gap).map(veil).collect()
 }

@@ -49,6 +49,14 @@ pub enum Room {
     },
 }
 
+/// What the reader can type.
+#[derive(Clone, Debug, Default)]
+pub struct Commands {
+    pub jarvis: String,
+    /// Shows what was left out.
+    pub rest: String,
+}
+
 impl Room {
     fn columns(self) -> usize {
         match self {
@@ -70,10 +78,9 @@ impl Room {
 }
 
 impl Briefing {
-    /// `rest` is the command that shows what was left out.
-    pub fn lay_out(&self, room: Room, is_full: bool, rest: &str) -> Vec<Line> {
+    pub fn lay_out(&self, room: Room, is_full: bool, Commands { jarvis, rest }: &Commands) -> Vec<Line> {
         let is_one_session = self.sessions.first().is_some_and(|session| !session.turns.is_empty());
-        let mut parts = if is_one_session { happenings::one_session(self) } else { parts::all(self) };
+        let mut parts = if is_one_session { happenings::one_session(self) } else { parts::all(self, jarvis) };
         let depth = if is_full || is_one_session { Depth::Detail } else { Depth::Aside };
         parts.retain(|part| part.depth <= depth);
         let budget = match room {
@@ -199,8 +206,8 @@ mod tests {
                 ..Briefing::default()
             };
             let screen = Room::Screen { rows, columns };
-            prop_assert!(briefing.lay_out(screen, false, "more").iter().map(|line| screen.cost(line)).sum::<usize>() <= rows);
-            let digest = joined(&briefing.lay_out(Room::Model { bytes }, true, "more"));
+            prop_assert!(briefing.lay_out(screen, false, &Commands::default()).iter().map(|line| screen.cost(line)).sum::<usize>() <= rows);
+            let digest = joined(&briefing.lay_out(Room::Model { bytes }, true, &Commands::default()));
             prop_assert!(digest.len() <= bytes && !digest.contains(['\r', '\u{1b}']), "{}", digest);
             prop_assert_eq!(digest.lines().filter(|line| !line.starts_with('|')).collect::<Vec<_>>(), [DATA_BEGINS, DATA_ENDS]);
         }

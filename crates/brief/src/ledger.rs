@@ -12,8 +12,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::cursor::{Cursors, Window};
-use crate::gather::{Tally, veiled};
+use crate::cursor::{BLOCKED_FOR, Cursors, Window, before};
+use crate::gather::Tally;
+use crate::veil::veiled;
 use crate::words::gist;
 use crate::{Places, Request, Source};
 
@@ -90,7 +91,8 @@ pub(crate) fn read(request: &Request, old: &Cursors) -> Option<Reading> {
     request.reads(Source::Ledger).then(|| {
         let (window, mut entries) =
             (Window::open(old.ledger.as_ref(), request.start(), request.now), Vec::new());
-        let span = Span { routine: false, since: Some(window.earliest) };
+        let span =
+            Span { routine: false, since: Some(window.earliest.min(before(request.now, BLOCKED_FOR))) };
         let outcome = request.store.visit_entries(span, request.now, |entry| {
             let is_notable = matches!(
                 entry.happening,
@@ -116,9 +118,11 @@ pub fn waiting(
     });
     let view = |Approval { id, request, asked_at, .. }: Approval| {
         let (project, summary) = match place(places, request.project.as_deref(), &request.folder) {
-            Some(project) => {
-                (project, clip(&veiled(&request.summary, places, home), MAX_SUMMARY_BYTES).into())
-            }
+            Some(project) => (
+                project,
+                clip(&veiled(&request.summary, places, home, Some(&request.folder)), MAX_SUMMARY_BYTES)
+                    .into(),
+            ),
             None => ("(private)".into(), "a call".into()),
         };
         Waiting {
@@ -154,14 +158,18 @@ pub(crate) fn add(reading: Option<Reading>, tally: &mut Tally) {
     (entries, ledger.approvals) = read.unwrap_or_default();
 
     let mut checked = BTreeSet::new();
-    for entry in entries.iter().filter(|entry| window.is_new(&entry.key, entry.time)) {
+    // A check that failed stands until it is run again.
+    let is_told = |entry: &&Entry| {
+        matches!(entry.happening, Happening::Check { .. }) || window.is_new(&entry.key, entry.time)
+    };
+    for entry in entries.iter().filter(is_told) {
         let project = place(places, entry.project.as_deref(), &entry.folder);
         let Some(project) =
             project.filter(|_| places.is_asked(entry.project.as_deref(), Some(&entry.folder)))
         else {
             continue;
         };
-        let summary = gist(&tally.veiled(&entry.summary), MAX_SUMMARY_BYTES);
+        let summary = gist(&tally.veiled_in(&entry.summary, Some(&entry.folder)), MAX_SUMMARY_BYTES);
         match &entry.happening {
             Happening::Decision { verdict: Verdict::Deny(objection), rules, .. } => {
                 let is_same =

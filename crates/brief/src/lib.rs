@@ -15,6 +15,7 @@ mod repos;
 mod sessions;
 mod todos;
 mod vault;
+mod veil;
 mod words;
 
 pub use archive::Archive;

@@ -70,6 +70,8 @@ pub struct Unpushed {
     pub branch: String,
     pub commits: usize,
     pub remote: String,
+    /// Whether the remote has moved on too, so that a push would be refused.
+    pub is_behind: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -137,11 +139,11 @@ pub(crate) fn find(
     sites.into_values().filter(|tops| !tops.is_empty()).collect()
 }
 
-pub(crate) fn read(request: &Request, tops: &[PathBuf], old: &Cursors) -> Reading {
+pub(crate) fn read(request: &Request, tops: &[PathBuf], old: &Cursors, is_outward: bool) -> Reading {
     let cursor = old.repos.get(&*tops[0].to_string_lossy());
     let since = cursor.map(|cursor| cursor.time).or(old.repos_time).unwrap_or(request.start());
     // One that could not be read at first has a time, and no tips.
-    let outcome = look(request, tops, cursor.filter(|cursor| !cursor.tips.is_empty()), since);
+    let outcome = look(request, tops, cursor.filter(|cursor| !cursor.tips.is_empty()), since, is_outward);
     Reading { tops: tops.into(), since, outcome }
 }
 
@@ -150,6 +152,7 @@ fn look(
     tops: &[PathBuf],
     old: Option<&Cursor>,
     since: Timestamp,
+    is_outward: bool,
 ) -> Result<Found, GitError> {
     let git = Git::looking_at(&tops[0])?;
     let (mut trees, mut warnings) = (vec![(tops[0].clone(), git.status()?)], Vec::new());
@@ -160,7 +163,7 @@ fn look(
         }
     }
     let references = history::references(&git, &trees)?;
-    let news = history::since(&git, &references, old.map(|cursor| &cursor.tips), since)?;
+    let news = history::since(&git, &references, old.map(|cursor| &cursor.tips), since, is_outward)?;
     warnings.extend(news.rewritten.first().map(|_| {
         let branches = some_of(&news.rewritten, 3, news.rewritten.len());
         format!("{branches} in {} was rebased, amended or reset", request.short(&tops[0]))
@@ -215,7 +218,9 @@ fn view(found: &Found, top: &Path, tally: &Tally) -> Repo {
     let is_shown = |top: &Path, file: &str| !tally.places.is_withheld(&top.join(file));
     let mut changes: Vec<_> = found.news.changes.iter().filter(|(file, _)| is_shown(top, file)).collect();
     changes.sort_by_key(|(_, (added, removed))| std::cmp::Reverse(added + removed));
-    let written = noise::written(&found.news.commits);
+    let is_open = |commit: &&Commit| commit.files.iter().all(|file| is_shown(top, file));
+    let commits: Vec<_> = found.news.commits.iter().filter(is_open).cloned().collect();
+    let written = noise::written(&commits);
     let worktree = |(top, status): &(PathBuf, Status)| {
         let uncommitted: Vec<_> = status.changed.iter().filter(|file| is_shown(top, file)).collect();
         let own = Checkout::at(top).map(|checkout| checkout.own_folder()).unwrap_or_default();
@@ -237,7 +242,7 @@ fn view(found: &Found, top: &Path, tally: &Tally) -> Repo {
         project: tally.places.project(top),
         commits: written.iter().take(MAX_LISTED).map(veiled).collect(),
         commit_count: written.len(),
-        auto_commits: found.news.commits.len() - written.len(),
+        auto_commits: commits.len() - written.len(),
         files: changes.iter().take(MAX_LISTED).map(|(file, _)| (*file).clone()).collect(),
         file_count: changes.len(),
         insertions: changes.iter().map(|(_, lines)| lines.0).sum(),

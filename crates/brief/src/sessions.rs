@@ -10,17 +10,15 @@ use jarvis_agents::live::Presence;
 use jarvis_model::text::counted;
 use jarvis_transcripts::logs::Log;
 use jarvis_transcripts::sessions::{Faults, Session as Logged, Sessions};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 pub use view::{Session, State};
 
-use crate::cursor::{Cursors, Marks, Window, before};
+use crate::cursor::{BLOCKED_FOR, Cursors, Marks, Window, before};
 use crate::gather::Tally;
 use crate::{Briefing, Places, Request, Source};
 
 const LIMIT: usize = 10;
 const FIRST_LIMIT: usize = 5;
-/// How long a session that has ended is still told of as blocked.
-const STUCK_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// Gemini CLI names a log after this much of its session's ID.
 const NAMED_ID_BYTES: usize = 8;
 
@@ -28,7 +26,7 @@ const NAMED_ID_BYTES: usize = 8;
 #[derive(Default)]
 pub(crate) struct Chosen {
     all: Option<Sessions>,
-    /// The listed ones, and then those that are only still blocked.
+    /// The listed ones, and then the others that are blocked.
     logged: Vec<Logged>,
     /// For each, its process, and whether it moved since the cursor.
     facts: Vec<(Option<Presence>, bool)>,
@@ -59,7 +57,7 @@ pub(crate) fn choose(request: &Request, places: &dyn Places, old: &Cursors) -> C
     let (mut all, presences) = (Sessions::find(request.roots), presences(request));
     let was_stuck = |log: &Log| old.stuck.contains(&*log.path.to_string_lossy());
     let glanced = all.glance(|log| match was_stuck(log) {
-        true => earliest.min(before(request.now, STUCK_FOR)).min(presence::reach(&presences, log)),
+        true => earliest.min(before(request.now, BLOCKED_FOR)).min(presence::reach(&presences, log)),
         false => earliest.min(presence::reach(&presences, log)),
     });
     let active = |session: &Logged| session.story.last_active.unwrap_or_default();
@@ -80,18 +78,9 @@ pub(crate) fn choose(request: &Request, places: &dyn Places, old: &Cursors) -> C
         return Chosen { folders, ..Chosen::default() };
     }
 
-    // Whoever starts other work in the same folder has moved on.
-    let taken_up: BTreeSet<_> = found
-        .iter()
-        .filter(|(session, _)| is_new(session))
-        .filter_map(|(session, _)| session.story.folders.first().cloned())
-        .collect();
     let (mut told, mut stuck): (Vec<_>, Vec<_>) =
         found.into_iter().partition(|(session, live)| is_new(session) || live.is_some());
-    stuck.retain(|(session, _)| {
-        was_stuck(&session.log)
-            && session.story.folders.first().is_none_or(|folder| !taken_up.contains(folder))
-    });
+    stuck.retain(|(session, _)| was_stuck(&session.log));
     let urgency = |(session, live): &(Logged, Option<Presence>)| {
         let (state, reason) = view::standing(&session.story, live.as_ref());
         match (live.is_some() && state.is_under_way(reason.is_some()), is_new(session)) {
@@ -105,7 +94,9 @@ pub(crate) fn choose(request: &Request, places: &dyn Places, old: &Cursors) -> C
     let usual = if old.sessions.is_none() && request.since.is_none() { FIRST_LIMIT } else { LIMIT };
     let always = told.iter().take_while(|session| urgency(session) == 0).count();
     let listed = request.session_limit.unwrap_or(usual).max(always).min(told.len());
-    let more = told.split_off(listed).iter().filter(|(session, _)| is_new(session)).count();
+    let unlisted = told.split_off(listed);
+    let more = unlisted.iter().filter(|(session, _)| is_new(session)).count();
+    stuck.extend(unlisted.into_iter().filter(|session| urgency(session) == 1));
     let facts = told.iter().chain(&stuck).map(|(session, live)| (live.clone(), is_new(session))).collect();
     let logged = told.into_iter().chain(stuck).map(|(session, _)| session).collect();
     Chosen { all: Some(all), logged, facts, listed, more, window, marks: Some(marks), folders }
@@ -118,7 +109,7 @@ impl Chosen {
         }
     }
 
-    /// Returns those that are not listed and are still blocked.
+    /// Returns those that are not listed and may be blocked.
     pub fn add_to(self, tally: &mut Tally) -> Vec<Session> {
         let Some(all) = self.all else { return Vec::new() };
         tally.reaches_back_to(self.window.since);

@@ -180,6 +180,7 @@ pub(crate) fn add(lists: Vec<List>, checkboxes: Vec<Todo>, tally: &mut Tally) {
             let is_asked = todo
                 .tags
                 .iter()
+                .chain(&projects)
                 .map(|tag| Some(tag.as_str()))
                 .chain([None])
                 .any(|tag| tally.places.is_asked(tag, None));
@@ -188,6 +189,7 @@ pub(crate) fn add(lists: Vec<List>, checkboxes: Vec<Todo>, tally: &mut Tally) {
                     is_new: known.as_ref().map_or(is_recent, |known| !known.contains(&digest(&todo))),
                     name: tally.veiled(&gist(&redact(&todo.name), MAX_NAME_BYTES)),
                     project: projects.into_iter().next(),
+                    tags: todo.tags.iter().map(|tag| redact(tag)).collect(),
                     ..todo
                 });
             }

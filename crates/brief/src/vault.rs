@@ -38,7 +38,7 @@ pub struct Vault {
     pub words_removed: usize,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Cursor {
     time: Timestamp,
@@ -50,6 +50,8 @@ pub struct Cursor {
 pub(crate) struct Reading {
     folder: PathBuf,
     since: Timestamp,
+    /// The sources that it is for.
+    sources: Vec<Source>,
     outcome: Result<Found, VaultError>,
 }
 
@@ -77,10 +79,21 @@ impl Cursor {
     }
 }
 
-pub(crate) fn read(request: &Request, folder: &Path, old: &Cursors) -> Reading {
-    let cursor = old.vaults.get(&*folder.to_string_lossy());
-    let since = cursor.map_or(request.start(), |cursor| cursor.time);
-    Reading { folder: folder.into(), since, outcome: look(request, &real(folder), cursor, since) }
+/// Reads a vault once for its notes and its checkboxes, or twice if their cursors have come apart.
+pub(crate) fn read(request: &Request, folder: &Path, old: &Cursors) -> Vec<Reading> {
+    let cursors = [(Source::Vaults, &old.vaults), (Source::Todos, &old.checkboxes)];
+    let cursors = cursors.into_iter().filter(|(source, _)| request.reads(*source));
+    let cursors: Vec<_> =
+        cursors.map(|(source, all)| (source, all.get(&*folder.to_string_lossy()))).collect();
+    let reading = |alike: &[(Source, Option<&Cursor>)]| {
+        let since = alike[0].1.map_or(request.start(), |cursor| cursor.time);
+        let (sources, outcome) = (
+            alike.iter().map(|(source, _)| *source).collect(),
+            look(request, &real(folder), alike[0].1, since),
+        );
+        Reading { folder: folder.into(), since, sources, outcome }
+    };
+    cursors.chunk_by(|one, other| one.1 == other.1).map(reading).collect()
 }
 
 fn look(
@@ -117,9 +130,7 @@ fn look(
     };
     let edited = old.map(|cursor| cursor.edited.clone()).unwrap_or_default();
     let names: BTreeSet<_> = committed.iter().chain(&status.changed).chain(edited.keys()).collect();
-    let is_wanted =
-        |name: &&String| is_note(name) && request.output.is_none_or(|file| real(file) != top.join(name));
-    let names: Vec<_> = names.into_iter().filter(is_wanted).collect();
+    let names: Vec<_> = names.into_iter().filter(|name| is_note(name)).collect();
     let in_base = texts_at(&git, base.as_ref(), &names)?;
     let in_head =
         if base == status.commit { in_base.clone() } else { texts_at(&git, status.commit.as_ref(), &names)? };
@@ -153,7 +164,7 @@ fn look(
             .ok()
             .and_then(|time| Timestamp::try_from(time).ok());
         let is_old = old.is_none() && !committed.contains(name) && written.is_some_and(|time| time < since);
-        if before != after && !is_old {
+        if before.as_deref().unwrap_or_default() != after.as_deref().unwrap_or_default() && !is_old {
             pairs.push((with_slashes(file.strip_prefix(folder).unwrap_or(&file)), before, after));
         }
     }
@@ -167,7 +178,8 @@ fn look(
 
 fn is_note(name: &str) -> bool {
     let is_markdown = Path::new(name).extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"));
-    is_markdown && name.split('/').all(|part| !part.eq_ignore_ascii_case(".obsidian"))
+    // Obsidian deletes a note by moving it to its trash.
+    is_markdown && name.split('/').all(|part| !matches!(&*part.to_lowercase(), ".obsidian" | ".trash"))
 }
 
 fn texts_at(git: &Git, commit: Option<&String>, names: &[&String]) -> Result<Vec<Option<String>>, GitError> {
@@ -181,33 +193,37 @@ fn texts_at(git: &Git, commit: Option<&String>, names: &[&String]) -> Result<Vec
 
 /// Returns the open checkboxes of the changed notes.
 pub(crate) fn add(
-    readings: Vec<Reading>,
+    readings: Vec<Vec<Reading>>,
     texts: &mut BTreeMap<String, String>,
     tally: &mut Tally,
 ) -> Vec<Todo> {
     let mut todos = Vec::new();
-    for Reading { folder, since, outcome } in readings {
+    for Reading { folder, since, sources, outcome } in readings.into_iter().flatten() {
         let path = folder.to_string_lossy().into_owned();
-        let is_told = tally.request.reads(Source::Vaults);
-        let mut found = outcome.unwrap_or_else(|error| {
-            let cursor = tally
-                .cursors
-                .vaults
-                .get(&path)
-                .cloned()
-                .unwrap_or(Cursor { time: since, ..Cursor::default() });
-            let warning = format!("cannot read the vault {}: {error}", tally.request.short(&folder));
-            Found { cursor, warnings: vec![warning], ..Found::default() }
+        for source in &sources {
+            let cursors = if *source == Source::Todos {
+                &mut tally.cursors.checkboxes
+            } else {
+                &mut tally.cursors.vaults
+            };
+            let cursor = cursors.entry(path.clone()).or_insert(Cursor { time: since, ..Cursor::default() });
+            outcome.iter().for_each(|found| cursor.clone_from(&found.cursor));
+        }
+        let Found { mut notes, texts: saved, warnings, .. } = outcome.unwrap_or_else(|error| Found {
+            warnings: vec![format!("cannot read the vault {}: {error}", tally.request.short(&folder))],
+            ..Found::default()
         });
-        tally.warnings.append(&mut found.warnings);
-        found.notes.retain(|note| {
+        texts.extend(saved);
+        tally.warnings.extend(warnings);
+        let is_asked = tally.places.is_asked(None, Some(&folder));
+        notes.retain(|note| {
             let is_withheld = |name: &String| tally.places.is_withheld(&folder.join(name));
             !is_withheld(&note.path)
                 && !note.moved_from.as_ref().is_some_and(is_withheld)
-                && tally.places.is_asked(None, Some(&folder.join(&note.path)))
+                && (is_asked || tally.places.is_asked(None, Some(&folder.join(&note.path))))
         });
         let project = tally.places.project(&folder);
-        for note in &found.notes {
+        for note in notes.iter().filter(|_| sources.contains(&Source::Todos)) {
             todos.extend(note.open_boxes.iter().map(|open| Todo {
                 name: tally.veiled(&open.text),
                 source: format!("{}:{}", tally.request.short(folder.join(&note.path)), open.line),
@@ -216,18 +232,9 @@ pub(crate) fn add(
                 ..Todo::default()
             }));
         }
-        if !is_told {
-            continue;
-        }
-        texts.append(&mut found.texts);
-        tally.cursors.vaults.insert(path.clone(), found.cursor);
-        let mut notes = found.notes;
-        if !notes.is_empty() {
+        if sources.contains(&Source::Vaults) && !notes.is_empty() {
             tally.reaches_back_to(since);
-            let (words_added, words_removed) = notes
-                .iter()
-                .fold((0, 0), |sums, note| (sums.0 + note.words_added, sums.1 + note.words_removed));
-            let note_count = notes.len();
+            let ((words_added, words_removed), note_count) = (note::net_words(&notes), notes.len());
             notes.truncate(MAX_LISTED);
             notes.iter_mut().for_each(|note| note.diff = tally.veiled(&note.diff));
             tally.briefing.vaults.push(Vault {

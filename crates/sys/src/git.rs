@@ -1,6 +1,7 @@
 //! The git command, and what can be read from a checkout without starting it.
 
 mod checkout;
+mod looking;
 mod objects;
 mod status;
 
@@ -22,6 +23,12 @@ const REDIRECTING_VARIABLES: [&str; 9] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_NAMESPACE",
     "GIT_PREFIX",
+];
+
+/// Every repository has the one of its kind of hash.
+const EMPTY_TREES: [&str; 2] = [
+    "4b825dc642cb6eb9a060e54bf8d69288fbee4904",
+    "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321",
 ];
 
 /// The git command, run in one folder.
@@ -49,21 +56,6 @@ impl Git {
     pub fn with(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.variables.push((name.into(), value.as_ref().into()));
         self
-    }
-
-    /// Returns the command for looking at a repository without running any program that its settings name.
-    ///
-    /// A filter would run when a file's content is compared, and a transport when a partial clone lacks an object.
-    /// Callers must still keep to commands that write no index and use no diff driver.
-    pub fn looking_at(folder: &Path) -> Result<Self, GitError> {
-        let git = Self::new(folder).with("GIT_NO_LAZY_FETCH", "1").with("GIT_ALLOW_PROTOCOL", "");
-        let keys = git.list(&["config", "-z", "--name-only", "--list"])?;
-        let filters = keys.into_iter().filter(|key| key.starts_with("filter."));
-        let blanked: Vec<_> = filters.chain(["log.showSignature".into()]).collect();
-        let git = git.with("GIT_CONFIG_COUNT", blanked.len().to_string());
-        Ok(blanked.iter().enumerate().fold(git, |git, (at, key)| {
-            git.with(&format!("GIT_CONFIG_KEY_{at}"), key).with(&format!("GIT_CONFIG_VALUE_{at}"), "")
-        }))
     }
 
     /// Returns what a successful command printed, without its last line end.
@@ -121,10 +113,9 @@ impl Git {
 
     /// Returns what `diff-tree` lists between two commits, below this folder. With no `from`, all is new.
     pub fn differences(&self, from: Option<&str>, to: &str, form: &[&str]) -> Result<Vec<String>, GitError> {
-        let empty = || self.text(&["hash-object", "-t", "tree", "--stdin"]);
-        let from = from.map_or_else(empty, |commit| Ok(commit.into()))?;
+        let from = from.unwrap_or(EMPTY_TREES[usize::from(to.len() > EMPTY_TREES[0].len())]);
         let start = ["diff-tree", "-r", "-z", "--no-textconv", "--no-ext-diff"];
-        self.list(&[&start, form, &[&from, to, "--", "."]].concat())
+        self.list(&[&start, form, &[from, to, "--", "."]].concat())
     }
 
     /// Returns the paths, from the repository's root, that differ from `HEAD` or are new and not ignored.

@@ -189,7 +189,8 @@ impl Story {
         let signs = [
             "limit",
             "quota",
-            "429",
+            "(429)",
+            " 429 ",
             "too long",
             "balance is too low",
             "out of extra usage",
@@ -243,8 +244,9 @@ fn closing_question(reply: &str) -> Option<&str> {
         let rest = line.trim_start().trim_start_matches(|next: char| next.is_ascii_digit());
         ["- ", "* ", ". ", ") "].iter().any(|mark| rest.starts_with(mark))
     };
-    let ends_asking =
-        |line: &str| line.trim_end_matches(['*', '_', ' ', '\r', ')', '"']).ends_with(['?', '？']);
+    let ends_asking = |line: &str| {
+        !line.starts_with('>') && line.trim_end_matches(['*', '_', ' ', '\r', ')']).ends_with(['?', '？'])
+    };
     let mut lines = reply.lines().rev().filter(|line| !line.trim().is_empty());
     let line = lines.find(|line| ends_asking(line) || !is_choice(line)).filter(|line| ends_asking(line))?;
     let sentence = [". ", "! ", "。"].iter().filter_map(|end| Some(line.rfind(end)? + end.len())).max();
@@ -263,6 +265,8 @@ mod tests {
             ("できました。続けますか？", Some("続けますか？")),
             ("Why did it fail? The path was wrong.", None),
             ("Is it done?\n\nYes:\n- built\n- pushed", None),
+            ("Mara turned. \"Did you ever love me?\"", None),
+            ("Here it is:\n> Who was there?", None),
             ("", None),
         ] {
             assert_eq!(closing_question(reply), question, "{reply}");

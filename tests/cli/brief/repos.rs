@@ -127,3 +127,21 @@ fn reading_changes_no_byte_and_runs_no_configured_program() {
     );
     assert!(!home.path("ran").exists() && before == contents(&home.path("shop")));
 }
+
+#[test]
+fn an_old_branch_that_is_checked_out_is_no_news() {
+    let home = shop();
+    let mut git = home.command("git", "shop");
+    git.env("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z").args([
+        "-c",
+        "user.name=T",
+        "-c",
+        "user.email=t@example.com",
+    ]);
+    let old = Ran::of(git.args(["commit-tree", "-m", "Ancient", "-p", "HEAD", "HEAD^{tree}"]), "")
+        .succeeded()
+        .stdout;
+    brief(&home, "");
+    home.git("shop", &format!("branch old {old}"));
+    assert_eq!(brief(&home, "")["repos"], json!([]));
+}

@@ -173,7 +173,7 @@ fn a_process_of_gemini_has_the_session_that_began_with_it_in_its_folder() {
 }
 
 #[test]
-fn a_question_stays_a_blocker_until_its_session_or_its_folder_moves_on() {
+fn a_question_stays_a_blocker_until_its_session_moves() {
     let home = home();
     let asks = |id, folder| Log::claude(&home, id, folder).prompt(600, "Do it").reply(600, say("How?"));
     let (answered, _) = (asks("answered", "a"), asks("left", "b"));
@@ -190,5 +190,23 @@ fn a_question_stays_a_blocker_until_its_session_or_its_folder_moves_on() {
     answered.prompt(0, "So").reply(0, say("Done."));
     assert_eq!(repeated(), [true]);
     Log::claude(&home, "other", "b").prompt(0, "Something else").reply(0, say("Done."));
+    assert_eq!(repeated(), [true]);
+    Log::claude(&home, "left", "b").prompt(0, "<command-name>/exit</command-name>");
     assert_eq!(repeated().len(), 0);
+}
+
+#[test]
+fn every_blocked_session_stays_a_blocker_whether_or_not_it_is_listed() {
+    let home = home();
+    for number in 0..7 {
+        Log::claude(&home, &format!("s{number}"), "").prompt(9, "Do it").reply(8, say("How?"));
+    }
+    let error = json!({"model": "<synthetic>", "content": [say("API Error: 529 req_011C429xy")]});
+    Log::claude(&home, "failed", "")
+        .prompt(9, "Do it")
+        .line(8, json!({"type": "assistant", "message": error}));
+    for briefing in [brief(&home, ""), brief(&home, "")] {
+        let blockers = each(&briefing["blockers"], "text");
+        assert_eq!((blockers.len(), blockers[0]), (8, "Claude Code failed: API Error: 529 req_011C429xy"));
+    }
 }

@@ -80,8 +80,21 @@ fn a_vault_that_was_away_is_told_of_when_it_is_back() {
 fn a_briefing_that_is_filed_in_a_vault_is_no_news_to_the_next() {
     let home = vault("~/writing");
     home.write("writing/Briefings.md", "Mine.\n");
+    brief(&home, "");
     brief(&home, "--to writing/Briefings.md");
+    assert_eq!(changes(&brief(&home, "")).len(), 0);
     assert_eq!(changes(&brief(&home, "--to writing/Briefings.md")).len(), 0);
     let filed = home.read("writing/Briefings.md");
     assert!(filed.starts_with("Mine.\n") && filed.matches("## Jarvis briefing").count() == 2, "{filed}");
+}
+
+#[test]
+fn checkboxes_have_the_cursor_of_to_dos() {
+    let home = vault("~/writing");
+    home.write("writing/New.md", "- [ ] Send the draft");
+    let told = |source| {
+        let briefing = brief(&home, &format!("--only {source}"));
+        (changes(&briefing).len(), each(&briefing["todos"], "name").len())
+    };
+    assert_eq!([told("vaults"), told("vaults,todos"), told("todos")], [(1, 0), (0, 1), (0, 0)]);
 }

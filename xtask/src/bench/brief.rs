@@ -8,10 +8,10 @@ use anyhow::{Context, Result, ensure};
 use jarvis_sys::fs;
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use testkit::Home;
+use testkit::{Home, Ran};
 
 use super::cost::logs;
-use super::{Contender, compare};
+use super::{Contender, compare, let_files_settle};
 
 const MEGABYTES: u32 = 1_000;
 const SESSIONS: usize = 10;
@@ -30,6 +30,9 @@ pub fn run(jarvis: &Path) -> Result<()> {
     for (number, log) in chosen.iter().enumerate() {
         work_in(home, &format!("repository-{number}"), log)?;
     }
+    // Git rereads every file that is as young as its index, which in a repository in use none is.
+    let_files_settle();
+    (0..SESSIONS).for_each(|number| drop(home.git(&format!("repository-{number}"), "status")));
     let is_read =
         |file: &&PathBuf| chosen.iter().any(|log| file == log || file.starts_with(log.with_extension("")));
     let bytes: u64 = all.iter().filter(is_read).filter_map(|file| Some(file.metadata().ok()?.len())).sum();
@@ -66,11 +69,19 @@ pub fn run(jarvis: &Path) -> Result<()> {
     compare(&contenders, ROUNDS)
 }
 
-/// Makes a repository with fresh commits and an edit, and lets a session go on in it now.
+/// Makes an old repository with fresh commits and an edit, and lets a session go on in it now.
 fn work_in(home: &Home, folder: &str, log: &Path) -> Result<()> {
     let files: Vec<_> =
         (0..FILES_IN_A_REPOSITORY).map(|number| format!("part-{}/file-{number}", number % 20)).collect();
     home.repository(folder, &Vec::from_iter(files.iter().map(String::as_str)));
+    let mut backdate = home.command("git", folder);
+    backdate.env("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z").args([
+        "-c",
+        "user.name=T",
+        "-c",
+        "user.email=t@example.com",
+    ]);
+    Ran::of(backdate.args(["commit", "--amend", "--no-edit"]), "").succeeded();
     for file in &files[..5] {
         home.write(&format!("{folder}/{file}"), "changed\n");
         home.commit_all(folder);

@@ -4,11 +4,11 @@ mod reader;
 mod sending;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use jarvis_brief::layout::{Line, Room};
+use jarvis_brief::layout::{Commands, Line, Room};
 use jarvis_brief::{Archive, Briefing, Gathered, Lookup, Request, Source, one_session};
 use jarvis_gate::Permit;
 use jarvis_knowledge::Settings;
-use jarvis_model::{Cost, Destination, Manifest, Problem};
+use jarvis_model::{Cost, Manifest, Problem};
 use jarvis_transcripts::Prices;
 use reader::Reader;
 use schemars::JsonSchema;
@@ -74,16 +74,15 @@ pub struct BriefView {
     /// Set unless it should fit a screen.
     #[serde(skip)]
     room: Option<Room>,
-    /// The command that shows all of it.
     #[serde(skip)]
-    rest: String,
+    commands: Commands,
     #[serde(skip)]
     unkept: Option<(Archive, Gathered)>,
 }
 
 impl BriefView {
     pub fn lines(&self, screen: Room) -> Vec<Line> {
-        self.briefing.lay_out(self.room.unwrap_or(screen), self.room.is_some(), &self.rest)
+        self.briefing.lay_out(self.room.unwrap_or(screen), self.room.is_some(), &self.commands)
     }
 
     /// Returns the warnings that are not among its lines.
@@ -139,18 +138,15 @@ impl Command for Brief {
             ..BriefView::default()
         };
         if self.last {
-            view.briefing = archive
-                .last()
-                .ok_or_else(|| AppError::failed("there has been no briefing yet", "run `jarvis brief`"))?;
+            view.briefing = self.previous(&archive, &reader)?;
         } else {
             let gathered;
-            (view.briefing, gathered) =
-                self.gather(app, &settings, &reader, &archive, destination.as_ref(), &problems)?;
+            (view.briefing, gathered) = self.gather(app, &settings, &reader, &archive, &problems)?;
             view.unkept = gathered
                 .filter(|_| self.moves_cursors() && app.keeps_state())
                 .map(|gathered| (archive, gathered));
         }
-        view.rest = self.rest(app, &view, is_for_model);
+        view.commands = Commands { jarvis: app.invocation(), rest: self.rest(app, &view, is_for_model) };
         if let Some(channel) = channel {
             sending::send(&channel, &view, self.full, permit)?;
             (view.sent_to, view.is_sent) = (vec![channel.name()], true);
@@ -164,13 +160,26 @@ impl Brief {
         !self.peek && self.project.is_none() && self.since.is_none()
     }
 
+    fn previous(&self, archive: &Archive, reader: &Reader) -> Result<Briefing, AppError> {
+        match archive.last() {
+            Some(briefing) if briefing.tells_of_withheld(reader) => Err(AppError::failed(
+                "the last briefing tells of what has since become private",
+                "use --since instead",
+            )),
+            Some(briefing) => Ok(briefing),
+            None if self.to.is_some() => {
+                Err(AppError::failed("this destination has had no briefing yet", "leave out --last"))
+            }
+            None => Err(AppError::failed("there has been no briefing yet", "leave out --last")),
+        }
+    }
+
     fn gather(
         &self,
         app: &App,
         settings: &Settings,
         reader: &Reader,
         archive: &Archive,
-        destination: Option<&Destination>,
         problems: &[Problem],
     ) -> Result<(Briefing, Option<Gathered>), AppError> {
         let now = app.now();
@@ -188,9 +197,6 @@ impl Brief {
             archive,
             projects: &reader.projects(),
             vaults: &settings.brief.vaults,
-            output: destination.and_then(|place| {
-                if let Destination::File(file) = place { Some(file.as_path()) } else { None }
-            }),
             river: settings.brief.river.as_deref(),
             todo_commands: &settings.brief.todo_commands,
             jarvis: &app.invocation(),

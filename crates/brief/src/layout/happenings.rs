@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use jarvis_model::text::{counted, dollars, grouped};
+use jarvis_model::text::{counted, dollars, grouped, many};
 
 use super::Emphasis::{Aside, Heading, Plain};
-use super::parts::{Depth, Part, Row, rank};
+use super::parts::{Depth, HAPPENINGS, Part, Row, rank};
 use crate::Briefing;
 use crate::repos::Repo;
 use crate::sessions::{Session, State};
@@ -15,8 +15,6 @@ use crate::words::{gist, name, some_of, when};
 
 const HEADING: Option<&str> = Some("What happened");
 const TODOS: &str = "to-dos";
-/// A project's first item ranks behind the second blocker and the second move.
-const FIRST_RANK: usize = 15;
 const MAX_TEXT_BYTES: usize = 2_000;
 
 /// One thing that happened: a row, and more about it in order of worth.
@@ -27,7 +25,7 @@ struct Item<'b> {
     more: Vec<Vec<(Depth, Row)>>,
 }
 
-pub fn all(briefing: &Briefing) -> Vec<Part> {
+pub fn all(briefing: &Briefing, jarvis: &str) -> Vec<Part> {
     let sessions = briefing.sessions.iter().map(|session| of_session(session, briefing));
     let vaults = briefing.vaults.iter().map(of_vault);
     let is_vault =
@@ -60,7 +58,7 @@ pub fn all(briefing: &Briefing) -> Vec<Part> {
                 rank,
                 rows: vec![row],
             };
-            parts.push(part(Depth::Item, rank(FIRST_RANK, place), row));
+            parts.push(part(Depth::Item, rank(HAPPENINGS, place), row));
             for (first, run) in more.into_iter().enumerate() {
                 parts.extend(run.into_iter().zip(first..).map(|((depth, row), rank)| part(depth, rank, row)));
             }
@@ -69,7 +67,7 @@ pub fn all(briefing: &Briefing) -> Vec<Part> {
     if briefing.more_sessions > 0 {
         let since = briefing.since.strftime("%Y-%m-%dT%H:%M:%SZ");
         let command = format!(
-            "jarvis brief --since {since} --limit {}",
+            "{jarvis} brief --since {since} --limit {}",
             briefing.sessions.len() + briefing.more_sessions
         );
         let row = Row::new(
@@ -78,7 +76,7 @@ pub fn all(briefing: &Briefing) -> Vec<Part> {
             "",
             "",
         );
-        parts.push(Part::item(HEADING, FIRST_RANK - 1, vec![row]));
+        parts.push(Part::item(HEADING, HAPPENINGS.0 - 1, vec![row]));
     }
     parts
 }
@@ -175,12 +173,19 @@ fn of_session<'b>(session: &'b Session, briefing: &Briefing) -> Item<'b> {
 }
 
 fn of_vault(vault: &Vault) -> Item<'_> {
-    let balance = |added: usize, removed: usize| match (grouped(added as u64), removed) {
-        (added, 0) => format!("+{added} words"),
-        (added, _) => format!("+{added} -{} words", grouped(removed as u64)),
+    let balance = |added: usize, removed: usize| match (added as u64, removed as u64) {
+        (added, 0) => format!("+{}", many(added, "word")),
+        (0, removed) => format!("-{}", many(removed, "word")),
+        (added, removed) => format!("+{} -{} words", grouped(added), grouped(removed)),
     };
-    let title =
-        |note: &Note| Path::new(&note.path).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let title = |note: &Note| {
+        let fate = match note.change {
+            Change::Deleted => " (deleted)",
+            Change::Moved => " (moved)",
+            Change::New | Change::Edited => "",
+        };
+        format!("{}{fate}", Path::new(&note.path).file_stem().unwrap_or_default().display())
+    };
     let mut details = Vec::new();
     for note in &vault.notes {
         let change = match (note.change, &note.moved_from) {
@@ -228,8 +233,11 @@ fn of_repo(repo: &Repo, is_vault: bool) -> Vec<Item<'_>> {
             let id = &commit.id[..commit.id.floor_char_boundary(9)];
             more(Depth::Detail, "", Some(format!("{id} {} ({})", commit.subject, commit.author)))
         });
-        let details =
-            [more(Depth::Detail, "in ", Some(files))].into_iter().chain(commits).flatten().collect();
+        let details = [more(Depth::Detail, "in ", Some(files).filter(|_| repo.file_count > 0))]
+            .into_iter()
+            .chain(commits)
+            .flatten()
+            .collect();
         let row = Row::new(Plain, count + colon, subjects[..subjects.len().min(4)].join("; "), size);
         items.push(Item { project: &repo.project, row, more: vec![details] });
     }
@@ -311,7 +319,7 @@ fn of_todos(briefing: &Briefing) -> Vec<Item<'_>> {
         let rows = known.iter().map(|todo| (Depth::Detail, Row { emphasis: Aside, ..row(todo) }));
         items.push(Item {
             project: TODOS,
-            row: Row::new(Aside, "", format!("{} open from before", known.len()), ""),
+            row: Row::new(Aside, "", format!("{} still open", counted(known.len(), "older to-do")), ""),
             more: vec![rows.collect()],
         });
     }

@@ -9,6 +9,18 @@ use crate::words::{name, when};
 /// A move and its command share a row up to this length.
 const SHORT_MOVE_BYTES: usize = 72;
 
+/// The rank of the first of its kind, and what each further one adds.
+pub type Ladder = (usize, usize);
+const BLOCKERS: Ladder = (1, 3);
+const MOVES: Ladder = (2, 6);
+const WARNINGS: Ladder = (3, 10);
+/// For each project apart, so that all are heard of before any is heard out.
+pub const HAPPENINGS: Ladder = (15, 10);
+
+pub fn rank((first, step): Ladder, place: usize) -> usize {
+    first + step * place
+}
+
 /// Rows that are kept or left out together.
 pub struct Part {
     pub heading: Option<&'static str>,
@@ -54,16 +66,17 @@ impl Part {
     }
 }
 
-/// Each further blocker or move costs as much rank as a further item of every project does.
-pub fn rank(first: usize, place: usize) -> usize {
-    first + 10 * place
-}
-
-pub fn all(briefing: &Briefing) -> Vec<Part> {
+pub fn all(briefing: &Briefing, jarvis: &str) -> Vec<Part> {
     let within = |project: &Option<String>| {
         project.as_deref().map(|project| format!("{}: ", name(project))).unwrap_or_default()
     };
-    let mut parts = vec![Part::item(None, 0, vec![Row::new(Emphasis::Heading, "", headline(briefing), "")])];
+    let blocked = if briefing.blockers.len() > 2 {
+        format!(" {} blocked.", briefing.blockers.len())
+    } else {
+        String::new()
+    };
+    let mut parts =
+        vec![Part::item(None, 0, vec![Row::new(Emphasis::Heading, "", headline(briefing), blocked)])];
     for (place, blocker) in briefing.blockers.iter().enumerate() {
         let still = if blocker.is_repeated { "still blocked " } else { "" };
         let since = if blocker.since == briefing.time {
@@ -72,7 +85,7 @@ pub fn all(briefing: &Briefing) -> Vec<Part> {
             format!(" ({still}since {})", when(blocker.since, briefing.time))
         };
         let row = Row::new(Emphasis::Alert, "", within(&blocker.project) + &blocker.text, since);
-        parts.push(Part::item(Some("Blocked"), rank(1, place), vec![row]));
+        parts.push(Part::item(Some("Blocked"), rank(BLOCKERS, place), vec![row]));
     }
     for (place, step) in briefing.next.iter().enumerate() {
         let (number, text) = (format!("{}. ", place + 1), within(&step.project) + &step.text);
@@ -84,15 +97,15 @@ pub fn all(briefing: &Briefing) -> Vec<Part> {
             Some(command) => vec![Row::new(Emphasis::Plain, number, text, format!("  $ {command}"))],
             None => vec![Row::new(Emphasis::Plain, number, text, "")],
         };
-        parts.push(Part::item(Some("Next"), rank(2, place), rows));
+        parts.push(Part::item(Some("Next"), rank(MOVES, place), rows));
     }
-    parts.extend(happenings::all(briefing));
+    parts.extend(happenings::all(briefing, jarvis));
     parts
 }
 
 pub fn warnings(briefing: &Briefing) -> impl Iterator<Item = Part> {
     let rows = briefing.warnings.iter().map(|warning| Row::new(Emphasis::Aside, "", warning, ""));
-    rows.enumerate().map(|(place, row)| Part::item(Some("Warnings"), rank(3, place), vec![row]))
+    rows.enumerate().map(|(place, row)| Part::item(Some("Warnings"), rank(WARNINGS, place), vec![row]))
 }
 
 fn headline(briefing: &Briefing) -> String {
@@ -120,7 +133,7 @@ fn headline(briefing: &Briefing) -> String {
     let ledger = &briefing.ledger;
     let is_quiet = briefing.repos.is_empty()
         && briefing.vaults.is_empty()
-        && ledger.denials.len() + ledger.handoffs.len() + ledger.failed_checks.len() == 0
+        && ledger.denials.len() + ledger.handoffs.len() == 0
         && briefing.blockers.iter().all(|blocker| blocker.is_repeated);
     let since = when(briefing.since, briefing.time);
     match (told.is_empty(), is_quiet) {

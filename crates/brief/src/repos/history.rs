@@ -25,9 +25,16 @@ pub struct References {
     pub tips: Tips,
     /// The main working tree's tip.
     current: Option<String>,
-    /// Each branch's remote, if it has one.
-    upstreams: BTreeMap<String, String>,
+    branches: BTreeMap<String, Branch>,
     first_remote: Option<String>,
+}
+
+struct Branch {
+    /// When its tip was committed, in Unix seconds.
+    committed: i64,
+    remote: Option<String>,
+    /// Whether its upstream has commits that it lacks.
+    is_behind: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -40,6 +47,9 @@ pub struct Commit {
     pub time: Timestamp,
     #[serde(skip)]
     pub(super) parents: Vec<String>,
+    /// What it changed, if that was asked for.
+    #[serde(skip)]
+    pub(super) files: Vec<String>,
 }
 
 #[derive(Default)]
@@ -52,15 +62,18 @@ pub struct News {
 }
 
 pub fn references(git: &Git, trees: &[(PathBuf, Status)]) -> Result<References, GitError> {
-    let format = "--format=%(refname) %(objectname) %(upstream:remotename)";
+    let format = "--format=%(refname) %(objectname) %(committerdate:unix) %(upstream:trackshort) %(upstream:remotename)";
     let listed = git.text(&["for-each-ref", format, BRANCHES, "refs/remotes/"])?;
     let current = trees.first().and_then(|(_, status)| status.branch.clone());
-    let mut found = References { tips: Tips::new(), current, upstreams: BTreeMap::new(), first_remote: None };
+    let mut found = References { tips: Tips::new(), current, branches: BTreeMap::new(), first_remote: None };
     for line in listed.lines() {
-        let [name, id, remote] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { continue };
+        let [name, id, time, track, remote] = line.splitn(5, ' ').collect::<Vec<_>>()[..] else { continue };
         if let Some(branch) = name.strip_prefix(BRANCHES) {
             found.tips.insert(branch.into(), id.into());
-            found.upstreams.extend((!matches!(remote, "" | ".")).then(|| (branch.into(), remote.into())));
+            let remote = (!matches!(remote, "" | ".")).then(|| remote.into());
+            let facts =
+                Branch { committed: time.parse().unwrap_or(0), remote, is_behind: track.contains('<') };
+            found.branches.insert(branch.into(), facts);
         } else if found.first_remote.as_deref() != Some("origin") {
             found.first_remote = name.split('/').nth(2).map(String::from);
         }
@@ -79,6 +92,7 @@ pub fn since(
     references: &References,
     old: Option<&Tips>,
     time: Timestamp,
+    lists_files: bool,
 ) -> Result<News, GitError> {
     let tips = &references.tips;
     if tips.is_empty() || old == Some(tips) {
@@ -95,7 +109,17 @@ pub fn since(
         ..News::default()
     };
     let by_time = known.is_empty() || !news.rewritten.is_empty();
-    news.commits = log(git, tips.values(), known.values(), by_time.then_some(time))?;
+    // Checking out an old branch for the first time is no news.
+    let is_old = |name: &String| {
+        references.branches.get(name).is_some_and(|branch| branch.committed < time.as_second())
+    };
+    for (name, tip) in tips.iter().filter(|(name, _)| is_old(name)) {
+        known.entry(name.clone()).or_insert_with(|| tip.clone());
+    }
+    if known == *tips {
+        return Ok(news);
+    }
+    news.commits = log(git, tips.values(), known.values(), by_time.then_some(time), lists_files)?;
 
     let graph: HashMap<_, _> =
         news.commits.iter().map(|commit| (commit.id.as_str(), commit.parents.as_slice())).collect();
@@ -125,7 +149,7 @@ pub fn since(
     }
     // A rebase keeps a commit's subject and its author's time.
     if !replaced.is_empty() {
-        let originals = log(git, replaced.into_iter(), tips.values(), None)?;
+        let originals = log(git, replaced.into_iter(), tips.values(), None, false)?;
         let originals: BTreeSet<_> =
             originals.into_iter().map(|commit| (commit.time, commit.subject)).collect();
         news.commits.retain(|commit| !originals.contains(&(commit.time, commit.subject.clone())));
@@ -136,7 +160,8 @@ pub fn since(
 
 /// Returns the branches with commits that are on no remote. A repository without a remote has none.
 pub fn unpushed(git: &Git, references: &References) -> Result<Vec<Unpushed>, GitError> {
-    let Some(usual) = &references.first_remote else { return Ok(Vec::new()) };
+    let tracked = || references.branches.values().find_map(|branch| branch.remote.as_ref());
+    let Some(usual) = references.first_remote.as_ref().or_else(tracked) else { return Ok(Vec::new()) };
     let listed =
         git.text(&["rev-list", "--parents", MAX_COMMITS, "--branches", "--not", "--remotes", "--"])?;
     let graph: HashMap<_, _> =
@@ -148,11 +173,16 @@ pub fn unpushed(git: &Git, references: &References) -> Result<Vec<Unpushed>, Git
                 graph.get(id).filter(|_| reached.insert(id)).into_iter().flat_map(|ids| ids.split(' ')),
             );
         }
-        let remote = references.upstreams.get(branch).unwrap_or(usual).clone();
-        (!reached.is_empty()).then(|| Unpushed { branch: branch.clone(), commits: reached.len(), remote })
+        let Branch { remote, is_behind, .. } = references.branches.get(branch)?;
+        let (remote, is_behind) = (remote.as_ref().unwrap_or(usual).clone(), *is_behind);
+        (!reached.is_empty()).then(|| Unpushed {
+            branch: branch.clone(),
+            commits: reached.len(),
+            remote,
+            is_behind,
+        })
     };
-    let mut unpushed: Vec<_> =
-        references.tips.iter().filter(|(name, _)| !name.starts_with(' ')).filter_map(of_branch).collect();
+    let mut unpushed: Vec<_> = references.tips.iter().filter_map(of_branch).collect();
     unpushed.sort_by_key(|work| Some(&work.branch) != references.current.as_ref());
     Ok(unpushed)
 }
@@ -162,16 +192,28 @@ fn log<'i>(
     wanted: impl Iterator<Item = &'i String>,
     known: impl Iterator<Item = &'i String>,
     since: Option<Timestamp>,
+    lists_files: bool,
 ) -> Result<Vec<Commit>, GitError> {
     let revisions: String =
         wanted.map(|id| format!("{id}\n")).chain(known.map(|id| format!("^{id}\n"))).collect();
     let age = format!("--max-age={}", since.map_or(0, |time| time.as_second().max(0)));
-    let format = "--format=%H%n%P%n%at%n%an%n%s";
-    let output = git.bytes(
-        &["log", "-z", "--encoding=UTF-8", format, MAX_COMMITS, &age, "--stdin"],
-        revisions.as_bytes(),
-    )?;
+    // No name of a file is empty, so two null characters open a commit.
+    let mut arguments = vec![
+        "log",
+        "-z",
+        "--encoding=UTF-8",
+        "--format=%x00%x00%H%n%P%n%at%n%an%n%s",
+        MAX_COMMITS,
+        &age,
+        "--stdin",
+    ];
+    arguments.extend(
+        ["--name-only", "--no-renames", "--root", "--no-ext-diff"].into_iter().filter(|_| lists_files),
+    );
+    let output = git.bytes(&arguments, revisions.as_bytes())?;
     let commit = |record: &str| {
+        let mut fields = record.split('\0').filter(|field| !field.is_empty());
+        let record = fields.next()?;
         let [id, parents, time, author, subject] = record.splitn(5, '\n').collect::<Vec<_>>()[..] else {
             return None;
         };
@@ -185,9 +227,10 @@ fn log<'i>(
                 .and_then(|second| Timestamp::from_second(second).ok())
                 .unwrap_or_default(),
             parents: parents.split_whitespace().map(String::from).collect(),
+            files: fields.map(|file| file.trim_start_matches('\n').into()).collect(),
         })
     };
-    Ok(String::from_utf8_lossy(&output).split_terminator('\0').filter_map(commit).collect())
+    Ok(String::from_utf8_lossy(&output).split("\0\0").filter_map(commit).collect())
 }
 
 /// A renamed file's entry has no name, and is followed by the old and the new one.

@@ -6,6 +6,7 @@ use jarvis_agents::live::{Presence, START_UP_SECONDS};
 use jarvis_sys::path::real;
 use jarvis_transcripts::logs::Log;
 use jarvis_transcripts::sessions::Session;
+use jarvis_transcripts::story::Ending;
 use jiff::Timestamp;
 
 /// Returns how far back a log may have fallen silent, and still be that of a live process.
@@ -59,7 +60,11 @@ pub fn assign(sessions: &[Session], presences: &[Presence]) -> Vec<Option<Presen
                     delay(session).is_some_and(|delay| (0..=START_UP_SECONDS).contains(&delay))
                 };
                 let resumed = free().find(|(_, session)| presence.arguments.contains(&session.id));
-                let fresh = || nearby().filter(is_fresh).min_by_key(|(_, session)| delay(session));
+                // A start is known only to a second or two, within which a short session may have come and gone.
+                let rank = |(_, session): &(usize, &Session)| {
+                    (session.story.ending != Ending::Working, delay(session))
+                };
+                let fresh = || nearby().filter(is_fresh).min_by_key(rank);
                 resumed.or_else(fresh).or_else(|| nearby().next())
             }
         };

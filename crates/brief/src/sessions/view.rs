@@ -81,7 +81,7 @@ pub struct Turn {
 impl State {
     /// A session that is merely open waits too, but holds nothing up.
     pub(super) fn is_blocked(self, has_reason: bool) -> bool {
-        self == Self::Limit || (self == Self::Waiting && has_reason)
+        self == Self::Limit || (matches!(self, Self::Waiting | Self::Interrupted) && has_reason)
     }
 
     pub(super) fn is_under_way(self, has_reason: bool) -> bool {
@@ -108,7 +108,10 @@ impl Session {
     pub(super) fn of(logged: &Logged, live: Option<&Presence>, since: Timestamp, tally: &Tally) -> Self {
         let Logged { id, log, story, calls } = logged;
         let (state, reason) = standing(story, live);
-        let text = |text: Option<&str>| text.filter(|text| !text.is_empty()).map(|text| tally.veiled(text));
+        let folder = story.folders.first().map(Path::new);
+        let text = |text: Option<&str>| {
+            text.filter(|text| !text.is_empty()).map(|text| tally.veiled_in(text, folder))
+        };
         let mut prompts =
             story.turns.iter().map(|turn| turn.prompt.as_str()).filter(|prompt| !prompt.is_empty());
         let (asked, last_asked) = (text(prompts.next()), text(prompts.next_back()));
@@ -117,7 +120,6 @@ impl Session {
             story.turns.iter().map(|turn| turn.prompt.as_str()).find(|prompt| prompt.contains(' '));
         let title = text(story.title())
             .or(text(in_words.filter(|_| asked.as_ref().is_some_and(|asked| asked.starts_with('/')))));
-        let folder = story.folders.first().map(Path::new);
         let mut files: Vec<_> = story.files.iter().collect();
         files.sort_by_key(|(_, time)| Reverse(**time));
         let relative =
@@ -168,10 +170,11 @@ impl Session {
     }
 
     pub(super) fn with_turns(self, logged: &Logged, tally: &Tally) -> Self {
+        let folder = logged.story.folders.first().map(Path::new);
         let turns = logged.story.turns.iter().map(|turn| Turn {
             time: turn.time,
-            prompt: tally.veiled(&turn.prompt),
-            reply: tally.veiled(&turn.reply),
+            prompt: tally.veiled_in(&turn.prompt, folder),
+            reply: tally.veiled_in(&turn.reply, folder),
         });
         Self { turns: turns.collect(), ..self }
     }

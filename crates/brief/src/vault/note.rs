@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use imara_diff::{Algorithm, Diff, InternedInput};
 use jarvis_model::redact;
@@ -10,6 +11,7 @@ use pulldown_cmark::{Event, Options, Parser};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::delivery::{BRIEFING_TITLE, NOTICE_TITLE};
 use crate::words::gist;
 
 const MAX_DIFF_BYTES: usize = 6_000;
@@ -32,6 +34,9 @@ pub struct Note {
     pub ticked: Vec<String>,
     #[serde(skip)]
     pub(super) open_boxes: Vec<OpenBox>,
+    /// For the hash of each line that came or went: its words, and how often it came.
+    #[serde(skip)]
+    whole_lines: HashMap<u64, (usize, isize)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -54,8 +59,28 @@ pub(super) struct OpenBox {
 /// A note's name, and its text before and after.
 pub(super) type Versions = (String, Option<String>, Option<String>);
 
+/// Returns a note with one kind of line end, and without the briefings that Jarvis has filed in it.
 pub(super) fn plain(text: &str) -> String {
-    text.replace("\r\n", "\n").replace('\r', "\n")
+    let (text, mut is_filed) = (text.replace("\r\n", "\n").replace('\r', "\n"), false);
+    let is_own = |line: &&str| {
+        let opens = |title: &&str| line.strip_prefix("## ").is_some_and(|heading| heading.starts_with(title));
+        is_filed = [BRIEFING_TITLE, NOTICE_TITLE].iter().any(opens)
+            || (is_filed && (line.is_empty() || line.starts_with("    ")));
+        !is_filed
+    };
+    text.lines().filter(is_own).collect::<Vec<_>>().join("\n").trim_end().into()
+}
+
+/// Returns the words that were added to and removed from some notes, of which a passage that moved is neither.
+pub(super) fn net_words(notes: &[Note]) -> (usize, usize) {
+    let mut balance = HashMap::new();
+    for (paragraph, (words, times)) in notes.iter().flat_map(|note| &note.whole_lines) {
+        let (added, removed, _) = balance.entry(paragraph).or_insert((0, 0, *words));
+        *(if *times > 0 { added } else { removed }) += times.unsigned_abs();
+    }
+    let moved: usize = balance.values().map(|(added, removed, words)| added.min(removed) * words).sum();
+    let sum = |count: fn(&Note) -> usize| notes.iter().map(count).sum::<usize>().saturating_sub(moved);
+    (sum(|note| note.words_added), sum(|note| note.words_removed))
 }
 
 /// Returns the changes, the largest first. A new note that is mostly a deleted one has moved.
@@ -109,15 +134,18 @@ fn compare(before: &str, after: &str) -> Note {
     let mut input = InternedInput::default();
     input.update_before(old.iter().copied());
     input.update_after(new.iter().copied());
-    let (mut diff, mut balance) = (String::new(), HashMap::new());
+    let (mut diff, mut balance, mut whole_lines) = (String::new(), HashMap::new(), HashMap::new());
     for hunk in Diff::compute(Algorithm::Histogram, &input).hunks() {
         let removed = &old[hunk.before.start as usize..hunk.before.end as usize];
         let added = &new[hunk.after.start as usize..hunk.after.end as usize];
         for (lines, weight) in [(removed, -1_isize), (added, 1)] {
-            lines
-                .iter()
-                .flat_map(|line| words(line))
-                .for_each(|word| *balance.entry(word).or_insert(0) += weight);
+            for line in lines {
+                let count = words(line)
+                    .map(|word| *balance.entry(word).or_insert(0) += weight)
+                    .fold(0, |count, ()| count + 1);
+                let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(line);
+                whole_lines.entry(hash).or_insert((count, 0)).1 += weight;
+            }
         }
         if diff.len() <= MAX_DIFF_BYTES {
             write_hunk(removed, added, &mut diff);
@@ -128,6 +156,7 @@ fn compare(before: &str, after: &str) -> Note {
     let was_open: HashSet<_> = was.iter().filter(|(_, _, is_done)| !is_done).map(|(text, ..)| text).collect();
     let (done, open): (Vec<_>, Vec<_>) = now.into_iter().partition(|(_, _, is_done)| *is_done);
     Note {
+        whole_lines,
         words_added: count(1),
         words_removed: count(-1),
         diff: clip(diff.trim_end(), MAX_DIFF_BYTES).into(),
@@ -227,6 +256,16 @@ mod tests {
         let told: Vec<_> =
             notes.iter().map(|note| (note.change, note.moved_from.as_deref(), note.words_added)).collect();
         assert_eq!(told, [(Change::Moved, Some("old.md"), 2)]);
+    }
+
+    #[test]
+    fn splitting_a_chapter_writes_no_word() {
+        let text = |text: &str| Some(text.to_owned());
+        let halves = vec![
+            ("1.md".into(), text("One two.\nThree four."), text("One two.")),
+            ("2.md".into(), None, text("Three four.\nFive.")),
+        ];
+        assert_eq!(net_words(&compare_all(halves)), (1, 0));
     }
 
     proptest! {

@@ -10,7 +10,7 @@ use crate::e2e::rig::world::World;
 const SESSIONS: &str = "019b04ae finished 1, 019c8a4c finished 0, 019c8a4d finished 0, 019c8a70 interrupted 0, \
     019c8bfe finished 0, 03eb5929 finished 0, 256ba646 finished 0, 258c7280 finished 26, 29ccd257 finished 0, \
     2b4ed4c0 finished 0, 326189cf finished 1, 5c0375b4 finished 1, 71c9afe9 finished 1, 7acd37a8 finished 11, \
-    94604a7b finished 0, b45ad5d8 finished 1, cbc0f75b finished 1, ef958aa1 finished 6, f0a689a6 finished 1, \
+    94604a7b finished 0, b45ad5d8 finished 1, cbc0f75b finished 1, ef958aa1 finished 3, f0a689a6 finished 1, \
     gemini_s finished 0";
 
 pub fn compare(world: &mut World) -> Result<()> {

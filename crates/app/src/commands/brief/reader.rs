@@ -76,6 +76,9 @@ impl<'a> Reader<'a> {
             focus,
             has_matched: Cell::new(false),
         };
+        if let Some(problem) = is_outward.then(|| reader.outlook.broken_policy()).flatten() {
+            return Err(AppError::failed(format!("what is private cannot be told: {problem}"), problem.cure));
+        }
         match reader.focus {
             Some(Focus::Scope(scope)) if reader.is_project_withheld(scope.id()) => Err(AppError::failed(
                 format!("`{}` is a personal scope", scope.id()),
@@ -121,7 +124,9 @@ impl Places for Reader<'_> {
     }
 
     fn project_named(&self, name: &str) -> Option<String> {
-        self.outlook.scopes.get(name.trim_start_matches('#')).map(|scope| scope.id().into())
+        // `health.doctor` and `#health/doctor` are parts of `health`.
+        let (scopes, name) = (self.outlook.scopes, name.trim_start_matches(['#', '+', '@']));
+        scopes.get(name).or_else(|| scopes.get(name.split(['.', '/']).next()?)).map(|scope| scope.id().into())
     }
 
     fn is_outward(&self) -> bool {

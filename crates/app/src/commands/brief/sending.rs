@@ -3,13 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
-use jarvis_brief::delivery::{Channel, DeliveryError};
+use jarvis_brief::delivery::{BRIEFING_TITLE, Channel, DeliveryError, NOTICE_TITLE};
 use jarvis_brief::layout::joined;
 use jarvis_brief::{Archive, Waiting, waiting};
 use jarvis_gate::Permit;
 use jarvis_knowledge::Settings;
 use jarvis_model::{Destination, Secret, Webhook, WebhookForm};
 use jarvis_net::NetError;
+use jarvis_sys::path::fold;
 use jiff::tz::TimeZone;
 
 use super::{Brief, BriefView, Reader};
@@ -33,7 +34,9 @@ pub(super) fn destination(text: &str, app: &App, settings: &Settings) -> Result<
         None if url.contains("://") => {
             Ok(Destination::Webhook(Webhook { form, url: Secret::Given(url.into()), token: None }))
         }
-        None if text.contains(['/', '\\', '.']) => Ok(Destination::File(app.world.resolve(Path::new(text)))),
+        None if text.contains(['/', '\\', '.']) => {
+            Ok(Destination::File(fold(&app.world.resolve(Path::new(text)))))
+        }
         None => {
             let fault = Settings::load(&app.base).1.into_iter().find(|problem| problem.is_error());
             let known: Vec<_> = named.keys().map(String::as_str).chain(["desktop"]).collect();
@@ -77,8 +80,8 @@ pub(super) fn send(
     _permit: Permit,
 ) -> Result<(), AppError> {
     let time = TimeZone::system().to_datetime(view.briefing.time).strftime("%Y-%m-%d %H:%M");
-    let text = joined(&view.briefing.lay_out(channel.room(), is_full, &view.rest));
-    channel.send(&format!("Jarvis briefing, {time}"), &text).map_err(unsent)
+    let text = joined(&view.briefing.lay_out(channel.room(), is_full, &view.commands));
+    channel.send(&format!("{BRIEFING_TITLE}, {time}"), &text).map_err(unsent)
 }
 
 fn unsent(error: DeliveryError) -> AppError {
@@ -141,7 +144,7 @@ fn tell(
         let lines: Vec<_> =
             pending.iter().filter(|call| new.contains(&&key(call))).map(Waiting::notice).collect();
         let text = format!("{}\nAnswer with `{} approve`.", lines.join("\n"), app.invocation());
-        channel.send("Jarvis needs your yes", &text).map_err(unsent)
+        channel.send(NOTICE_TITLE, &text).map_err(unsent)
     };
     let told = Archive::new(&app.base.state(), &reader.name)
         .announce(&Vec::from_iter(pending.iter().map(key)), send)?;

@@ -18,7 +18,7 @@ use crate::terminal::Terminal;
 
 const ABOUT: &str =
     "Jarvis gives coding agents the rules for the work at hand, and stops what they must not do.";
-const HELP_GROUPS: [(&str, &[&str]); 7] = [
+const HELP_GROUPS: [(&str, &[&str]); 8] = [
     ("Set up", &["init", "module", "connect", "disconnect", "doctor", "sync"]),
     ("Rules", &["project", "rule", "context", "lint", "verify"]),
     ("What context costs", &["budget", "import", "export", "cost"]),
@@ -28,6 +28,7 @@ const HELP_GROUPS: [(&str, &[&str]); 7] = [
     ),
     ("The gate", &["explain", "approve", "reject", "stop", "resume", "log"]),
     ("What happened since you last looked", &["brief"]),
+    ("Delegated work", &["sandbox"]),
     ("Plumbing", &["hook", "mcp", "completions", "statusline"]),
 ];
 /// The first words that several commands share.
@@ -108,7 +109,7 @@ fn run_command<C: Command<View: Render>>(
         view.render(&mut page);
         terminal.print(&page)?;
     }
-    let code = if view.is_finding() { ExitCode::FAILURE } else { ExitCode::SUCCESS };
+    let code = ExitCode::from(view.exit_code());
     if let Some(warning) = view.arrived() {
         let mut page = Page::new(&world.home);
         page.warn(&warning);

@@ -17,6 +17,10 @@ static CANCELLED: AtomicBool = AtomicBool::new(false);
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().collect();
+    #[cfg(unix)]
+    if arguments.get(1).is_some_and(|argument| argument == jarvis_app::sandbox::KEEPER_ARGUMENT) {
+        return jarvis_app::sandbox::keeper::keep().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
     // The hook runs before every tool call, so it does not wait for the command line's parser.
     match hook::Invocation::parse(&arguments) {
         Some(invocation) => invocation.run(),

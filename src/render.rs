@@ -21,6 +21,7 @@ mod progress;
 mod project;
 mod role;
 mod rule;
+mod sandbox;
 mod search;
 mod skill;
 mod status;

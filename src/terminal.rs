@@ -4,6 +4,8 @@ use std::io::{self, IsTerminal, Read, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use anstream::stream::{AsLockedWrite, RawStream};
+use jarvis_app::sandbox::Streams;
 use jarvis_app::{AppError, Dialogue, Proposal};
 use serde::Serialize;
 use serde_json::json;
@@ -93,6 +95,19 @@ impl Dialogue for Terminal {
         let mut page = blank_page();
         page.styled(Tone::Faint, message);
         eprint(page.text());
+    }
+
+    fn streams(&self) -> Option<Streams> {
+        // An escape sequence could make a terminal type or copy something, while a pipe must get every byte.
+        fn guarded<S: RawStream + AsLockedWrite + Send + 'static>(stream: S) -> Box<dyn Write + Send> {
+            if stream.is_terminal() { Box::new(anstream::StripStream::new(stream)) } else { Box::new(stream) }
+        }
+        Some(Streams {
+            input: if io::stdin().is_terminal() { Box::new(io::empty()) } else { Box::new(io::stdin()) },
+            output: guarded(io::stdout()),
+            errors: guarded(io::stderr()),
+        })
+        .filter(|_| !self.json)
     }
 
     fn piped_input(&self, limit: u64) -> Vec<u8> {

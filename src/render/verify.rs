@@ -1,6 +1,6 @@
 use jarvis_app::commands::Verified;
-use jarvis_model::CheckStatus;
 use jarvis_model::text::counted;
+use jarvis_model::{Backend, CheckStatus};
 
 use super::Render;
 use crate::page::{Page, Tone};
@@ -50,7 +50,12 @@ impl Render for Verified {
                 counted(self.changed.len(), "changed file")
             ),
         };
-        page.blank().line(format!("{subject}: {counts}."));
+        let place = match self.sandbox {
+            Some(Backend::None) => ", UNCONFINED".into(),
+            Some(backend) => format!(", in the sandbox ({})", backend.name()),
+            None => String::new(),
+        };
+        page.blank().line(format!("{subject}{place}: {counts}."));
         if !self.problems.is_empty() {
             page.styled(Tone::Bad, "This is no pass: a file that may hold further checks has an error.");
         }

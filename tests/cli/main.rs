@@ -29,6 +29,7 @@ mod projects;
 mod repository;
 mod roles;
 mod rules;
+mod sandbox;
 mod search;
 mod skills;
 mod stop;

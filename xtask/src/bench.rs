@@ -4,6 +4,7 @@ mod brief;
 mod cost;
 mod hook;
 mod rules;
+mod sandbox;
 mod search;
 
 use std::process::{Command, ExitCode, Stdio};
@@ -31,6 +32,8 @@ enum Benchmark {
     Search,
     /// `brief` on a gigabyte of transcripts and ten repositories.
     Brief,
+    /// `true` in the sandbox, beside bare bubblewrap and srt.
+    Sandbox,
 }
 
 /// One thing to time. It is given the round's number, and returns a command that is ready to start.
@@ -56,6 +59,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             Benchmark::Rules => rules::run(&jarvis)?,
             Benchmark::Cost => cost::run(&jarvis)?,
             Benchmark::Brief => brief::run(&jarvis)?,
+            Benchmark::Sandbox => sandbox::run(&jarvis)?,
             Benchmark::Search => search::run(&jarvis)?,
         }
     }

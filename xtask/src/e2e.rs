@@ -8,6 +8,8 @@ mod guard;
 mod import;
 mod memory;
 mod rig;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod skills;
 
 use std::process::ExitCode;
@@ -48,6 +50,9 @@ enum Suite {
     Skills,
     /// `/jarvis` in those agents, their live and ended sessions, and public transcripts.
     Brief,
+    /// One contract against bubblewrap, the microVM and srt, as root and as an ordinary user, and real builds.
+    #[cfg(target_os = "linux")]
+    Sandbox,
 }
 
 /// One scenario, ready to run.
@@ -69,6 +74,8 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             Suite::Budget => rig.cases("budget", budget::QUICK, budget::OTHERS),
             Suite::Skills => rig.cases("skills", skills::QUICK, skills::OTHERS),
             Suite::Brief => rig.cases("brief", brief::QUICK, brief::OTHERS),
+            #[cfg(target_os = "linux")]
+            Suite::Sandbox => sandbox::cases()?,
             Suite::Cost => rig.cases("cost", cost::QUICK, cost::OTHERS),
             Suite::Memory => rig.cases("memory", memory::QUICK, memory::OTHERS),
         });

@@ -5,6 +5,7 @@ mod bench;
 mod e2e;
 mod npm;
 mod shared;
+mod srt;
 
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Stdio};

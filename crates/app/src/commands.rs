@@ -22,6 +22,7 @@ mod progress;
 mod project;
 mod role;
 mod rule;
+mod sandbox;
 mod search;
 mod skill;
 mod status;
@@ -57,6 +58,7 @@ pub use role::{RoleList, RoleShow, RoleSync, RoleView, Roles, RolesSynced};
 pub use rule::{
     Enforcement, RuleAdd, RuleChanged, RuleList, RuleOverride, RuleRemove, RuleShow, RuleView, Rules, Shown,
 };
+pub use sandbox::{GuestBuilt, RunInSandbox, SandboxSetup, Sandboxed};
 pub use search::*;
 pub use skill::*;
 pub use status::{Status, StatusView};

@@ -1,5 +1,6 @@
 //! How a command talks to the person who runs it.
 
+use jarvis_sandbox::Streams;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -17,6 +18,11 @@ pub trait Dialogue {
     fn confirm(&self, proposal: &Proposal) -> Result<(), AppError>;
 
     fn progress(&self, message: &str);
+
+    /// Returns the streams that another program's input and output can flow through, if the front end has any.
+    fn streams(&self) -> Option<Streams> {
+        None
+    }
 
     /// Returns what was piped to the command, up to `limit` bytes.
     fn piped_input(&self, _limit: u64) -> Vec<u8> {

@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use jarvis_agents::ConnectError;
 use jarvis_gate::Refusal;
 use jarvis_knowledge::KnowledgeError;
+use jarvis_sandbox::SandboxError;
 use jarvis_store::StoreError;
 use jarvis_sys::git::GitError;
 
@@ -23,6 +24,8 @@ pub enum AppError {
     Connect(#[from] ConnectError),
     #[error(transparent)]
     Store(#[from] StoreError),
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
     #[error(transparent)]
     Git(#[from] GitError),
     #[error(transparent)]
@@ -48,6 +51,7 @@ impl AppError {
                 Some("this needs leave to write there; an agent's sandbox may be what withholds it".into())
             }
             Self::Knowledge(error) => error.hint(),
+            Self::Sandbox(error) => Some(error.cure().into()),
             Self::Connect(error) => Some(error.hint()),
             Self::Declined | Self::Store(_) | Self::Git(_) | Self::Io(_) => None,
         }

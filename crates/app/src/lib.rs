@@ -5,6 +5,7 @@
 
 mod app;
 pub mod commands;
+mod confinement;
 mod dialogue;
 mod error;
 mod handoff_readers;
@@ -23,5 +24,6 @@ pub use dialogue::{Dialogue, Proposal};
 pub use error::AppError;
 pub use jarvis_brief::layout;
 pub use jarvis_knowledge::{Kind, ModuleFileOutcome, ModuleState, Origin, Saved};
+pub use jarvis_sandbox as sandbox;
 pub use table::{Command, Declaration, MANIFESTS, View, declarations, execute};
 pub use tool_call::execute_for_agent;

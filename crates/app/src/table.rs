@@ -40,6 +40,10 @@ pub trait View: Serialize + JsonSchema {
         false
     }
 
+    fn exit_code(&self) -> u8 {
+        self.is_finding().into()
+    }
+
     /// Does what must wait until the result has reached its reader, and returns a warning if that fails.
     fn arrived(self) -> Option<String>
     where
@@ -108,6 +112,8 @@ macro_rules! with_commands {
             Resume,
             Log,
             Brief,
+            RunInSandbox,
+            SandboxSetup,
             Statusline
         ]
     };

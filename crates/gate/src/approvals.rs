@@ -71,7 +71,9 @@ impl Gate<'_> {
                 )
             }
         };
-        let safe_path = "a person can read and approve it with `jarvis project trust`".into();
+        let safe_path =
+            "use `jarvis verify --sandbox`, or a person can read and approve it with `jarvis project trust`"
+                .into();
         Some(Refusal {
             objection: Objection { rule: UNTRUSTED_COMMAND.into(), reason, safe_path },
             kind: RefusalKind::Ask(None),

@@ -12,7 +12,7 @@ mod tests;
 
 pub use answers::{Answered, Extent, Reply};
 use approvals::Cleared;
-use jarvis_model::{Action, CheckStatus, Deed, Entry, Happening, Leave, Objection, Ticket, Verdict};
+use jarvis_model::{Action, CheckStatus, Deed, Digest, Entry, Happening, Leave, Objection, Ticket, Verdict};
 use jarvis_store::Store;
 use jiff::Timestamp;
 pub use rulebook::{BROKEN_POLICY, Chain, HiddenScope, Rulebook};
@@ -102,6 +102,24 @@ impl Gate<'_> {
     pub fn conclude_check(&self, permit: Permit, rules: Vec<String>, status: CheckStatus) {
         let key = format!("{}c", permit.entry.key);
         self.record(&Entry { key, happening: Happening::Check { rules, status }, ..permit.entry });
+    }
+
+    /// Records that the sandbox's proxy turned away the command that a permit was for.
+    pub fn note_egress(&self, permit: &Permit, target: &str, objection: Objection) {
+        let (rules, verdict) = (vec![objection.rule.clone()], Verdict::Deny(objection));
+        self.record(&Entry {
+            key: format!("{}{}", permit.entry.key, Digest::of([target]).short()),
+            time: self.now,
+            summary: format!("connect to {target}"),
+            happening: Happening::Decision {
+                tool: "sandbox".into(),
+                verdict,
+                rules,
+                leave: None,
+                approval: None,
+            },
+            ..permit.entry.clone()
+        });
     }
 
     /// Returns the outcome, and every rule that fired.

@@ -129,7 +129,8 @@ impl Rulebook {
             let mut words = run.jarvis_words();
             command.name.split(' ').all(|expected| words.next() == Some(expected))
         };
-        let Some(command) = self.commands.iter().find(is_run) else {
+        let Some(command) = self.commands.iter().filter(is_run).max_by_key(|command| command.name.len())
+        else {
             // The server runs whichever command is piped to it.
             let is_unknown = run.jarvis_words().next() == Some("mcp")
                 || run.jarvis_words().take(2).any(|word| word.contains(['$', '`', '{']));

@@ -35,6 +35,21 @@ impl AllowedHosts {
         canonical(host).is_some_and(|host| self.0.iter().any(|allowed| allowed.covers(&host, port)))
     }
 
+    /// Returns whether an address itself is listed, for this port or without one.
+    pub fn lists_address(&self, address: IpAddr, port: u16) -> bool {
+        let name = address.to_canonical().to_string();
+        self.0
+            .iter()
+            .any(|allowed| allowed.name == name && allowed.port.is_none_or(|allowed| allowed == port))
+    }
+
+    /// Returns the entries for a port of this machine's own loopback.
+    pub fn local_ports(&self) -> Vec<(&str, u16)> {
+        let local =
+            self.0.iter().filter(|allowed| matches!(&*allowed.name, "127.0.0.1" | "::1" | "localhost"));
+        local.filter_map(|allowed| Some((allowed.name.as_str(), allowed.port?))).collect()
+    }
+
     /// Returns the entry that would allow a host and nothing else.
     pub fn entry_for(host: &str, port: u16) -> String {
         let host = host.trim_matches(['[', ']']);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use jarvis_model::toml_reader::{Reader, Value, is_misspelling};
-use jarvis_model::{Effects, Problem, ToolCall};
+use jarvis_model::{Effects, Problem, SandboxRules, ToolCall};
 use serde::{Deserialize, Serialize};
 use toml::de::DeTable;
 
@@ -11,7 +11,8 @@ use crate::built_in::{self, BUILT_INS};
 use crate::call::{Place, effects};
 use crate::command_pattern::CommandPattern;
 
-pub(crate) const KEYS: [&str; 6] = ["private", "read_only", "write_once", "commands", "relax", "mode"];
+pub(crate) const KEYS: [&str; 7] =
+    ["private", "read_only", "write_once", "commands", "relax", "mode", "sandbox"];
 pub(crate) const RULE_KEYS: [&str; 8] =
     ["id", "program", "args", "verdict", "reason", "safe_path", "match", "no_match"];
 
@@ -26,6 +27,7 @@ pub struct PolicyFile {
     pub(crate) commands: Vec<CommandRule>,
     pub(crate) relax: Vec<String>,
     pub(crate) mode: Option<Mode>,
+    pub sandbox: SandboxRules,
     /// The keys that weaken the guard, each with its line.
     loosening: Vec<(String, usize)>,
 }
@@ -66,7 +68,7 @@ impl PolicyFile {
             Ok(opened) => opened,
             Err(problem) => return (None, vec![problem]),
         };
-        let [private, read_only, write_once, commands, relax, mode] = reader.fields(&table, KEYS);
+        let [private, read_only, write_once, commands, relax, mode, sandbox] = reader.fields(&table, KEYS);
         refuse_lost_keys(&reader, &table);
         let modes = [("enforce", Mode::Enforce), ("log", Mode::Log), ("off", Mode::Off)];
         let mut policy = Self {
@@ -76,10 +78,12 @@ impl PolicyFile {
             commands: rules(&reader, commands),
             relax: reader.list(relax).into_iter().filter_map(|id| relaxed(&reader, id)).collect(),
             mode: mode.and_then(|mode| choice(&reader, mode, &modes)),
+            sandbox: reader.table(sandbox).map(|table| sandbox_rules(&reader, table)).unwrap_or_default(),
             loosening: Vec::new(),
         };
         let loosening = [
             ("relax", relax.filter(|_| !policy.relax.is_empty())),
+            ("sandbox", sandbox.filter(|_| policy.sandbox.opens_anything())),
             ("mode", mode.filter(|_| policy.mode != Some(Mode::Enforce))),
         ];
         policy.loosening.extend(
@@ -148,6 +152,21 @@ fn refuse_lost_keys(reader: &Reader, table: &DeTable) {
     }
 }
 
+fn sandbox_rules<'a>(reader: &Reader<'a>, table: &DeTable<'a>) -> SandboxRules {
+    refuse_strays(reader, table, "`[sandbox]`", "move it above `[sandbox]`");
+    SandboxRules::read(reader, table)
+}
+
+/// TOML gives a key to the table above it, so a path listed after one would silently protect nothing.
+fn refuse_strays(reader: &Reader, table: &DeTable, place: &str, cure: &str) {
+    for (key, value) in table {
+        let key = key.get_ref().to_lowercase().replace('-', "_");
+        if KEYS.contains(&key.as_str()) {
+            reader.reject(value, format!("`{key}` is inside {place}"), cure);
+        }
+    }
+}
+
 impl CommandRule {
     pub fn matches(&self, effects: &Effects) -> bool {
         effects.runs.iter().any(|run| self.pattern.occurs_in(run))
@@ -205,18 +224,7 @@ fn rule<'a>(reader: &Reader<'a>, item: &Value<'a>) -> Option<CommandRule> {
         );
         return None;
     };
-    // TOML gives a key to the table above it, so a path listed after a rule would silently protect nothing.
-    for (key, value) in table {
-        let key = key.get_ref().to_lowercase().replace('-', "_");
-        if KEYS.contains(&key.as_str()) {
-            reader.reject(
-                value,
-                format!("`{key}` is inside a command rule"),
-                "move it above the first `[[commands]]`",
-            );
-            return None;
-        }
-    }
+    refuse_strays(reader, table, "a command rule", "move it above the first `[[commands]]`");
     let [id, program, args, verdict, reason, safe_path, matching, others] = reader.fields(table, RULE_KEYS);
     let required = |value: Option<&Value>, key: &str, sample: &str| {
         let is_blank = |value: &Value| value.get_ref().as_str().is_some_and(|text| text.trim().is_empty());

@@ -26,3 +26,4 @@ pub use built_in::{BUILT_INS, BuiltIn};
 pub use call::{Place, effects};
 pub use file::PolicyFile;
 pub use policy::{Judgement, Layer, Policy, Setting};
+pub use secrets::is_credential;

@@ -160,6 +160,18 @@ impl Policy {
         self.is_private(path) || self.enforced.has_private_below(path) || self.watched.has_private_below(path)
     }
 
+    /// Returns whether an absolute path is at or under a read-only one.
+    pub fn is_read_only(&self, path: &Path) -> bool {
+        self.enforced.is_read_only(path)
+    }
+
+    /// Returns whether a walk from a folder could come to a private or read-only path.
+    pub fn protects_below(&self, folder: &Path) -> bool {
+        self.enforced.has_private_below(folder)
+            || self.watched.has_private_below(folder)
+            || self.enforced.has_read_only_below(folder)
+    }
+
     fn mode_of_built_in(&self, id: &str, usual: Mode) -> Mode {
         match built_in::find(id) {
             Some(rule) if rule.is_fixed => Mode::Enforce,

@@ -1,5 +1,6 @@
 //! The JSON Schema of `policy.toml`, for editors. It has the usual spellings, and the reader takes more.
 
+use jarvis_model::{PRESETS, SandboxRules};
 use schemars::{Schema, json_schema};
 use serde_json::{Value, json};
 
@@ -27,6 +28,25 @@ impl PolicyFile {
                 "no_match": list("Commands that the rule must not match.", &text),
             },
         });
+        let number = |description: &str| json!({"description": description, "type": "integer", "minimum": 1});
+        let mirrors: Value = SandboxRules::MIRRORED.iter().map(|name| (*name, text.clone())).collect();
+        let sandbox = json!({
+            "description": "What `jarvis sandbox` lets in, and its limits.",
+            "type": "object",
+            "additionalProperties": false,
+            "properties": {
+                "presets": list("The package registries that may be reached.", &json!({"enum": PRESETS.map(|(name, _)| name)})),
+                "hosts": list("Further hosts: a name, *.name or an address, each perhaps with :PORT.", &text),
+                "mirrors": {"description": "URLs that stand in for registries.", "type": "object", "additionalProperties": false, "properties": mirrors},
+                "ca": list("Files of further certificates to trust.", &text),
+                "variables": list("Variables that keep their values.", &text),
+                "set": {"description": "Variables to set.", "type": "object", "additionalProperties": {"type": "string"}},
+                "files": list("Files and folders that may be read although they would be masked, or lie outside.", &text),
+                "timeout_seconds": number("How long a command may run."),
+                "output_mb": number("How much it may print."),
+                "memory_mb": number("How much memory all its processes may hold."),
+            },
+        });
         json_schema!({
             "$schema": "https://json-schema.org/draft/2020-12/schema",
             "title": "Jarvis policy.toml",
@@ -39,6 +59,7 @@ impl PolicyFile {
                 "commands": {"description": "Rules by program and arguments.", "type": "array", "items": rule},
                 "relax": list("The built-in rules to switch off in this scope and below.", &json!({"enum": relaxable})),
                 "mode": {"description": "Whether verdicts stop calls, are only logged, or are not made.", "enum": ["enforce", "log", "off"]},
+                "sandbox": sandbox,
             },
         })
     }
@@ -56,5 +77,6 @@ mod tests {
             |table: &Value| table["properties"].as_object().unwrap().keys().cloned().collect::<Vec<_>>();
         assert_eq!(keys(&schema), KEYS);
         assert_eq!(keys(&schema["properties"]["commands"]["items"]), RULE_KEYS);
+        assert_eq!(keys(&schema["properties"]["sandbox"]), SandboxRules::KEYS);
     }
 }

@@ -126,6 +126,11 @@ pub fn set_executable(path: &Path, executable: bool) -> io::Result<()> {
     Ok(())
 }
 
+/// Creates a temporary folder, which goes when the result is dropped.
+pub fn scratch_folder() -> io::Result<tempfile::TempDir> {
+    tempfile::Builder::new().prefix("jarvis-").tempdir()
+}
+
 /// Creates a folder, and any missing parents, that only its owner can enter.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     let mut builder = std::fs::DirBuilder::new();

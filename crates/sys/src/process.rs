@@ -1,16 +1,17 @@
 //! Starting other programs.
 
 mod table;
+mod tail;
 
-use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::io::{self, Read, Write};
-use std::process::{ChildStdin, ChildStdout, Command, ExitStatus, Output, Stdio};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::process::{ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus, Output, Stdio};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use process_wrap::std::{ChildWrapper, CommandWrap};
 pub use table::Running;
+pub use tail::Tail;
 
 const POLL: Duration = Duration::from_millis(5);
 /// How long to wait for output from a process that left its tree and still holds the pipe.
@@ -74,6 +75,10 @@ impl Tree {
         self.0.stdout().take()
     }
 
+    pub fn take_stderr(&mut self) -> Option<ChildStderr> {
+        self.0.stderr().take()
+    }
+
     /// Waits for the first process to end, then ends whatever is left of the tree.
     pub fn finish(mut self, timeout: Duration, is_cancelled: impl Fn() -> bool) -> io::Result<Ending> {
         let started = Instant::now();
@@ -108,23 +113,12 @@ pub fn run_bounded(
     let (mut reader, writer) = io::pipe()?;
     command.stdout(writer.try_clone()?).stderr(writer);
     let tree = Tree::spawn(command)?;
-    let tail = Arc::new(Mutex::new(VecDeque::new()));
-    let (drained, wait_for_drain) = mpsc::channel();
-    let shared = Arc::clone(&tail);
-    std::thread::spawn(move || {
-        let mut chunk = [0; 8192];
-        while let Ok(length @ 1..) = reader.read(&mut chunk) {
-            let mut tail = shared.lock().unwrap_or_else(PoisonError::into_inner);
-            tail.extend(&chunk[..length]);
-            let excess = tail.len().saturating_sub(keep);
-            tail.drain(..excess);
-        }
-        drained.send(())
-    });
+    let (tail, (drained, wait_for_drain)) = (Tail::new(keep), mpsc::channel());
+    let mut shared = tail.clone();
+    std::thread::spawn(move || drained.send(io::copy(&mut reader, &mut shared)));
     let ending = tree.finish(timeout, is_cancelled)?;
     let _ = wait_for_drain.recv_timeout(DRAIN);
-    let mut tail = tail.lock().unwrap_or_else(PoisonError::into_inner);
-    Ok((ending, String::from_utf8_lossy(tail.make_contiguous()).into_owned()))
+    Ok((ending, tail.text()))
 }
 
 /// Returns the standard output of a command that succeeds within `timeout` and prints at most `limit` bytes.

@@ -14,7 +14,7 @@ use crate::{App, AppError, Command, Dialogue, View};
 
 const MAX_LISTED: usize = 5;
 
-/// Check the base and each connection, and name the cure for what is wrong.
+/// Check the base, each connection and the sandbox, and name the cure for what is wrong.
 #[derive(Debug, clap::Args, Serialize, Deserialize, JsonSchema)]
 pub struct Doctor {}
 
@@ -26,7 +26,7 @@ pub struct Diagnosis {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Finding {
-    /// `base`, `skills`, or an agent's name.
+    /// `base`, `skills`, `sandbox`, or an agent's name.
     pub subject: String,
     pub health: Health,
     /// A stable name for this kind of finding.
@@ -53,7 +53,7 @@ impl Command for Doctor {
     const MANIFEST: Manifest = Manifest { cost: Cost::Slow, ..shows("doctor") };
     type View = Diagnosis;
 
-    fn run(self, app: &App, _: &dyn Dialogue, _: Permit) -> Result<Diagnosis, AppError> {
+    fn run(self, app: &App, _: &dyn Dialogue, permit: Permit) -> Result<Diagnosis, AppError> {
         let mut findings = examine_base(app);
         if app.store.is_stopped(None) {
             let message = "everything is stopped, so agents' tool calls fail".into();
@@ -62,6 +62,7 @@ impl Command for Doctor {
         findings.extend(examine_agents(app, &Agent::ALL));
         findings.extend(super::skill::examine_placements(app));
         findings.extend(second_memory(app));
+        findings.extend((!app.store.is_stopped(None)).then(|| super::sandbox::examine(app, &permit)));
         Ok(Diagnosis { ok: findings.iter().all(|finding| finding.health != Health::Error), findings })
     }
 }

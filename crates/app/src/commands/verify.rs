@@ -1,5 +1,6 @@
 //! `jarvis verify`.
 
+mod execution;
 mod skill;
 
 use std::collections::{BTreeSet, HashMap};
@@ -10,19 +11,18 @@ use std::time::Duration;
 use jarvis_gate::{Permit, RefusalKind};
 use jarvis_knowledge::{Item, Library, Location};
 use jarvis_model::{
-    Action, Actor, Cancellation, CheckStatus, Cost, Deed, Digest, Manifest, Problem, Risk, ToolCall, redact,
+    Action, Actor, Backend, Cancellation, CheckStatus, Cost, Deed, Digest, Manifest, Problem, Risk, ToolCall,
+    redact,
 };
 use jarvis_sys::git::{Checkout, Git};
-use jarvis_sys::process::{Ending, run_bounded, shell};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::trust::needed_grant;
 use crate::rulebook::Standpoint;
 use crate::table::shows;
-use crate::{App, AppError, Command, Dialogue, View};
+use crate::{App, AppError, Command, Dialogue, View, confinement};
 
-const MAX_EVIDENCE_BYTES: usize = 4_000;
 /// Set for a check, so that one that calls `jarvis verify` does not start itself for ever.
 const INSIDE_CHECK: &str = "JARVIS_INSIDE_CHECK";
 /// Tells a skill's check where its scripts are.
@@ -41,6 +41,9 @@ pub struct Verify {
     /// Run this skill's checks instead
     #[arg(long, value_name = "NAME", conflicts_with_all = ["since", "topics"])]
     pub skill: Option<String>,
+    /// Run the checks in the sandbox, where they need no trust
+    #[arg(long)]
+    pub sandbox: bool,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -51,6 +54,8 @@ pub struct Verified {
     pub changed: Vec<String>,
     /// The skill that was asked for. Its steps then stand in `rules`.
     pub skill: Option<String>,
+    /// The back end that the checks ran in, if a sandbox was asked for. `none` is no isolation.
+    pub sandbox: Option<Backend>,
     pub rules: Vec<VerifiedRule>,
     /// Errors in rule files, whose checks may therefore be missing here.
     pub problems: Vec<Problem>,
@@ -99,6 +104,9 @@ impl Command for Verify {
             here: here.clone(),
             timeout: settings.check_timeout,
             skill_folder: None,
+            sandbox: (self.sandbox || settings.verify_in_sandbox)
+                .then(|| confinement::backend(None, &settings))
+                .transpose()?,
         };
         if let Some(name) = &self.skill {
             return runner.verify_skill(name);
@@ -130,7 +138,7 @@ impl Command for Verify {
         let problems: Vec<_> = problems.into_iter().filter(Problem::is_error).collect();
         let ok = problems.is_empty()
             && rules.iter().all(|rule| rule.status == CheckStatus::Met || !rule.has_check());
-        Ok(Verified { ok, changed, skill: None, rules, problems })
+        Ok(Verified { ok, changed, skill: None, sandbox: runner.sandbox, rules, problems })
     }
 }
 
@@ -186,6 +194,7 @@ struct Runner<'a, 'b> {
     here: Location<'b>,
     timeout: Duration,
     skill_folder: Option<PathBuf>,
+    sandbox: Option<Backend>,
 }
 
 #[derive(Clone)]
@@ -241,9 +250,14 @@ impl Runner<'_, '_> {
         let place = self.library.scopes.locate(folder);
         let gathered = Standpoint { origin: &self.here, ..Standpoint::at(self.library, &place, &effects) }
             .gather(self.app, self.library);
+        let is_confined = self.sandbox.is_some_and(|backend| backend != Backend::None);
         let action = Action {
             actor: Actor::CommandLine,
-            deed: Deed::Check { command, effects: &effects, needs_grant: needs_grant.as_ref() },
+            deed: Deed::Check {
+                command,
+                effects: &effects,
+                needs_grant: needs_grant.as_ref().filter(|_| !is_confined),
+            },
             folder,
             project: self.here.project(),
             realm: &gathered.realm,
@@ -270,43 +284,6 @@ impl Runner<'_, '_> {
         }
         gate.conclude_check(permit, rules.into(), outcome.status);
         outcome
-    }
-
-    fn execute(&self, _: &Permit, command: &str, folder: &Path) -> Outcome {
-        let mut process = shell(command);
-        process
-            .current_dir(folder)
-            .env(INSIDE_CHECK, "1")
-            .envs(self.skill_folder.iter().map(|own| (SKILL_FOLDER, own)));
-        let is_cancelled =
-            || self.app.world.cancelled.load(Ordering::Relaxed) || self.app.store.is_stopped(None);
-        let (ending, output) = match run_bounded(process, self.timeout, MAX_EVIDENCE_BYTES, is_cancelled) {
-            Ok(finished) => finished,
-            Err(error) => {
-                return Outcome::not_run(format!("it could not start in {}: {error}", folder.display()));
-            }
-        };
-        let exit_code = if let Ending::Exited(status) = ending { status.code() } else { None };
-        let (status, how) = match (ending, exit_code) {
-            (Ending::Exited(_), Some(0)) => (CheckStatus::Met, "exit 0".into()),
-            // These are the shell's own codes for a program that is missing or cannot be started.
-            (Ending::Exited(_), Some(code @ (126 | 127))) => {
-                (CheckStatus::NotRun, format!("its program could not start (exit {code})"))
-            }
-            (Ending::Exited(_), Some(code)) => (CheckStatus::NotMet, format!("exit {code}")),
-            (Ending::Exited(status), None) => (CheckStatus::NotMet, status.to_string()),
-            (Ending::TimedOut, _) => (
-                CheckStatus::NotRun,
-                format!("it did not finish in {} s (`check_timeout_seconds`)", self.timeout.as_secs()),
-            ),
-            (Ending::Cancelled, _) if self.app.store.is_stopped(None) => {
-                (CheckStatus::NotRun, "it was ended by `jarvis stop`".into())
-            }
-            (Ending::Cancelled, _) => (CheckStatus::NotRun, "it was interrupted".into()),
-        };
-        let cut =
-            if output.len() >= MAX_EVIDENCE_BYTES { "(only the end of the output is kept)\n" } else { "" };
-        Outcome { status, exit_code, evidence: format!("{how}\n{cut}{}", redact(&output)).trim_end().into() }
     }
 }
 

@@ -50,7 +50,15 @@ impl Protected {
     }
 
     pub fn has_private_below(&self, folder: &Path) -> bool {
-        self.private.below(&real(folder), &mut Lister::default()).is_some()
+        !self.private.is_empty() && self.private.below(&real(folder), &mut Lister::default()).is_some()
+    }
+
+    pub fn is_read_only(&self, path: &Path) -> bool {
+        self.read_only.holding(path).is_some()
+    }
+
+    pub fn has_read_only_below(&self, folder: &Path) -> bool {
+        self.read_only.below(folder, &mut Lister::default()).is_some()
     }
 
     pub fn findings(&self, effects: &Effects, site: &Site) -> Vec<Finding> {

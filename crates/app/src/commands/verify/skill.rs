@@ -32,6 +32,13 @@ impl Runner<'_, '_> {
         }
         let ok = problems.is_empty()
             && rules.iter().all(|rule| rule.status == CheckStatus::Met || !rule.has_check());
-        Ok(Verified { ok, changed: Vec::new(), skill: Some(skill.name), rules, problems })
+        Ok(Verified {
+            ok,
+            changed: Vec::new(),
+            skill: Some(skill.name),
+            sandbox: self.sandbox,
+            rules,
+            problems,
+        })
     }
 }

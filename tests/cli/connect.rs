@@ -61,7 +61,7 @@ fn doctor_names_the_cure_for_each_fault() {
     home.write("shop/.claude/settings.local.json", r#"{"autoMemoryEnabled": false}"#);
     home.jarvis("", "sync --offline").succeeded();
     home.jarvis("", "connect claude --yes").succeeded();
-    assert_eq!(each(&home.json("shop", "doctor")["findings"], "code"), ["base", "connected"]);
+    assert_eq!(each(&home.json("shop", "doctor")["findings"], "code"), ["base", "connected", "no-sandbox"]);
 
     let connected = home.read(SETTINGS);
     let faults = || {

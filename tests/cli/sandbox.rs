@@ -34,7 +34,28 @@ fn with_no_sandbox_nothing_runs() {
     let home = shop();
     let all = ["", "--backend srt", "--backend microvm", "--backend none"]
         .map(|option| home.transcript("shop", &format!("sandbox {option} -- touch ran")));
-    insta::assert_snapshot!(all.concat(), @"");
+    insta::assert_snapshot!(all.concat(), @r#"
+    exit 1
+    --- stderr
+    error: bubblewrap is not installed, and Jarvis runs nothing without a sandbox
+
+    hint: install the package `bubblewrap`
+    exit 1
+    --- stderr
+    error: srt is not installed, and Jarvis runs nothing without a sandbox
+
+    hint: run `npm install --global @anthropic-ai/sandbox-runtime`
+    exit 1
+    --- stderr
+    error: the microVM has not been set up
+
+    hint: run `jarvis sandbox setup`
+    exit 1
+    --- stderr
+    error: running without a sandbox takes a setting
+
+    hint: if you mean it, put sandbox = "none" in the settings
+    "#);
     home.write(".jarvis/projects/shop/rules/shop.md", rule("SHOP-001", "- Check: `touch ran`"));
     home.write("shop/README.md", "changed");
     assert_eq!(
@@ -47,7 +68,13 @@ fn with_no_sandbox_nothing_runs() {
 #[test]
 fn running_unconfined_is_marked_on_every_result() {
     let home = unconfined();
-    insta::assert_snapshot!(home.transcript("shop", "sandbox -- sh -c 'echo out; echo err >&2; exit 3'"), @"");
+    insta::assert_snapshot!(home.transcript("shop", "sandbox -- sh -c 'echo out; echo err >&2; exit 3'"), @r#"
+    exit 3
+    out
+    --- stderr
+    err
+    warning: this ran UNCONFINED, with no sandbox, because the settings say sandbox = "none"
+    "#);
     let result = home.jarvis("shop", "sandbox --json -- sh -c 'echo $0' --json").json();
     assert_eq!((&result["confined"], &result["stdout"]), (&json!(false), &json!("--json\n")));
 
@@ -161,7 +188,9 @@ fn nothing_that_a_command_leaves_in_the_worktree_widens_the_next_sandbox() {
 fn a_submodule_is_a_worktree_and_its_pointer_is_read_only_in_its_parent() {
     let home = shop();
     home.repository("library", &["a"]);
-    home.git("shop", "-c protocol.file.allow=always submodule add --quiet ../library web/library");
+    home.write("shop/.git/modules/web/keep", "");
+    home.git("shop", "clone --quiet --separate-git-dir .git/modules/web/library ../library web/library");
+    home.git("shop/web/library", "config core.worktree ../../../../web/library");
     assert!(mounts(&home, "shop/web/library").contains("--ro-bind\n~/shop/.git/modules/web/library\n"));
     assert!(mounts(&home, "shop").contains("\n~/shop/web/library/.git\n"));
 }

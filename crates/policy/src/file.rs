@@ -78,7 +78,10 @@ impl PolicyFile {
             commands: rules(&reader, commands),
             relax: reader.list(relax).into_iter().filter_map(|id| relaxed(&reader, id)).collect(),
             mode: mode.and_then(|mode| choice(&reader, mode, &modes)),
-            sandbox: reader.table(sandbox).map(|table| sandbox_rules(&reader, table)).unwrap_or_default(),
+            sandbox: reader
+                .table(sandbox)
+                .and_then(|table| sandbox_rules(&reader, table))
+                .unwrap_or_default(),
             loosening: Vec::new(),
         };
         let loosening = [
@@ -152,19 +155,17 @@ fn refuse_lost_keys(reader: &Reader, table: &DeTable) {
     }
 }
 
-fn sandbox_rules<'a>(reader: &Reader<'a>, table: &DeTable<'a>) -> SandboxRules {
-    refuse_strays(reader, table, "`[sandbox]`", "move it above `[sandbox]`");
-    SandboxRules::read(reader, table)
+fn sandbox_rules<'a>(reader: &Reader<'a>, table: &DeTable<'a>) -> Option<SandboxRules> {
+    refuse_strays(reader, table, "`[sandbox]`", "move it above `[sandbox]`")?;
+    Some(SandboxRules::read(reader, table))
 }
 
 /// TOML gives a key to the table above it, so a path listed after one would silently protect nothing.
-fn refuse_strays(reader: &Reader, table: &DeTable, place: &str, cure: &str) {
-    for (key, value) in table {
-        let key = key.get_ref().to_lowercase().replace('-', "_");
-        if KEYS.contains(&key.as_str()) {
-            reader.reject(value, format!("`{key}` is inside {place}"), cure);
-        }
-    }
+fn refuse_strays(reader: &Reader, table: &DeTable, place: &str, cure: &str) -> Option<()> {
+    let mut keys = table.iter().map(|(key, value)| (key.get_ref().to_lowercase().replace('-', "_"), value));
+    let Some((key, value)) = keys.find(|(key, _)| KEYS.contains(&key.as_str())) else { return Some(()) };
+    reader.reject(value, format!("`{key}` is inside {place}"), cure);
+    None
 }
 
 impl CommandRule {
@@ -224,7 +225,7 @@ fn rule<'a>(reader: &Reader<'a>, item: &Value<'a>) -> Option<CommandRule> {
         );
         return None;
     };
-    refuse_strays(reader, table, "a command rule", "move it above the first `[[commands]]`");
+    refuse_strays(reader, table, "a command rule", "move it above the first `[[commands]]`")?;
     let [id, program, args, verdict, reason, safe_path, matching, others] = reader.fields(table, RULE_KEYS);
     let required = |value: Option<&Value>, key: &str, sample: &str| {
         let is_blank = |value: &Value| value.get_ref().as_str().is_some_and(|text| text.trim().is_empty());

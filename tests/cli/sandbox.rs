@@ -116,6 +116,10 @@ fn the_base_lets_things_in_and_a_repository_only_tightens() {
 #[test]
 fn a_mistake_in_a_policy_is_named_and_runs_nothing() {
     let home = unconfined();
+    home.write(".jarvis/core/policy.toml", "[sandbox]\nfiles = ['.env']\ntimeout = 1");
+    assert!(home.jarvis("shop", "sandbox -- sh -c :").exited(0).stderr.contains("policy.toml:3: "));
+    home.write(".jarvis/core/policy.toml", "[sandbox]\nfiles = ['.env']");
+    home.jarvis("shop", "sandbox -- sh -c :").exited(0);
     for (line, message) in [
         ("presets = ['pip']", "there is no preset `pip`"),
         ("hosts = ['https://example.com']", "this is not a host"),
@@ -193,4 +197,32 @@ fn a_submodule_is_a_worktree_and_its_pointer_is_read_only_in_its_parent() {
     home.git("shop/web/library", "config core.worktree ../../../../web/library");
     assert!(mounts(&home, "shop/web/library").contains("--ro-bind\n~/shop/.git/modules/web/library\n"));
     assert!(mounts(&home, "shop").contains("\n~/shop/web/library/.git\n"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn tokens_in_gits_files_and_other_peoples_work_are_shielded() {
+    let home = shop();
+    home.git("shop", "worktree add --quiet nested");
+    home.git("shop", "remote add origin https://me:dummy@r.test/a");
+    home.write("shop/.git/logs/refs/heads/old", "0 1 A <a@r.test> 1 +0000\tpull https://me:dummy@r.test/a\n");
+    home.write("shop/.venv/pip.conf", "index-url = https://me:dummy@r.test");
+    home.write("shop/.env~", "A=dummy");
+    let told = mounts(&home, "shop");
+    for place in [".git", ".git/logs"] {
+        assert!(told.contains(&format!("--tmpfs\n~/shop/{place}\n")), "{place}: {told}");
+    }
+    for place in [".git/objects", ".git/config", ".venv/pip.conf", ".env~", "nested"] {
+        let option = told.split(&format!("\n~/shop/{place}\n")).next().unwrap().lines().rev().nth(1);
+        assert!(option.unwrap().starts_with("--ro-bind"), "{place}: {told}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn output_that_is_lost_is_no_success() {
+    let home = unconfined();
+    let mut line = home.jarvis_command("shop", "sandbox -- sh -c 'echo lost'");
+    let ran = line.stdout(std::fs::File::create("/dev/full").unwrap()).output().unwrap();
+    assert!(ran.status.code() == Some(1) && String::from_utf8_lossy(&ran.stderr).contains("output was lost"));
 }

@@ -31,12 +31,16 @@ pub(crate) struct Confinement<'a> {
     /// A folder that the command may read wherever it lies.
     pub lent: Option<PathBuf>,
     pub state: PathBuf,
+    /// What the policies that widen it say in vain.
+    pub warnings: Vec<String>,
     policy: Policy,
     hidden: Vec<PathBuf>,
     folder: PathBuf,
     project: String,
     /// Where a host would be allowed.
     policy_file: PathBuf,
+    /// Where that file's relative paths start.
+    policy_root: PathBuf,
 }
 
 /// Returns the back end that was asked for, or else that of the settings. Only they can do without a sandbox.
@@ -65,17 +69,20 @@ impl<'a> Confinement<'a> {
     ) -> Result<Self, AppError> {
         let (scopes, home) = (library.scopes, &app.world.home);
         let worktree = worktree_of(&here.path, home);
-        let (mut rules, mut tightening) = (SandboxRules::default(), Vec::new());
+        let (mut rules, mut tightening, mut warnings) = (SandboxRules::default(), Vec::new(), Vec::new());
         for found in policy_files::bearing_on(app, scopes, here, &[], &[&worktree]) {
-            let Some(policy) = found.policy else {
-                let problem = found.problems.into_iter().find(|problem| problem.is_error());
-                let (message, cure) =
-                    problem.map(|problem| (problem.to_string(), problem.cure)).unwrap_or_default();
+            // A last good version would let in what has since been revoked, and show what has since been made private.
+            if let Some(problem) = found.problems.iter().find(|problem| problem.is_error()) {
+                let message = problem.to_string().replace(policy_files::LAST_GOOD_HOLDS, "");
                 return Err(AppError::failed(
                     format!("what a sandbox must hide cannot be told: {message}"),
-                    cure,
+                    problem.cure.clone(),
                 ));
-            };
+            }
+            let Some(policy) = found.policy else { continue };
+            if found.in_chain && !found.from_repository {
+                warnings.extend(found.problems.iter().map(|problem| format!("{problem}; {}", problem.cure)));
+            }
             // Only this worktree counts for a relative path: another's may hold a link that a command made.
             let start =
                 found.anchors.iter().find(|anchor| anchor.starts_with(&worktree)).unwrap_or(&worktree);
@@ -117,6 +124,8 @@ impl<'a> Confinement<'a> {
             folder: here.path.clone(),
             project: here.project().map_or_else(repository, String::from),
             policy_file: here.scope.folder.join("policy.toml"),
+            policy_root: here.root_of(here.scope).map_or(worktree.clone(), PathBuf::from),
+            warnings,
         })
     }
 
@@ -175,6 +184,8 @@ impl<'a> Confinement<'a> {
             folder,
             project: String::new(),
             policy_file: scopes.core().folder.join("policy.toml"),
+            policy_root: PathBuf::new(),
+            warnings: Vec::new(),
         };
         let said = Tail::new(500);
         match confinement.run(
@@ -211,10 +222,19 @@ impl<'a> Confinement<'a> {
 
     /// Returns what a failure may be due to, if anything was masked.
     pub fn masking(&self, masked: &[PathBuf]) -> Option<String> {
+        let worktree = worktree_of(&self.folder, &self.app.world.home);
+        let is_withheld = |path: &PathBuf| {
+            self.policy.is_private(path) || self.hidden.iter().any(|hidden| path.starts_with(hidden))
+        };
         let names: Vec<_> = masked
             .iter()
             .filter(|path| !path.iter().any(|part| part == ".git"))
-            .map(|path| path.to_string_lossy())
+            .map(|path| worktree.join(path))
+            .filter(|path| !is_withheld(path))
+            .map(|path| {
+                path.strip_prefix(&self.policy_root)
+                    .map_or_else(|_| self.app.short(&path), |inner| inner.display().to_string())
+            })
             .collect();
         let listed = jarvis_model::text::clip(&names.join(", "), 200).into_owned();
         (!names.is_empty()).then(|| format!("the sandbox masked {listed}; if a test needs such a file, list it in `files` under [sandbox] in {}", self.app.short(&self.policy_file)))

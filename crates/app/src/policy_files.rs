@@ -12,6 +12,7 @@ use jarvis_sys::last_good::LastGood;
 use crate::App;
 
 const POLICY_FILE: &str = "policy.toml";
+pub(crate) const LAST_GOOD_HOLDS: &str = " (the last good version of this policy holds meanwhile)";
 
 pub(crate) struct Found {
     pub file: PathBuf,
@@ -101,7 +102,7 @@ fn read(file: &Path, last_good: &LastGood) -> (Option<PolicyFile>, Vec<Problem>)
     let earlier = last_good.recall(file).and_then(|text| PolicyFile::parse(&text, file).0);
     if let Some(first) = problems.iter_mut().find(|problem| problem.is_error()).filter(|_| earlier.is_some())
     {
-        first.message += " (the last good version of this policy holds meanwhile)";
+        first.message += LAST_GOOD_HOLDS;
     }
     (earlier, problems)
 }

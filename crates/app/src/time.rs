@@ -10,7 +10,7 @@ pub(crate) fn duration(text: &str) -> Result<SignedDuration, AppError> {
     let span = text.trim().to_lowercase().parse::<Span>().ok();
     let duration = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
     duration.filter(SignedDuration::is_positive).ok_or_else(|| {
-        AppError::misuse(format!("`{text}` is not a length of time"), "write it as in 30m, 2h or 7d")
+        AppError::misuse(format!("`{text}` is not a length of time"), "write it as in 90s, 30m, 2h or 7d")
     })
 }
 

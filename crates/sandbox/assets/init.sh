@@ -11,6 +11,7 @@ for module in /modules/*; do
   [ ! -f "$module" ] || insmod "$module"
 done
 ip link set lo up
+hostname localhost
 
 options=trans=virtio,version=9p2000.L,msize=512000,access=any
 mount -t 9p -o "$options,ro,cache=loose" still /root

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use jarvis_sys::fs::read_text;
-use jarvis_sys::path::real;
+use jarvis_sys::path::{expand, real};
 
 use crate::job::Job;
 use crate::view::View;
@@ -62,7 +62,7 @@ const TRUSTED: [&str; 7] = [
 ];
 const SYSTEM_BUNDLES: [&str; 3] =
     ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
-const MAX_BUNDLE_BYTES: u64 = 2 << 20;
+const MAX_FILE_BYTES: u64 = 2 << 20;
 
 /// The folders that are the command's own, as it sees them.
 pub struct Folders {
@@ -96,7 +96,12 @@ pub fn job(sandbox: &Sandbox, view: &View, folders: &Folders) -> Result<Job, San
     if let Some(bundle) = certificates(sandbox, folders, &mut files)? {
         TRUSTED.iter().for_each(|name| set(name, text(&bundle)));
     }
-    // Written every time, so that what one command puts there does not steer the next.
+    if let Some(ignored) = ignored_everywhere(sandbox) {
+        let [list, settings] = ["gitignore", "gitconfig"].map(|name| folders.provided.join(name));
+        set("GIT_CONFIG_SYSTEM", text(&settings));
+        files.extend([(settings, format!("[core]\nexcludesfile = {}\n", list.display())), (list, ignored)]);
+    }
+    // Written every time, so that a mirror that has left the policy is gone.
     let mut cargo = String::new();
     for (registry, url) in &sandbox.rules.mirrors {
         match registry.as_str() {
@@ -133,6 +138,20 @@ pub fn job(sandbox: &Sandbox, view: &View, folders: &Folders) -> Result<Job, San
     })
 }
 
+/// Returns the user's own list of what git ignores, without which `git clean` would take those files.
+fn ignored_everywhere(sandbox: &Sandbox) -> Option<String> {
+    let moved = sandbox.variables.get("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty());
+    let folder = moved.map_or_else(|| sandbox.home.join(".config"), PathBuf::from).join("git");
+    let named = [sandbox.home.join(".gitconfig"), folder.join("config")].iter().find_map(|file| {
+        read_text(file, MAX_FILE_BYTES).ok()?.lines().rev().find_map(|line| {
+            let (_, path) =
+                line.split_once('=').filter(|(key, _)| key.trim().eq_ignore_ascii_case("excludesfile"))?;
+            Some(expand(path.trim().trim_matches('"'), sandbox.home, sandbox.home))
+        })
+    });
+    read_text(&named.unwrap_or_else(|| folder.join("ignore")), MAX_FILE_BYTES).ok()
+}
+
 /// Returns the file with all that the system, the user's variables and the policy trust.
 fn certificates(
     sandbox: &Sandbox,
@@ -158,7 +177,7 @@ fn certificates(
                 "`ca` names files of certificates in PEM form",
             )
         };
-        let text = read_text(file, MAX_BUNDLE_BYTES).map_err(|error| unusable(error.to_string()))?;
+        let text = read_text(file, MAX_FILE_BYTES).map_err(|error| unusable(error.to_string()))?;
         // The same file may hold the authority's private key.
         let (begin, end, before) = ("-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----", bundle.len());
         let bodies = text.split(begin).skip(1).filter_map(|rest| rest.split_once(end));

@@ -69,6 +69,8 @@ fn run(
         command.uid(guest.user).gid(guest.group);
     }
     for (file, text) in &job.files {
+        // An earlier command may have left a folder in its place.
+        let _ = fs_err::remove_dir_all(file);
         jarvis_sys::fs::replace_derived(file, text)?;
         fs_err::set_permissions(file, std::os::unix::fs::PermissionsExt::from_mode(0o644))?;
     }

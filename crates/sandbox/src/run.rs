@@ -58,7 +58,7 @@ enum News {
     Said(Message),
     Refused(Refusal),
     /// One of the command's two outputs has been passed on to its end.
-    Drained,
+    Drained(io::Result<()>),
     /// The back end's processes have let go of the channel.
     Closed(io::Result<()>),
 }
@@ -69,7 +69,7 @@ struct Watch<'w> {
     is_cancelled: &'w dyn Fn() -> bool,
     refused: &'w dyn Fn(&Refusal),
     refusals: Vec<Refusal>,
-    drained: usize,
+    drained: Vec<io::Result<()>>,
     closed: Option<io::Result<()>>,
 }
 
@@ -111,10 +111,7 @@ impl Sandbox<'_> {
         })?;
         for (receiver, sink) in [(output.1, printed), (errors.1, complained)] {
             let (meter, tell) = (meter.clone(), tell.clone());
-            thread::Builder::new().spawn(move || {
-                let _ = meter.pass_on(receiver, sink);
-                tell.send(News::Drained)
-            })?;
+            thread::Builder::new().spawn(move || tell.send(News::Drained(meter.pass_on(receiver, sink))))?;
         }
         let (listener, hosts) = (channel.clone(), Arc::new(self.rules.hosts.clone()));
         thread::Builder::new().spawn(move || listen(&listener, from_keeper, &hosts, &tell))?;
@@ -126,7 +123,8 @@ impl Sandbox<'_> {
             io::copy(&mut console, &mut io::sink())
         })?;
 
-        let mut watch = Watch { news, is_cancelled, refused, refusals: Vec::new(), drained: 0, closed: None };
+        let mut watch =
+            Watch { news, is_cancelled, refused, refusals: Vec::new(), drained: Vec::new(), closed: None };
         let end = watch.until_the_end(self.limits.time, &meter);
         channel.hang_up();
         if end.is_ok() || watch.closed.is_none() {
@@ -139,9 +137,24 @@ impl Sandbox<'_> {
         })?;
         // A reader that is only slow gets all of a finished command's output.
         let patience = if ending == Ending::Exited { Duration::MAX } else { PARTING_TIME };
-        watch.wait(patience, |watch| watch.drained == 2 || (watch.is_cancelled)());
-        let (ending, code) =
-            if meter.is_spent.load(Ordering::Relaxed) { (Ending::OutputLimit, None) } else { (ending, code) };
+        watch.wait(patience, |watch| watch.drained.len() == 2 || (watch.is_cancelled)());
+        let (ending, code) = match ending {
+            _ if meter.is_spent.load(Ordering::Relaxed) => (Ending::OutputLimit, None),
+            Ending::Exited if watch.drained.len() < 2 => (Ending::Cancelled, None),
+            _ => (ending, code),
+        };
+        // A reader such as `head` may leave early. Any other loss must not pass for the command's success.
+        let lost = watch
+            .drained
+            .into_iter()
+            .filter_map(Result::err)
+            .find(|error| error.kind() != io::ErrorKind::BrokenPipe);
+        if let Some(error) = lost.filter(|_| ending == Ending::Exited) {
+            return Err(SandboxError::failed(
+                format!("the command's output was lost: {error}"),
+                "send it to a place with room, and run it again",
+            ));
+        }
         Ok(Outcome { ending, code, refused: watch.refusals, masked })
     }
 }
@@ -208,7 +221,7 @@ impl Watch<'_> {
                 self.refusals.push(refusal);
             }
             News::Refused(_) => {}
-            News::Drained => self.drained += 1,
+            News::Drained(outcome) => self.drained.push(outcome),
             News::Closed(outcome) => self.closed = Some(outcome),
         }
         None

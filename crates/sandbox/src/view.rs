@@ -1,11 +1,13 @@
 //! Which of the host's files a sandbox sees, and how. Whatever is not named here does not exist for it.
 
+mod git_settings;
 mod masks;
 mod repository;
 mod survey;
+mod tokens;
 mod toolchains;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use jarvis_sys::git::Checkout;
@@ -50,6 +52,8 @@ pub struct View {
     pub repository: Option<PathBuf>,
     /// In this order a folder comes before what is in it, and so can be covered by that.
     pub places: BTreeMap<PathBuf, Access>,
+    /// Read-only folders whose entries are all among the places, so that a back end can put them together anew.
+    pub itemised: BTreeSet<PathBuf>,
     /// Where its programs are.
     pub search_path: Vec<PathBuf>,
 }
@@ -95,7 +99,13 @@ impl View {
             return Err(SandboxError::failed(message, "change to a project's folder"));
         }
         let search_path = search_path(sandbox.variables, &worktree);
-        let mut view = Self { worktree, repository: None, places: BTreeMap::new(), search_path };
+        let mut view = Self {
+            worktree,
+            repository: None,
+            places: BTreeMap::new(),
+            itemised: BTreeSet::new(),
+            search_path,
+        };
         view.add_system();
         for folder in toolchains::find(sandbox, &view) {
             view.show(&folder, sandbox);

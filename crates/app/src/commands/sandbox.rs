@@ -22,7 +22,10 @@ const MAX_KEPT_BYTES: usize = 1 << 20;
 /// Run a command that can change only this worktree, sees no credentials, and reaches only allowed hosts.
 #[derive(Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[command(subcommand_negates_reqs = true)]
+#[command(
+    subcommand_negates_reqs = true,
+    override_usage = "jarvis sandbox [OPTIONS] -- <COMMAND>...\n       jarvis sandbox setup [OPTIONS]"
+)]
 pub struct RunInSandbox {
     /// The kind of sandbox [default: the settings', or bubblewrap on Linux and srt on macOS]
     #[arg(long, value_parser = backend_parser(), ignore_case = true)]
@@ -124,7 +127,7 @@ impl Command for RunInSandbox {
             stderr: stderr.text(),
             refused: outcome.refused,
             masked: outcome.masked,
-            remarks: remarks.into_iter().flatten().collect(),
+            remarks: remarks.into_iter().flatten().chain(confinement.warnings).collect(),
         })
     }
 }

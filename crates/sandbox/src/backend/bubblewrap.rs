@@ -100,7 +100,7 @@ impl Bubblewrap {
         for (path, access) in &view.places {
             let place = below(root, path);
             let is_exposed = path.starts_with(&view.worktree) && *path != view.worktree;
-            match access {
+            match if view.itemised.contains(path) { &Access::Hidden } else { access } {
                 Access::Link(target) => self.add("--symlink", target, &place),
                 Access::ReadOnly | Access::Writable if is_exposed => {
                     let file = self.pass(opened(path)?)?;

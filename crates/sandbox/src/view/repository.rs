@@ -6,7 +6,8 @@ use jarvis_sys::fs::read_text;
 use jarvis_sys::git::Checkout;
 use jarvis_sys::path::real;
 
-use super::{Access, Mask, View, masks};
+use super::tokens::without_logins;
+use super::{Access, Mask, View, git_settings, masks};
 use crate::{Sandbox, SandboxError};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -62,19 +63,25 @@ pub fn freeze(view: &mut View, path: &Path) {
 
 fn mask_below(view: &mut View, folder: &Path, depth: usize) {
     let is_git = folder.join("HEAD").exists();
-    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+    let entries: Vec<_> = std::fs::read_dir(folder).into_iter().flatten().flatten().collect();
+    let mut holds_token = false;
+    for entry in &entries {
         let (path, Ok(kind)) = (entry.path(), entry.file_type()) else { continue };
         let name = entry.file_name().to_string_lossy().to_lowercase();
         let emptied = Some(Mask { text: String::new(), is_needed: true });
         let mask = match name.as_str() {
             _ if kind.is_symlink() => None,
+            "logs" if is_git && kind.is_dir() => {
+                view.places.extend(logs_a_login(&path).then(|| (path.clone(), Access::Hidden)));
+                None
+            }
             _ if kind.is_dir() => {
                 if depth < MAX_DEPTH && (!is_git || matches!(&*name, "modules" | "worktrees")) {
                     mask_below(view, &path, depth + 1);
                 }
                 None
             }
-            "config" | "config.worktree" => masks::of_git_config(&path),
+            "config" | "config.worktree" => git_settings::mask(&path),
             "fetch_head" => masks::of_settings(&path),
             // Copies of the settings, files that they include, stored logins, and the socket of a file monitor.
             _ if name.contains("config")
@@ -86,6 +93,30 @@ fn mask_below(view: &mut View, folder: &Path, depth: usize) {
             }
             _ => None,
         };
+        holds_token |= name.starts_with("config") && mask.as_ref().is_some_and(|mask| mask.is_needed);
         view.places.extend(mask.map(|mask| (path, Access::Masked(mask))));
     }
+    // Git saves its settings by renaming a new file into place, which would shed a mask that is mounted on the old one.
+    if holds_token {
+        view.itemised.insert(folder.into());
+        let lasting = entries
+            .iter()
+            .map(std::fs::DirEntry::path)
+            .filter(|path| path.extension().is_none_or(|end| end != "lock"));
+        for path in lasting.chain([folder.into()]) {
+            let access = path.read_link().map_or(Access::ReadOnly, Access::Link);
+            view.places.entry(path).or_insert(access);
+        }
+    }
+}
+
+/// A reflog quotes the command line of `git pull` and `git fetch`.
+fn logs_a_login(folder: &Path) -> bool {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| match entry.file_type() {
+        Ok(kind) if kind.is_dir() => logs_a_login(&entry.path()),
+        Ok(kind) if kind.is_file() => {
+            read_text(&entry.path(), MAX_FILE_BYTES).map_or(true, |text| without_logins(&text) != text)
+        }
+        _ => false,
+    })
 }

@@ -4,6 +4,7 @@ use std::fs::FileType;
 use std::path::{Path, PathBuf};
 
 use jarvis_policy::is_credential;
+use jarvis_sys::git::Checkout;
 use jarvis_sys::path::real;
 
 use super::{Access, Mask, View, masks, repository};
@@ -72,6 +73,10 @@ fn walk(view: &mut View, start: Visit, sandbox: &Sandbox) {
                 view.places.insert(path, cover(kind));
             } else if name == ".git" && seeks_credentials && !kind.is_symlink() {
                 repository::freeze(view, &path);
+                // Another worktree of this repository is someone else's work.
+                if Checkout::at(&folder).is_some_and(|inner| Some(inner.common) == view.repository) {
+                    view.places.entry(folder.clone()).or_insert(Access::ReadOnly);
+                }
             } else if seeks_credentials && let Some((target, access)) = secret(view, &path, kind, sandbox) {
                 view.places.insert(target, access);
             } else if !kind.is_symlink() {
@@ -82,6 +87,11 @@ fn walk(view: &mut View, start: Visit, sandbox: &Sandbox) {
                     view.places.insert(path.clone(), Access::ReadOnly);
                 }
                 let is_product = PRODUCTS.iter().any(|product| name == *product);
+                // `pip config --site` writes there.
+                let settings = (is_product && seeks_credentials).then(|| path.join("pip.conf"));
+                let found = settings
+                    .and_then(|file| secret(view, &file, file.symlink_metadata().ok()?.file_type(), sandbox));
+                view.places.extend(found);
                 if kind.is_dir() && (is_protected || !is_product) {
                     pending.push(Visit { folder: path, seeks_credentials: seeks_credentials && !is_product });
                 }
@@ -98,14 +108,19 @@ fn cover(kind: FileType) -> Access {
 fn secret(view: &View, path: &Path, kind: FileType, sandbox: &Sandbox) -> Option<(PathBuf, Access)> {
     // A socket or a pipe may be the way to an agent that holds keys.
     let is_special = !(kind.is_dir() || kind.is_file() || kind.is_symlink());
-    let access =
-        if is_special || is_credential(path, kind.is_dir(), sandbox.home) || masks::is_unreadable_key(path) {
-            None
-        } else if kind.is_dir() {
-            return None;
-        } else {
-            Some(Access::Masked(masks::of_file(path)?))
-        };
+    let is_backup = masks::original_of(path)
+        .is_some_and(|original| !kind.is_dir() && is_credential(&original, false, sandbox.home));
+    let access = if is_special
+        || is_backup
+        || is_credential(path, kind.is_dir(), sandbox.home)
+        || masks::is_unreadable_key(path)
+    {
+        None
+    } else if kind.is_dir() {
+        return None;
+    } else {
+        Some(Access::Masked(masks::of_file(path)?))
+    };
     let target = if kind.is_symlink() { real(path) } else { path.into() };
     let is_within =
         target.starts_with(&view.worktree) && target != view.worktree && !sandbox.is_withheld(&target);

@@ -28,11 +28,12 @@ const HELP_GROUPS: [(&str, &[&str]); 8] = [
     ),
     ("The gate", &["explain", "approve", "reject", "stop", "resume", "log"]),
     ("What happened since you last looked", &["brief"]),
-    ("Delegated work", &["sandbox"]),
+    ("Delegated work", &["sandbox", "task", "work"]),
     ("Plumbing", &["hook", "mcp", "completions", "statusline"]),
 ];
 /// The first words that several commands share.
-const FAMILIES: [(&str, &str); 8] = [
+const FAMILIES: [(&str, &str); 9] = [
+    ("task", "Hand over a task: plan, approve, run in isolation, and prove"),
     ("skill", "List, show and write skills, and put them where agents find them"),
     ("inbox", "Keep someone's skill or a chat archive as data, and accept a skill"),
     ("handoff", "Show and write the page from which a new chat carries on"),
@@ -77,9 +78,10 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
     let name = if words.is_empty() { Status::MANIFEST.name.into() } else { words.join(" ") };
     let outcome = match (ROUTES.iter().find(|route| route.name == name), leaf.try_get_one("shell")) {
         (Some(route), _) => (route.run)(leaf, &terminal),
-        (None, _) if name == "mcp" => {
-            crate::mcp::serve(leaf.get_one::<PathBuf>("home").map(PathBuf::as_path))
-        }
+        (None, _) if name == "mcp" => crate::mcp::serve(
+            leaf.get_one::<PathBuf>("home").map(PathBuf::as_path),
+            leaf.get_one("task").copied(),
+        ),
         (None, Ok(Some(&shell))) => completions(shell, &terminal),
         (None, _) => Err(AppError::misuse(
             "the hook is run by an agent, as `jarvis hook AGENT [OPTIONS]`, with a JSON payload on standard input",
@@ -182,7 +184,9 @@ fn definition() -> clap::Command {
     root = root
         .subcommand(hook)
         .subcommand(
-            clap::Command::new("mcp").about("Serve an agent Jarvis's tools over standard input and output"),
+            clap::Command::new("mcp")
+                .about("Serve an agent Jarvis's tools over standard input and output")
+                .arg(Arg::new("task").long("task").value_parser(value_parser!(i64)).hide(true)),
         )
         .subcommand(clap::Command::new("completions").about("Print a shell's completion script").arg(shell));
     let template = grouped_help(&root);

@@ -13,15 +13,19 @@ use jarvis_model::{Agent, Part};
 pub struct Invocation {
     connection: Connection,
     base: Option<PathBuf>,
+    task: Option<i64>,
 }
 
 impl Invocation {
-    /// Reads `hook AGENT [--home DIR] [--only PARTS] [--project]`. Anything else is left to the full parser.
+    /// Reads `hook AGENT [--home DIR] [--only PARTS] [--project] [--task N]`. Anything else is left to the full parser.
     pub fn parse(arguments: &[OsString]) -> Option<Self> {
         let [_, command, agent, options @ ..] = arguments else { return None };
         let agent = Agent::from_name(agent.to_str()?).filter(|_| command == "hook")?;
-        let mut invocation =
-            Self { connection: Connection { agent, parts: Part::ALL.into(), in_project: false }, base: None };
+        let mut invocation = Self {
+            connection: Connection { agent, parts: Part::ALL.into(), in_project: false },
+            base: None,
+            task: None,
+        };
         let mut options = options.iter();
         while let Some(option) = options.next() {
             match option.to_str()? {
@@ -31,6 +35,7 @@ impl Invocation {
                         options.next()?.to_str()?.split(',').map(Part::from_name).collect::<Option<_>>()?;
                 }
                 "--project" => invocation.connection.in_project = true,
+                "--task" => invocation.task = Some(options.next()?.to_str()?.parse().ok()?),
                 _ => return None,
             }
         }
@@ -45,11 +50,13 @@ impl Invocation {
             read?;
             // The payload names the agent's folder, so the hook's own may be gone.
             let world = crate::world(crate::working_folder().unwrap_or_else(|_| "/".into()))?;
-            Ok::<_, jarvis_app::AppError>(answer(
-                &App::new(&world, self.base.as_deref()),
-                &self.connection,
-                &payload,
-            ))
+            let app = App::new(&world, self.base.as_deref());
+            Ok::<_, jarvis_app::AppError>(match self.task {
+                Some(task) => {
+                    jarvis_app::delegation::answer_hook(&app, self.connection.agent, task, &payload)
+                }
+                None => answer(&app, &self.connection, &payload),
+            })
         };
         let output = match catch_unwind(AssertUnwindSafe(respond)) {
             Ok(Ok(output)) => output,

@@ -19,8 +19,11 @@ macro_rules! runs {
 
 const RUNS: &[(&str, Run)] = with_commands!(runs);
 
-pub fn serve(base: Option<&Path>) -> Result<ExitCode, AppError> {
+pub fn serve(base: Option<&Path>, task: Option<i64>) -> Result<ExitCode, AppError> {
     let world = crate::world(crate::working_folder()?)?;
+    if let Some(task) = task {
+        return jarvis_mcp::serve_task(world, base.map(Into::into), task).map(|()| ExitCode::SUCCESS);
+    }
     let home = world.home.clone();
     jarvis_mcp::serve(world, base.map(Into::into), move |name, input, app| {
         let found = RUNS.iter().find(|(known, _)| *known == name);

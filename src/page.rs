@@ -115,8 +115,8 @@ impl<'a> Page<'a> {
         }
     }
 
-    pub fn proposal(&mut self, proposal: &Proposal) {
-        for line in proposal.diffs.iter().flat_map(|diff| diff.lines().chain([""])) {
+    pub fn diff(&mut self, diff: &str) {
+        for line in diff.lines() {
             let tone = match line.as_bytes() {
                 [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] => Tone::Strong,
                 [b'+', ..] => Tone::Good,
@@ -124,6 +124,13 @@ impl<'a> Page<'a> {
                 _ => Tone::Plain,
             };
             self.styled(tone, line);
+        }
+    }
+
+    pub fn proposal(&mut self, proposal: &Proposal) {
+        for diff in &proposal.diffs {
+            self.diff(diff);
+            self.line("");
         }
         self.styled(Tone::Strong, "Plan:");
         proposal.steps.iter().for_each(|step| self.line(format!("  - {}", step.replace('\n', "\n      "))));

@@ -28,6 +28,7 @@ mod status;
 mod statusline;
 mod stop;
 mod sync;
+mod task;
 mod verify;
 
 use crate::page::Page;

@@ -56,10 +56,14 @@ impl Terminal {
             ));
         }
         eprint(&crate::page::printable(prompt));
-        let mut answer = String::new();
-        match io::stdin().read_line(&mut answer)? {
-            0 => Err(AppError::Declined),
-            _ => Ok(answer.trim().into()),
+        // In a command that ends gracefully, an interrupt does not end the reading.
+        let reading = std::thread::Builder::new().spawn(|| io::stdin().lines().next())?;
+        while !reading.is_finished() && !crate::CANCELLED.load(std::sync::atomic::Ordering::Relaxed) {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+        match reading.is_finished().then(|| reading.join()) {
+            Some(Ok(Some(answer))) => Ok(answer?.trim().into()),
+            _ => Err(AppError::Declined),
         }
     }
 }
@@ -95,6 +99,16 @@ impl Dialogue for Terminal {
         let mut page = blank_page();
         page.styled(Tone::Faint, message);
         eprint(page.text());
+    }
+
+    fn tell(&self, text: &str) {
+        let mut page = blank_page();
+        page.line(text);
+        eprint(page.text());
+    }
+
+    fn is_attended(&self) -> bool {
+        !self.json && !self.yes && io::stdin().is_terminal() && io::stdout().is_terminal()
     }
 
     fn streams(&self) -> Option<Streams> {

@@ -53,6 +53,7 @@ fn describe(entry: &Entry) -> (String, String) {
                 (Verdict::NoOpinion, None) => "let through".into(),
                 (Verdict::NoOpinion, Some(Leave::Approval)) => format!("let through by{id}"),
                 (Verdict::NoOpinion, Some(Leave::Grant)) => format!("granted ({})", rules.join(", ")),
+                (Verdict::NoOpinion, Some(Leave::Contained)) => format!("sandboxed ({})", rules.join(", ")),
                 (Verdict::NoOpinion, Some(Leave::LogOnly)) => format!("only logged ({})", rules.join(", ")),
             };
             (
@@ -64,6 +65,7 @@ fn describe(entry: &Entry) -> (String, String) {
             (format!("{} {approval}", if *approved { "approved" } else { "rejected" }), entry.summary.clone())
         }
         Happening::Failure { .. } => ("failed".into(), entry.summary.clone()),
+        Happening::Task { outcome, .. } => (outcome.name().into(), entry.summary.clone()),
         Happening::Check { rules, status } => {
             (super::verify::label(*status).into(), format!("{}: {}", rules.join(", "), entry.summary))
         }

@@ -7,10 +7,13 @@ use crate::page::{Page, Tone};
 impl Render for StatusView {
     fn render(&self, page: &mut Page) {
         super::stop::standing(self.stopped, &self.stopped_sessions, page);
-        if self.waiting > 0 {
+        super::task::notices(&self.tasks, page);
+        let waiting =
+            self.waiting.saturating_sub(self.tasks.iter().filter(|task| task.approval.is_some()).count());
+        if waiting > 0 {
             page.styled(
                 Tone::Doubtful,
-                format!("Waiting for your yes: {}. Run `jarvis approve`.", counted(self.waiting, "call")),
+                format!("Waiting for your yes: {}. Run `jarvis approve`.", counted(waiting, "call")),
             );
         }
         super::budget::headline(&self.budget, page);

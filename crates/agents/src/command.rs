@@ -114,6 +114,13 @@ impl HookCommand {
     }
 }
 
+/// Returns the line of a task's hook. It has no way round a missing binary, and any failure blocks.
+pub(crate) fn task_line(agent: Agent, binary: &Path, base: &Path, task: i64) -> Result<String, ConnectError> {
+    let (binary, base) = (Shell::Posix.quote(binary)?, Shell::Posix.quote(base)?);
+    let call = format!("{binary} hook {} --home {base} --task {task}", agent.name());
+    Ok(if agent == Agent::Gemini { format!("{call} || {{ echo '{CRASHED}' >&2; exit 2; }}") } else { call })
+}
+
 impl Shell {
     fn quote(self, path: &Path) -> Result<String, ConnectError> {
         let text = path.to_str().filter(|text| path.is_absolute() && !text.contains(char::is_control));

@@ -22,6 +22,10 @@ pub enum ConnectError {
     Distrusted { agent: Agent, path: PathBuf, root: PathBuf },
     #[error("{path:?} cannot be written into an agent's settings")]
     Unquotable { path: PathBuf },
+    #[error("`{}` is not on the PATH", .0.name())]
+    NotInstalled(Agent),
+    #[error("{} has no MCP server called `{name}` in {}", agent.title(), path.display())]
+    UnknownServer { agent: Agent, name: String, path: PathBuf },
     #[error(transparent)]
     Git(#[from] GitError),
 }
@@ -44,6 +48,12 @@ impl ConnectError {
                 format!("remove the project's entry from {}, or connect without `--project`", path.display())
             }
             Self::Unquotable { .. } => "use an absolute path in UTF-8 with no control characters".into(),
+            Self::NotInstalled(agent) => {
+                format!("install {}, or name another agent with --agent", agent.title())
+            }
+            Self::UnknownServer { .. } => {
+                "add the server there, or take it out of `mcp_servers` under [tasks]".into()
+            }
             Self::Git(_) => "check that `git status` works in this repository".into(),
         }
     }

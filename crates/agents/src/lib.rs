@@ -1,4 +1,4 @@
-//! All that differs by agent: hook formats and settings. Internal: no stable interface.
+//! All that differs by agent: hook formats, settings and headless runs. Internal: no stable interface.
 //!
 //! This crate knows nothing of rules or policy, reads no environment variable and prints nothing.
 
@@ -10,6 +10,7 @@ mod dialect;
 mod edit;
 mod error;
 mod gemini;
+pub mod headless;
 pub mod hook;
 pub mod instructions;
 pub mod live;

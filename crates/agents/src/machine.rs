@@ -45,7 +45,7 @@ impl Machine {
         Some((agent, self.variable(session)))
     }
 
-    pub(crate) fn program(&self, agent: Agent) -> Option<PathBuf> {
+    pub fn program(&self, agent: Agent) -> Option<PathBuf> {
         which::which_in(agent.name(), Some(self.variable("PATH")?), &self.home).ok()
     }
 

@@ -1,12 +1,12 @@
 //! Putting together what a sandbox at one place is allowed, and running a command in it.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
 use jarvis_gate::Permit;
 use jarvis_knowledge::{Library, Location, Settings};
-use jarvis_model::{Backend, Objection, PRESETS, SandboxRules};
+use jarvis_model::{Backend, Effects, Objection, PRESETS, SandboxRules};
 use jarvis_policy::Policy;
 use jarvis_sandbox::{
     Ending, Limits, Outcome, Refusal, RefusalReason, Sandbox, SandboxError, Streams, worktree_of,
@@ -15,7 +15,7 @@ use jarvis_sys::git::Checkout;
 use jarvis_sys::path::{expand, fold, real};
 use jarvis_sys::process::Tail;
 
-use crate::rulebook::policy_at;
+use crate::rulebook::{Standpoint, policy_at};
 use crate::{App, AppError, policy_files};
 
 /// The rule under which the ledger has the proxy's refusals.
@@ -31,12 +31,17 @@ pub(crate) struct Confinement<'a> {
     /// A folder that the command may read wherever it lies.
     pub lent: Option<PathBuf>,
     pub state: PathBuf,
+    pub is_read_only: bool,
+    /// What ends the command, besides an interrupt and a stop.
+    pub ends_when: Option<&'a dyn Fn() -> bool>,
+    /// Whose package caches it uses.
+    pub project: String,
     /// What the policies that widen it say in vain.
     pub warnings: Vec<String>,
     policy: Policy,
     hidden: Vec<PathBuf>,
     folder: PathBuf,
-    project: String,
+    worktrees: Vec<PathBuf>,
     /// Where a host would be allowed.
     policy_file: PathBuf,
     /// Where that file's relative paths start.
@@ -118,6 +123,9 @@ impl<'a> Confinement<'a> {
             rules,
             limits,
             lent: None,
+            is_read_only: false,
+            ends_when: None,
+            worktrees: Vec::new(),
             state: app.sandbox_state(),
             policy: policy_at(app, library, here),
             hidden: personal.map(|folder| real(&folder)).chain([app.base.root().into()]).collect(),
@@ -127,6 +135,28 @@ impl<'a> Confinement<'a> {
             policy_root: here.root_of(here.scope).map_or(worktree.clone(), PathBuf::from),
             warnings,
         })
+    }
+
+    /// Returns the sandbox of a task, which starts in `folder` and holds each worktree to its own project's policy.
+    pub fn over<'l>(
+        app: &'a App,
+        library: &Library<'l>,
+        (first, others): (&Location<'l>, &[Location<'l>]),
+        worktrees: &[PathBuf],
+        folder: &Path,
+        backend: Backend,
+    ) -> Result<Self, AppError> {
+        let mut whole = Self::at(app, library, first, backend)?;
+        for other in others {
+            whole.rules.widen(Self::at(app, library, other, backend)?.rules);
+        }
+        if !others.is_empty() {
+            let effects = Effects::default();
+            let standpoint =
+                Standpoint { touched: others.into(), ..Standpoint::at(library, first, &effects) };
+            whole.policy = standpoint.gather(app, library).rulebook.chain.policy;
+        }
+        Ok(Self { folder: folder.into(), worktrees: worktrees.into(), ..whole })
     }
 
     /// Runs a command. `say` is told at once of each host that is refused, and how to allow it.
@@ -142,6 +172,8 @@ impl<'a> Confinement<'a> {
             backend: self.backend,
             command,
             folder: &self.folder,
+            worktrees: &self.worktrees,
+            is_read_only: self.is_read_only,
             home: &world.home,
             variables: &world.variables,
             binary: &world.binary,
@@ -153,7 +185,11 @@ impl<'a> Confinement<'a> {
             state: &self.state,
             project: &self.project,
         };
-        let is_cancelled = || world.cancelled.load(Ordering::Relaxed) || self.is_stopped();
+        let is_cancelled = || {
+            world.cancelled.load(Ordering::Relaxed)
+                || self.is_stopped()
+                || self.ends_when.is_some_and(|ends| ends())
+        };
         sandbox.run(streams, &is_cancelled, &|refusal| {
             let objection = self.objection(refusal);
             say(&format!("jarvis: {}; {}", objection.reason, objection.safe_path));
@@ -173,6 +209,9 @@ impl<'a> Confinement<'a> {
             limits: Limits::of(&rules, backend),
             rules,
             lent: None,
+            is_read_only: false,
+            ends_when: None,
+            worktrees: Vec::new(),
             // Only a guest needs anything of the base, which may be read-only.
             state: if backend == Backend::Microvm {
                 app.sandbox_state()

@@ -19,6 +19,16 @@ pub trait Dialogue {
 
     fn progress(&self, message: &str);
 
+    /// Shows a text that the next question is about.
+    fn tell(&self, text: &str) {
+        self.progress(text);
+    }
+
+    /// Returns whether a person sits there, who wants to be asked.
+    fn is_attended(&self) -> bool {
+        false
+    }
+
     /// Returns the streams that another program's input and output can flow through, if the front end has any.
     fn streams(&self) -> Option<Streams> {
         None

@@ -27,6 +27,8 @@ pub enum AppError {
     #[error(transparent)]
     Sandbox(#[from] SandboxError),
     #[error(transparent)]
+    Repository(#[from] jarvis_tasks::RepositoryError),
+    #[error(transparent)]
     Git(#[from] GitError),
     #[error(transparent)]
     Io(#[from] std::io::Error),
@@ -41,6 +43,11 @@ impl AppError {
         Self::Misuse { message: message.into(), hint: hint.into() }
     }
 
+    /// Returns the cause and the cure in one sentence.
+    pub(crate) fn with_hint(&self) -> String {
+        self.hint().iter().fold(self.to_string(), |message, hint| format!("{message}; {hint}"))
+    }
+
     /// Returns what to do next.
     pub fn hint(&self) -> Option<String> {
         match self {
@@ -53,7 +60,7 @@ impl AppError {
             Self::Knowledge(error) => error.hint(),
             Self::Sandbox(error) => Some(error.cure().into()),
             Self::Connect(error) => Some(error.hint()),
-            Self::Declined | Self::Store(_) | Self::Git(_) | Self::Io(_) => None,
+            Self::Declined | Self::Store(_) | Self::Repository(_) | Self::Git(_) | Self::Io(_) => None,
         }
     }
 }

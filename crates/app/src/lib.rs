@@ -6,6 +6,7 @@
 mod app;
 pub mod commands;
 mod confinement;
+pub mod delegation;
 mod dialogue;
 mod error;
 mod handoff_readers;
@@ -25,5 +26,7 @@ pub use error::AppError;
 pub use jarvis_brief::layout;
 pub use jarvis_knowledge::{Kind, ModuleFileOutcome, ModuleState, Origin, Saved};
 pub use jarvis_sandbox as sandbox;
+pub use jarvis_sys::process::warden;
+pub use jarvis_tasks as tasks;
 pub use table::{Command, Declaration, MANIFESTS, View, declarations, execute};
 pub use tool_call::execute_for_agent;

@@ -114,6 +114,21 @@ macro_rules! with_commands {
             Brief,
             RunInSandbox,
             SandboxSetup,
+            TaskNew,
+            TaskPlan,
+            TaskRevise,
+            TaskApprove,
+            TaskRun,
+            TaskRetry,
+            TaskList,
+            TaskShow,
+            TaskDiff,
+            TaskLogs,
+            TaskLessons,
+            TaskOpen,
+            TaskCancel,
+            TaskClean,
+            Work,
             Statusline
         ]
     };
@@ -176,8 +191,9 @@ pub(crate) fn lock_for<C: Command>(command: &C, app: &App) -> Result<Option<impl
 /// Returns a command's name with what it acts on. The rest of its input may be a personal scope's text.
 fn summary<C: Command>(command: &C) -> String {
     let input = serde_json::to_value(command).unwrap_or_default();
-    let subjects =
-        ["target", "id", "key", "name", "session"].into_iter().filter_map(|key| input[key].as_str());
+    let subjects = ["target", "id", "key", "name", "session"].into_iter().filter_map(|key| {
+        input[key].as_str().map(String::from).or(input[key].as_i64().map(|id| id.to_string()))
+    });
     subjects.fold(format!("jarvis {}", C::MANIFEST.name), |line, subject| format!("{line} {subject}"))
 }
 

@@ -98,7 +98,9 @@ pub(crate) fn add(stuck: &[Session], quiet: &[Repo], tally: &mut Tally) {
     let asks_approval = |session: &&Session| {
         briefing.ledger.approvals.iter().any(|waiting| waiting.session.as_ref() == Some(&session.id))
     };
-    let sessions = briefing.sessions.iter().chain(stuck).filter(|session| !session.is_caller);
+    let sessions = briefing.sessions.iter().chain(stuck).filter(|session| {
+        !session.is_caller && !session.folder.iter().any(|folder| request.is_of_task(folder))
+    });
     all.extend(
         sessions
             .filter(|session| session.state == State::Limit || !asks_approval(session))
@@ -152,7 +154,28 @@ fn of_ledger(ledger: &Ledger, request: &Request) -> Vec<Advice> {
             None,
         ));
     }
-    for waiting @ Waiting { id, project, summary, asked_at, .. } in &ledger.approvals {
+    for task in ledger.tasks.iter().filter(|task| task.needs_user) {
+        // What an agent asks for is read in full before it is approved.
+        let command = match task.next.as_deref() {
+            Some(next) if next.starts_with("approve") => "approve",
+            next => next.unwrap_or("task list"),
+        };
+        let (stake, verb) =
+            if task.approval.is_some() { (Stake::Approval, "Answer") } else { (Stake::Question, "Unblock") };
+        let text = format!("{verb} task {}, \"{}\"", task.id, gist(&task.title, 40));
+        let step = Advice::new(stake, task.project.as_ref(), text, Some(format!("{jarvis} {command}")));
+        let (key, text) = (
+            format!("task {} {}", task.id, task.time),
+            format!("Task {}: {}", task.id, gist(&task.standing, 200)),
+        );
+        all.push(step.clearing(Source::Ledger, key, text, Some(task.time)));
+    }
+    let is_of_task = |waiting: &&Waiting| {
+        ledger.tasks.iter().any(|task| task.needs_user && task.approval.as_ref() == Some(&waiting.id))
+    };
+    for waiting @ Waiting { id, project, summary, asked_at, .. } in
+        ledger.approvals.iter().filter(|waiting| !is_of_task(waiting))
+    {
         let is_whole = summary.len() <= WHOLE_REQUEST_BYTES
             && !summary.contains('\n')
             && !summary.contains("(private)")
@@ -261,7 +284,10 @@ fn of_repo(repo: &Repo, briefing: &Briefing, request: &Request) -> Vec<Advice> {
     let is_tended = |top: &str| {
         let running =
             briefing.sessions.iter().filter(|session| session.state == State::Running && !session.is_caller);
-        running.filter_map(|session| session.folder.as_ref()).any(|folder| Path::new(folder).starts_with(top))
+        request.is_of_task(top)
+            || running
+                .filter_map(|session| session.folder.as_ref())
+                .any(|folder| Path::new(folder).starts_with(top))
     };
     let is_vault = request.vaults.iter().any(|vault| jarvis_sys::path::real(vault) == Path::new(&repo.path));
     for tree in repo.worktrees.iter().filter(|tree| !is_tended(&tree.path)) {

@@ -80,6 +80,10 @@ impl Briefing {
                 .iter()
                 .any(|vault| below(&vault.path, vault.notes.iter().map(|note| &note.path).collect()))
             || self.repos.iter().any(in_repo)
+            || ledger.tasks.iter().any(|task| {
+                places.is_withheld(&task.folder)
+                    || task.project.iter().any(|id| places.is_project_withheld(id))
+            })
     }
 }
 

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use jarvis_agents::Machine;
-use jarvis_model::redact;
 use jarvis_model::text::{clip, one_line};
+use jarvis_model::{TaskNotice, redact};
 use jarvis_store::Store;
 use jarvis_sys::cache::Cache;
 use jarvis_sys::parallel;
@@ -32,6 +32,10 @@ pub struct Request<'r> {
     pub prices: &'r Prices,
     pub cache: Option<Cache>,
     pub store: &'r Store,
+    /// Returns the open tasks, and those that changed since a time.
+    pub tasks: &'r (dyn Fn(Timestamp) -> Result<Vec<TaskNotice>, String> + Sync),
+    /// Where tasks' agents work. Only Jarvis should carry on what is there.
+    pub task_folders: &'r [PathBuf],
     pub archive: &'r Archive,
     /// Those that the reader asks about, and may see.
     pub projects: &'r [Project],
@@ -123,6 +127,10 @@ impl Request<'_> {
 
     pub(crate) fn reads(&self, source: Source) -> bool {
         self.sources.contains(&source)
+    }
+
+    pub(crate) fn is_of_task(&self, folder: &str) -> bool {
+        self.task_folders.iter().any(|top| Path::new(folder).starts_with(top))
     }
 
     /// Returns where a source that has no cursor starts.

@@ -1,4 +1,4 @@
-//! What Jarvis itself has on record: what waits, what was denied, which checks failed, and handoffs.
+//! What Jarvis itself has on record: what waits, tasks, what was denied, which checks failed, and handoffs.
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
@@ -6,7 +6,7 @@ use std::path::Path;
 
 use jarvis_memory::handoff;
 use jarvis_model::text::clip;
-use jarvis_model::{Approval, CheckStatus, Entry, Happening, Verdict, redact};
+use jarvis_model::{Approval, CheckStatus, Entry, Happening, TaskNotice, Verdict, redact};
 use jarvis_store::{Span, Store, StoreError};
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -30,6 +30,8 @@ pub struct Ledger {
     pub stopped: bool,
     pub stopped_sessions: Vec<String>,
     pub approvals: Vec<Waiting>,
+    /// Those that have moved, or need the user.
+    pub tasks: Vec<TaskNotice>,
     pub denials: Vec<Denial>,
     /// The checks whose latest run failed.
     pub failed_checks: Vec<FailedCheck>,
@@ -94,10 +96,9 @@ pub(crate) fn read(request: &Request, old: &Cursors) -> Option<Reading> {
         let span =
             Span { routine: false, since: Some(window.earliest.min(before(request.now, BLOCKED_FOR))) };
         let outcome = request.store.visit_entries(span, request.now, |entry| {
-            let is_notable = matches!(
-                entry.happening,
-                Happening::Decision { verdict: Verdict::Deny(_), .. } | Happening::Check { .. }
-            );
+            // What a task's checks amount to is in its outcome.
+            let is_notable = matches!(entry.happening, Happening::Decision { verdict: Verdict::Deny(_), .. })
+                || (matches!(entry.happening, Happening::Check { .. }) && entry.session.is_none());
             entries.extend(is_notable.then_some(entry));
             ControlFlow::Continue(())
         });
@@ -199,14 +200,41 @@ pub(crate) fn add(reading: Option<Reading>, tally: &mut Tally) {
                     });
                 }
             }
-            Happening::Decision { .. } | Happening::Answer { .. } | Happening::Failure { .. } => {}
+            Happening::Decision { .. }
+            | Happening::Answer { .. }
+            | Happening::Failure { .. }
+            | Happening::Task { .. } => {}
         }
     }
     let mut events: Vec<_> = entries.into_iter().map(|entry| (entry.key, entry.time)).collect();
     ledger.handoffs = handoffs(&window, &mut events, tally);
+    let notices = (request.tasks)(window.earliest).inspect_err(|error| tally.warnings.push(error.clone()));
+    let is_whole = is_whole && notices.is_ok();
+    ledger.tasks = tasks(notices.unwrap_or_default(), &window, &mut events, tally);
     tally.reaches_back_to(window.since);
     tally.cursors.ledger = Some(window.close(events.into_iter(), request.now, is_whole));
     tally.briefing.ledger = ledger;
+}
+
+fn tasks(
+    all: Vec<TaskNotice>,
+    window: &Window,
+    events: &mut Vec<(String, Timestamp)>,
+    tally: &Tally,
+) -> Vec<TaskNotice> {
+    let key = |task: &TaskNotice| format!("task {}", task.id);
+    events.extend(all.iter().map(|task| (key(task), task.time)));
+    let is_told = |task: &TaskNotice| {
+        (task.needs_user || window.is_new(&key(task), task.time))
+            && tally.places.is_asked(task.project.as_deref(), Some(&task.folder))
+    };
+    let view = |task: TaskNotice| {
+        let project = Some(place(tally.places, task.project.as_deref(), &task.folder)?);
+        let [title, standing] =
+            [&task.title, &task.standing].map(|text| tally.veiled_in(text, Some(&task.folder)));
+        Some(TaskNotice { project, title, standing, ..task })
+    };
+    all.into_iter().filter(is_told).filter_map(view).collect()
 }
 
 fn handoffs(window: &Window, events: &mut Vec<(String, Timestamp)>, tally: &mut Tally) -> Vec<Handoff> {

@@ -5,7 +5,8 @@ use jarvis_store::{Registry, RegistryError, StoreError};
 use jiff::SignedDuration;
 
 use crate::approvals::WAITING_TIME;
-use crate::{Gate, INBOX_ACCEPT, INLINE_CODE, Permit, UNCLEAR, UNTRUSTED_COMMAND};
+use crate::proposals::PLAN_TIME;
+use crate::{Gate, INBOX_ACCEPT, INLINE_CODE, Permit, TASK_PLAN, UNCLEAR, UNTRUSTED_COMMAND};
 
 /// How long an approved call has to be made.
 const APPROVED_TIME: SignedDuration = SignedDuration::from_hours(1);
@@ -37,6 +38,8 @@ impl Gate<'_> {
     /// Answers a request, or changes an answer that has not been used. Returns `None` if there is no such request.
     pub fn answer(&self, _: Permit, id: i64, reply: Reply) -> Result<Option<Answered>, StoreError> {
         self.settle(id, reply, |request| match reply {
+            Reply::Yes(_) if is_plan(request) => (ApprovalState::Approved, PLAN_TIME),
+            Reply::No if is_plan(request) => (ApprovalState::Rejected, PLAN_TIME),
             // A grant stands in for the approval, which must not outlive it as one more pass.
             Reply::Yes(extent) if extent != Extent::Once && can_be_granted(request) => {
                 (ApprovalState::Used, APPROVED_TIME)
@@ -155,5 +158,9 @@ impl Gate<'_> {
 }
 
 fn can_be_granted(request: &Request) -> bool {
-    request.rules.iter().all(|rule| rule != UNCLEAR && rule != INBOX_ACCEPT)
+    request.rules.iter().all(|rule| ![UNCLEAR, INBOX_ACCEPT, TASK_PLAN].contains(&rule.as_str()))
+}
+
+fn is_plan(request: &Request) -> bool {
+    request.rules.iter().any(|rule| rule == TASK_PLAN)
 }

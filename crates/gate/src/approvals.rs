@@ -136,7 +136,7 @@ fn covers(terms: &Terms, action: &Action) -> bool {
 }
 
 /// An approval binds the call itself, its folder, its effects and the rules that asked, and not how it is described.
-fn digest(action: &Action, asks: &[Objection]) -> Digest {
+pub(crate) fn digest(action: &Action, asks: &[Objection]) -> Digest {
     let what = match &action.deed {
         Deed::ToolCall { call, effects, .. } => format!("{call:?}{effects:?}"),
         Deed::Check { command, effects, .. } => format!("{command:?}{effects:?}"),

@@ -5,6 +5,8 @@
 
 mod answers;
 mod approvals;
+mod bounds;
+mod proposals;
 mod record;
 mod rulebook;
 #[cfg(test)]
@@ -12,6 +14,7 @@ mod tests;
 
 pub use answers::{Answered, Extent, Reply};
 use approvals::Cleared;
+pub use bounds::Bounds;
 use jarvis_model::{Action, CheckStatus, Deed, Digest, Entry, Happening, Leave, Objection, Ticket, Verdict};
 use jarvis_store::Store;
 use jiff::Timestamp;
@@ -24,6 +27,8 @@ pub const STOPPED: &str = "stopped";
 pub const UNCLEAR: &str = "unclear";
 /// Each skill from the inbox is approved by its own content, so no grant lifts this rule either.
 pub const INBOX_ACCEPT: &str = "inbox-accept";
+/// Nor this one, since each plan of a task is approved as it stands.
+pub const TASK_PLAN: &str = "task-plan";
 const INLINE_CODE: &str = "inline-code";
 
 pub struct Gate<'a> {
@@ -135,12 +140,16 @@ impl Gate<'_> {
         let judgement = rulebook.judge(&action.deed);
         let fired = judgement.verdicts.iter().chain(&judgement.logged).filter_map(Verdict::objection);
         let mut rules: Vec<_> = fired.map(|objection| objection.rule.clone()).collect();
-        let mut asks = Vec::new();
+        let (mut asks, mut leave) = (Vec::new(), Leave::LogOnly);
+        let is_contained = |ask: &Objection| {
+            rulebook.bounds.as_ref().is_some_and(|bounds| bounds.contains(&action.deed, ask))
+        };
         for verdict in judgement.verdicts {
             match verdict {
                 Verdict::Deny(objection) => {
                     return (Err(Refusal { objection, kind: RefusalKind::Deny }), rules);
                 }
+                Verdict::Ask(objection) if is_contained(&objection) => leave = Leave::Contained,
                 Verdict::Ask(objection) => asks.push(objection),
                 Verdict::NoOpinion => {}
             }
@@ -149,7 +158,7 @@ impl Gate<'_> {
             rules.insert(0, refusal.objection.rule.clone());
             return (Err(refusal), rules);
         }
-        let unopposed = Cleared { leave: (!rules.is_empty()).then_some(Leave::LogOnly), approval: None };
+        let unopposed = Cleared { leave: (!rules.is_empty()).then_some(leave), approval: None };
         (if asks.is_empty() { Ok(unopposed) } else { self.clear(action, asks) }, rules)
     }
 }

@@ -12,7 +12,7 @@ use crate::Gate;
 
 /// Routine entries are nearly all of the ledger, so they are kept short.
 const MAX_ROUTINE_BYTES: usize = 200;
-const MAX_SUMMARY_BYTES: usize = 500;
+pub(crate) const MAX_SUMMARY_BYTES: usize = 500;
 const MAX_SHOWN_BYTES: usize = 16_000;
 const MAX_SESSION_BYTES: usize = 200;
 /// Programs that say nothing of what a line is for.
@@ -89,14 +89,14 @@ impl Gate<'_> {
         }
     }
 
-    fn entry(&self, action: &Action, limit: usize, happening: Happening) -> Entry {
+    pub(crate) fn entry(&self, action: &Action, limit: usize, happening: Happening) -> Entry {
         let summary = summarise(&describe(&action.deed), limit);
         let key = match action.actor {
             // The two hooks of one call make one entry, unless they fared differently.
             Actor::Hook(caller) if let Some(payload) = caller.payload => {
                 Digest::of([payload.as_str(), &format!("{happening:?}")]).as_str()[..24].into()
             }
-            Actor::Hook(_) | Actor::CommandLine | Actor::Mcp => self.fresh_key(&summary),
+            Actor::Hook(_) | Actor::CommandLine | Actor::Mcp | Actor::Task(_) => self.fresh_key(&summary),
         };
         Entry {
             key,

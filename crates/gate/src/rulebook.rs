@@ -9,7 +9,7 @@ use jarvis_model::{
 };
 use jarvis_policy::{Judgement, Policy};
 
-use crate::INLINE_CODE;
+use crate::{Bounds, INLINE_CODE};
 
 pub const BROKEN_POLICY: &str = "broken-policy";
 /// The programs with which an agent that has only a shell reads and edits a file.
@@ -30,6 +30,8 @@ pub struct Rulebook {
     pub broken_role: Option<String>,
     /// Why one of Jarvis's commands needs an approval of what it is about to do, if it does.
     pub question: Option<Objection>,
+    /// What a task's agent is kept within, whatever the policy says.
+    pub bounds: Option<Bounds>,
     /// Each role's name, with its limits.
     roles: Vec<(String, Confinement)>,
 }
@@ -57,6 +59,7 @@ impl Rulebook {
             hidden_scopes: Vec::new(),
             broken_role: None,
             question: None,
+            bounds: None,
             roles: Vec::new(),
         }
     }
@@ -78,6 +81,9 @@ impl Rulebook {
             }
             Deed::ToolCall { effects, .. } | Deed::Check { effects, .. } => effects,
         };
+        if let Some(objection) = self.bounds.as_ref().and_then(|bounds| bounds.objection(deed)) {
+            return Judgement { verdicts: vec![Verdict::Deny(objection)], logged: Vec::new() };
+        }
         if self.visited.is_empty() {
             return self.judge_in(&self.chain, deed, effects);
         }
@@ -180,6 +186,15 @@ impl Rulebook {
                     "show the user the change that you have in mind",
                 ))]
             }
+            Risk::Delegates => {
+                let reason =
+                    format!("`jarvis {}` sets another agent to work, at the user's cost", command.name);
+                vec![Verdict::Ask(objection(
+                    "jarvis-change",
+                    reason,
+                    "tell the user what you would hand over",
+                ))]
+            }
             Risk::Remembers | Risk::Records => policy.memory_verdicts(
                 command.name,
                 named_scopes(run).last(),
@@ -273,6 +288,6 @@ fn named_scopes(run: &Run) -> impl Iterator<Item = &str> {
     run.arguments.iter().enumerate().filter_map(value).flat_map(|list| list.split(',')).map(str::trim)
 }
 
-fn objection(rule: &str, reason: String, safe_path: &str) -> Objection {
+pub(crate) fn objection(rule: &str, reason: String, safe_path: &str) -> Objection {
     Objection { rule: rule.into(), reason, safe_path: safe_path.into() }
 }

@@ -187,11 +187,7 @@ impl Base {
                 format!("finish or abort it; `git status` in {} says how", self.root().display()),
             ));
         }
-        if git.query(&["var", "GIT_AUTHOR_IDENT"])?.and(git.query(&["var", "GIT_COMMITTER_IDENT"])?).is_none()
-        {
-            git = git.with("GIT_AUTHOR_NAME", "Jarvis").with("GIT_AUTHOR_EMAIL", "jarvis@localhost");
-            git = git.with("GIT_COMMITTER_NAME", "Jarvis").with("GIT_COMMITTER_EMAIL", "jarvis@localhost");
-        }
+        git = git.with_identity()?;
         if let Some(interrupted) = interrupted {
             self.commit(&git, "Finish a change that was interrupted", &interrupted.paths, &[])?;
             interrupted.end()?;

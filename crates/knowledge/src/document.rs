@@ -64,6 +64,13 @@ pub enum Origin {
 }
 
 impl Document {
+    /// Returns a text that changes exactly when its routes do.
+    pub fn routing(&self) -> String {
+        let paths: Vec<_> = self.routes.paths.iter().map(|route| (route.excludes, &route.text)).collect();
+        let topics = self.routes.topics.iter().map(|topic| (&topic.name, &topic.commands, &topic.words));
+        format!("{paths:?}{:?}", Vec::from_iter(topics))
+    }
+
     /// Returns the name that an include, or `jarvis rule show`, knows this document by.
     pub fn address(&self) -> String {
         format!("{}:{}", self.scope, self.name)

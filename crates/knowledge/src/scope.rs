@@ -62,6 +62,10 @@ impl Scope {
         self.card.includes.iter().map(Include::to_string).collect()
     }
 
+    pub fn tasks(&self) -> Option<&jarvis_model::TaskRules> {
+        self.card.tasks.as_deref()
+    }
+
     pub fn card_file(&self) -> PathBuf {
         self.folder.join(CARD_FILE)
     }

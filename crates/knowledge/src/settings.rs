@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 pub use briefing::BriefSettings;
-use jarvis_model::{AllowedHosts, Backend, MemoryMode, Problem};
+use jarvis_model::{AllowedHosts, Backend, MemoryMode, Problem, TaskRules};
 
 use crate::base::read_optional;
 use crate::scope::TeamCard;
@@ -33,6 +33,7 @@ pub struct Settings {
     /// The back end, if the user has chosen one.
     pub sandbox: Option<Backend>,
     pub verify_in_sandbox: bool,
+    pub tasks: TaskRules,
     /// Where Jarvis itself may send anything.
     pub allowed_hosts: AllowedHosts,
     /// In bytes.
@@ -54,6 +55,7 @@ impl Default for Settings {
             brief: BriefSettings::default(),
             sandbox: None,
             verify_in_sandbox: false,
+            tasks: TaskRules::default(),
             allowed_hosts: AllowedHosts::default(),
             startup_ceiling: 60 << 10,
         }
@@ -94,6 +96,7 @@ impl Settings {
             "ask_for_progress",
             "sandbox",
             "verify_in_sandbox",
+            "tasks",
             "allowed_hosts",
             "vaults",
             "river",
@@ -103,7 +106,7 @@ impl Settings {
             "destinations",
         ];
         let [format, name, style, hold, send_back, timeout, ceiling, rest @ ..] = reader.fields(&table, keys);
-        let [memory, cap, threshold, progress, sandbox, confines, hosts, brief @ ..] = rest;
+        let [memory, cap, threshold, progress, sandbox, confines, tasks, hosts, brief @ ..] = rest;
         reader.require_known_format(format)?;
         let default = Self::default();
         let timeout = reader.number(timeout).map(|seconds| Duration::from_secs(seconds.unsigned_abs()));
@@ -117,7 +120,8 @@ impl Settings {
             handoff_cap_bytes: read_ceiling(&reader, cap).unwrap_or(default.handoff_cap_bytes),
             handoff_at_tokens: if threshold.is_some_and(is_off) { None } else { tokens() },
             ask_for_progress: reader.flag(progress).unwrap_or(default.ask_for_progress),
-            sandbox: read_backend(&reader, sandbox),
+            sandbox: Backend::read(&reader, sandbox),
+            tasks: reader.table(tasks).map(|table| TaskRules::read(&reader, table, true)).unwrap_or_default(),
             verify_in_sandbox: reader.flag(confines).unwrap_or(default.verify_in_sandbox),
             brief: BriefSettings::read(&reader, brief, home),
             allowed_hosts: AllowedHosts::read(&reader, hosts),
@@ -142,18 +146,6 @@ fn read_mode(reader: &Reader, value: Option<&Value>) -> Option<MemoryMode> {
         reader.reject(value, "this is no mode of memory", "write \"off\", \"on-request\" or \"auto\"");
     }
     mode
-}
-
-fn read_backend(reader: &Reader, value: Option<&Value>) -> Option<Backend> {
-    let backend = Backend::from_name(&reader.text(value)?);
-    if backend.is_none() {
-        reader.reject(
-            value?,
-            "this is no kind of sandbox",
-            "write \"bubblewrap\", \"microvm\", \"srt\" or \"none\"",
-        );
-    }
-    backend
 }
 
 /// Returns a ceiling in bytes.

@@ -2,6 +2,7 @@
 //!
 //! This crate knows no command's work or wording. It is handed the function that runs one through the gate.
 
+mod task;
 mod tools;
 
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
+pub use task::serve_task;
 use tools::Tool;
 
 /// About 10,000 tokens.
@@ -50,7 +52,16 @@ pub fn serve(
     run: impl Fn(&str, Value, &App) -> Result<Outcome, AppError> + Send + Sync + 'static,
 ) -> Result<(), AppError> {
     let session = format!("mcp {} {:?}", std::process::id(), (world.clock)());
-    let server = Server(Arc::new(Shared { world, base, session, tools: Tool::all(), run: Box::new(run) }));
+    serve_until_closed(Server(Arc::new(Shared {
+        world,
+        base,
+        session,
+        tools: Tool::all(),
+        run: Box::new(run),
+    })))
+}
+
+fn serve_until_closed(server: impl ServerHandler) -> Result<(), AppError> {
     let failed = |error: &dyn std::fmt::Display| {
         AppError::failed(
             format!("the connection failed: {error}"),
@@ -61,6 +72,11 @@ pub fn serve(
         let running = server.serve(rmcp::transport::stdio()).await.map_err(|error| failed(&error))?;
         running.waiting().await.map(drop).map_err(|error| failed(&error))
     })
+}
+
+fn introduction() -> ServerConfig {
+    ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        .with_server_info(Implementation::new("jarvis", env!("CARGO_PKG_VERSION")))
 }
 
 impl Shared {
@@ -95,8 +111,7 @@ impl Shared {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("jarvis", env!("CARGO_PKG_VERSION")))
+        introduction()
     }
 
     async fn list_tools(

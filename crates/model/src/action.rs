@@ -23,6 +23,8 @@ pub enum Actor<'a> {
     Hook(Caller<'a>),
     /// An agent that calls a tool of `jarvis mcp`.
     Mcp,
+    /// Jarvis itself, at work on the task that has this session.
+    Task(&'a str),
 }
 
 /// One hook call of one agent.
@@ -61,11 +63,12 @@ pub enum Deed<'a> {
 }
 
 impl<'a> Actor<'a> {
-    /// Returns the agent's name, or `cli` or `mcp`.
+    /// Returns the agent's name, or `cli`, `mcp` or `task`.
     pub fn source(self) -> &'static str {
         match self {
             Self::CommandLine => "cli",
             Self::Mcp => "mcp",
+            Self::Task(_) => "task",
             Self::Hook(caller) => caller.agent.name(),
         }
     }
@@ -73,6 +76,7 @@ impl<'a> Actor<'a> {
     pub fn session(self) -> Option<&'a str> {
         match self {
             Self::CommandLine | Self::Mcp => None,
+            Self::Task(session) => Some(session),
             Self::Hook(caller) => Some(caller.session),
         }
     }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Verdict;
+use crate::{Outcome, Verdict};
 
 /// One thing that happened. Entries are never edited.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -50,6 +50,8 @@ pub enum Happening {
     Failure { subject: String },
     /// Jarvis ran a check, which is the evidence for these rules.
     Check { rules: Vec<String>, status: CheckStatus },
+    /// A task was delivered, or came to need the user.
+    Task { task: i64, outcome: Outcome },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -58,13 +60,14 @@ pub enum Leave {
     Approval,
     Grant,
     LogOnly,
+    /// It ran in a task's sandbox, which contains what the rules ask about.
+    Contained,
 }
 
 impl Entry {
     /// Returns whether this becomes a count when it is old, as every tool call that needed no person does.
     pub fn folds(&self) -> bool {
-        let passed =
-            matches!(self.happening, Happening::Decision { leave: Some(Leave::Grant | Leave::LogOnly), .. });
+        let passed = matches!(self.happening, Happening::Decision { leave: Some(leave), .. } if leave != Leave::Approval);
         self.is_routine() || (passed && self.session.is_some())
     }
 
@@ -73,7 +76,7 @@ impl Entry {
         match &self.happening {
             Happening::Decision { rules, .. } => self.session.is_some() && rules.is_empty(),
             Happening::Failure { .. } => true,
-            Happening::Answer { .. } | Happening::Check { .. } => false,
+            Happening::Answer { .. } | Happening::Check { .. } | Happening::Task { .. } => false,
         }
     }
 }

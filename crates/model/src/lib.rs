@@ -21,6 +21,7 @@ mod redact;
 mod role;
 mod sandbox;
 mod secret;
+mod task;
 pub mod text;
 pub mod toml_reader;
 mod tool_call;
@@ -40,7 +41,8 @@ pub use problem::{Problem, Severity};
 pub use redact::redact;
 pub use role::{Confinement, HeldRole, Record, ToolKind};
 pub use sandbox::{Backend, PRESETS, SandboxRules};
-pub use secret::{WITHHELD, secret_line, without_secrets};
+pub use secret::{WITHHELD, is_secret_in_code, secret_line, without_secrets};
+pub use task::{Outcome, TaskLimits, TaskNotice, TaskRules};
 pub use tool_call::{Rewrite, ToolCall};
 pub use verdict::{Objection, Verdict};
 

@@ -48,6 +48,8 @@ pub enum Risk {
     ChangesAgentSettings,
     Approves,
     RunsCommands,
+    /// It sets an agent to work on what nobody has approved yet.
+    Delegates,
 }
 
 /// What running a command spends.

@@ -57,6 +57,15 @@ impl Backend {
         }
     }
 
+    pub fn read(reader: &Reader, value: Option<&crate::toml_reader::Value>) -> Option<Self> {
+        let backend = Self::from_name(&reader.text(value)?);
+        if backend.is_none() {
+            let cure = "write \"bubblewrap\", \"microvm\", \"srt\" or \"none\"";
+            reader.reject(value?, "this is no kind of sandbox", cure);
+        }
+        backend
+    }
+
     pub fn from_name(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|backend| backend.name().eq_ignore_ascii_case(name))
     }

@@ -23,10 +23,36 @@ pub fn without_secrets(text: &str) -> String {
     text.split_inclusive('\n').map(safe).collect()
 }
 
+/// Returns whether a line of source spells out a secret. Code is full of checksums, long names and test passwords.
+pub fn is_secret_in_code(line: &str) -> bool {
+    let is_issued = |word: &str| {
+        let rest = TOKEN_PREFIXES.iter().find_map(|prefix| word.strip_prefix(prefix)).unwrap_or_default();
+        let is_random = |run: &str| {
+            run.len() >= 16 && run.contains(|letter: char| letter.is_ascii_digit() || letter.is_uppercase())
+        };
+        rest.split(['-', '_']).any(is_random) && !word.contains("EXAMPLE")
+    };
+    let is_far = |word: &&str| {
+        word.contains("://")
+            && word.rsplit_once('@').is_some_and(|(_, host)| {
+                host.contains('.')
+                    && !["localhost", "127.", "example", ".test"].iter().any(|near| host.contains(near))
+            })
+    };
+    // A line that long is built or packed, and any prefix turns up in it by chance.
+    (line.len() < 2_000 && words(line).any(is_issued))
+        || (line.contains(KEY_MARK) && line.contains("BEGIN") && !line.contains(['(', '*']))
+        || line.split_whitespace().filter(is_far).any(has_password_in_address)
+        || (line.len() < 2_000 && words(line).any(is_token) && assigns_a_secret(line))
+}
+
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|letter: char| !(letter.is_ascii_alphanumeric() || "_-+".contains(letter)))
+}
+
 fn holds_secret(line: &str) -> bool {
-    let is_part = |letter: char| letter.is_ascii_alphanumeric() || "_-+".contains(letter);
     line.contains(KEY_MARK)
-        || line.split(|letter| !is_part(letter)).any(is_token)
+        || words(line).any(is_token)
         || line.split_whitespace().any(has_password_in_address)
         || assigns_a_secret(line)
 }

@@ -37,6 +37,9 @@ pub struct Sandbox<'s> {
     pub command: &'s [String],
     /// Where it starts, with no link in the path.
     pub folder: &'s Path,
+    /// The worktrees that it works on, if they are not to be found from its folder. Several lie side by side.
+    pub worktrees: &'s [PathBuf],
+    pub is_read_only: bool,
     pub home: &'s Path,
     /// The user's environment, of which little gets in.
     pub variables: &'s BTreeMap<String, String>,

@@ -85,7 +85,11 @@ pub fn worktree_of(folder: &Path, home: &Path) -> PathBuf {
 
 impl View {
     pub fn of(sandbox: &Sandbox) -> Result<Self, SandboxError> {
-        let worktree = worktree_of(sandbox.folder, sandbox.home);
+        let worktree = match sandbox.worktrees {
+            [] => worktree_of(sandbox.folder, sandbox.home),
+            [only] => only.clone(),
+            [first, ..] => first.parent().unwrap_or(first).into(),
+        };
         let is_system = |top: &&str| Path::new(top).starts_with(&worktree);
         if real(sandbox.home).starts_with(&worktree)
             || SYSTEM.iter().chain(&["/etc", "/tmp", "/var", "/run"]).any(is_system)
@@ -119,8 +123,12 @@ impl View {
             .filter(|(_, access)| **access == Access::ReadOnly)
             .map(|(top, _)| top.clone())
             .collect();
-        view.places.insert(view.worktree.clone(), Access::Writable);
-        repository::add(&mut view, sandbox)?;
+        let access = if sandbox.is_read_only { Access::ReadOnly } else { Access::Writable };
+        view.places.insert(view.worktree.clone(), access);
+        let own = [view.worktree.clone()];
+        for top in if sandbox.worktrees.is_empty() { &own } else { sandbox.worktrees } {
+            repository::add(&mut view, top, sandbox)?;
+        }
         survey::worktree(&mut view, sandbox);
         survey::outside(&mut view, &outside, sandbox);
         if let Some(lent) = sandbox.lent.filter(|lent| !lent.starts_with(&view.worktree)) {

@@ -8,7 +8,8 @@ use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 use crate::{Store, StoreError};
 
 /// A released migration is never edited. The database's `user_version` counts those that it has had.
-const MIGRATIONS: [&str; 1] = [include_str!("../migrations/0001_start.sql")];
+const MIGRATIONS: [&str; 2] =
+    [include_str!("../migrations/0001_start.sql"), include_str!("../migrations/0002_tasks.sql")];
 /// A hook may wait this long twice, and must still answer well within its agent's time limit.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -71,7 +72,7 @@ pub(crate) fn from_json<T: serde::de::DeserializeOwned>(
     })
 }
 
-fn version(connection: &Connection) -> rusqlite::Result<usize> {
+pub(crate) fn version(connection: &Connection) -> rusqlite::Result<usize> {
     connection
         .pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))
         .map(|version| version as usize)

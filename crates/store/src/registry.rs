@@ -81,6 +81,13 @@ impl Registry<'_> {
             .collect::<Result<_, _>>()?)
     }
 
+    /// Returns the latest approval of one action. One that was used is still found when it has expired.
+    pub fn latest_of(&self, digest: &Digest) -> Outcome<Option<Approval>> {
+        let query =
+            format!("{APPROVALS} WHERE digest = ? AND (state = 'used' OR expires_at > ?) ORDER BY id DESC");
+        Ok(self.connection.query_row(&query, params![digest.as_str(), self.now], approval).optional()?)
+    }
+
     pub fn pending(&self) -> Outcome<Vec<Approval>> {
         let query = format!("{APPROVALS} WHERE state = 'pending' AND expires_at > ? ORDER BY id");
         Ok(self.connection.prepare(&query)?.query_map([self.now], approval)?.collect::<Result<_, _>>()?)

@@ -165,6 +165,23 @@ pub fn remove_unchanged_since(folder: &Path, time: std::time::SystemTime) {
     }
 }
 
+/// Removes a folder with all in it, also where a program has made folders read-only. A link is never followed.
+pub fn remove_tree(folder: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    if std::fs::remove_dir_all(folder).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
+        let mut pending = vec![folder.to_path_buf()];
+        while let Some(next) = pending.pop() {
+            if next.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
+                let _ = std::fs::set_permissions(&next, std::os::unix::fs::PermissionsExt::from_mode(0o700));
+                pending.extend(
+                    std::fs::read_dir(&next).into_iter().flatten().flatten().map(|entry| entry.path()),
+                );
+            }
+        }
+    }
+    optional(fs_err::remove_dir_all(folder)).map(drop)
+}
+
 /// Removes `folder` and then its parents while they are empty, stopping below `limit`.
 pub fn remove_empty_folders(folder: &Path, limit: &Path) {
     for folder in folder.ancestors().take_while(|folder| *folder != limit && folder.starts_with(limit)) {

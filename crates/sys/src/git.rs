@@ -6,8 +6,10 @@ mod objects;
 mod status;
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Output;
+use std::sync::Arc;
 
 pub use checkout::Checkout;
 pub use status::Status;
@@ -36,6 +38,8 @@ const EMPTY_TREES: [&str; 2] = [
 pub struct Git {
     folder: PathBuf,
     variables: Vec<(String, OsString)>,
+    settings: Vec<String>,
+    held: Option<Arc<File>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -48,7 +52,7 @@ pub enum GitError {
 
 impl Git {
     pub fn new(folder: &Path) -> Self {
-        Self { folder: folder.into(), variables: Vec::new() }
+        Self { folder: folder.into(), variables: Vec::new(), settings: Vec::new(), held: None }
     }
 
     /// Returns the same command with one more environment variable.
@@ -56,6 +60,39 @@ impl Git {
     pub fn with(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.variables.push((name.into(), value.as_ref().into()));
         self
+    }
+
+    /// Returns the same command with one more `key=value` of git's settings.
+    #[must_use]
+    pub fn setting(mut self, setting: &str) -> Self {
+        self.settings.push(setting.into());
+        self
+    }
+
+    #[must_use]
+    pub fn in_folder(self, folder: &Path) -> Self {
+        Self { folder: folder.into(), ..self }
+    }
+
+    /// Makes each command without input share an empty file's lock, which then lasts until git has ended too.
+    #[must_use]
+    pub fn holding(self, held: Option<Arc<File>>) -> Self {
+        Self { held, ..self }
+    }
+
+    /// Returns the same command, which commits under Jarvis's name if git knows none of the user's.
+    pub fn with_identity(self) -> Result<Self, GitError> {
+        if self
+            .query(&["var", "GIT_AUTHOR_IDENT"])?
+            .and(self.query(&["var", "GIT_COMMITTER_IDENT"])?)
+            .is_some()
+        {
+            return Ok(self);
+        }
+        Ok(["AUTHOR", "COMMITTER"].into_iter().fold(self, |git, role| {
+            git.with(&format!("GIT_{role}_NAME"), "Jarvis")
+                .with(&format!("GIT_{role}_EMAIL"), "jarvis@localhost")
+        }))
     }
 
     /// Returns what a successful command printed, without its last line end.
@@ -86,10 +123,14 @@ impl Git {
         }
         command.env("GIT_LITERAL_PATHSPECS", "1").env("GIT_OPTIONAL_LOCKS", "0");
         command.envs(self.variables.iter().map(|(name, value)| (name, value)));
+        command.args(self.settings.iter().flat_map(|setting| ["-c", setting]));
         // A repository's own settings must not start a program when Jarvis only looks at it.
         command.args(["-c", "core.fsmonitor=false", "-C"]).arg(&self.folder).args(arguments);
-        let Output { status, stdout, stderr } =
-            crate::process::output_with_input(&mut command, input).map_err(GitError::Start)?;
+        let output = match self.held.as_ref().filter(|_| input.is_empty()) {
+            Some(held) => held.try_clone().and_then(|held| command.stdin(held).output()),
+            None => crate::process::output_with_input(&mut command, input),
+        };
+        let Output { status, stdout, stderr } = output.map_err(GitError::Start)?;
         if status.success() {
             return Ok(stdout);
         }

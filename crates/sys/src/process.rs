@@ -2,6 +2,7 @@
 
 mod table;
 mod tail;
+pub mod warden;
 
 use std::ffi::OsStr;
 use std::io::{self, Read, Write};
@@ -65,6 +66,10 @@ impl Tree {
         #[cfg(windows)]
         wrapped.wrap(process_wrap::std::JobObject);
         Ok(Self(wrapped.spawn()?))
+    }
+
+    pub fn id(&self) -> u32 {
+        self.0.id()
     }
 
     pub fn take_stdin(&mut self) -> Option<ChildStdin> {

@@ -113,7 +113,7 @@ impl Command for CostReport {
     }
 }
 
-pub(super) fn prices_file(app: &App) -> PathBuf {
+pub(crate) fn prices_file(app: &App) -> PathBuf {
     app.base.settings_file().with_file_name("prices.toml")
 }
 

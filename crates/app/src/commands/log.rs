@@ -147,6 +147,7 @@ impl Log {
             Happening::Decision { verdict: Verdict::NoOpinion, rules, .. } => {
                 (Some(VerdictName::NoOpinion), rules.as_slice())
             }
+            Happening::Task { .. } => (None, [].as_slice()),
             Happening::Answer { rules, .. } | Happening::Check { rules, .. } => (None, rules.as_slice()),
             Happening::Failure { .. } => (None, &[][..]),
         };

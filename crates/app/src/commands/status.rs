@@ -38,6 +38,8 @@ pub struct StatusView {
     pub errors: usize,
     /// How many calls wait for a person's yes.
     pub waiting: usize,
+    /// The tasks that are under way, or have something for a person.
+    pub tasks: Vec<jarvis_model::TaskNotice>,
     /// Whether `jarvis stop` holds everything.
     pub stopped: bool,
     pub stopped_sessions: Vec<String>,
@@ -64,6 +66,7 @@ impl Command for Status {
             budget: BudgetView::measure(app, Place::folder(&app.world.folder), None)?,
             connected,
             waiting,
+            tasks: app.task_notices(jarvis_store::TaskChoice::Open).unwrap_or_default(),
             stopped: stops.everything,
             stopped_sessions: stops.sessions,
             ..StatusView::default()

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use jarvis_model::TaskNotice;
 use jarvis_model::text::{counted, dollars, grouped, many};
 
 use super::Emphasis::{Aside, Heading, Plain};
@@ -31,8 +32,15 @@ pub fn all(briefing: &Briefing, jarvis: &str) -> Vec<Part> {
     let is_vault =
         |repo: &&Repo| briefing.vaults.iter().any(|vault| Path::new(&vault.path) == Path::new(&repo.path));
     let repos = briefing.repos.iter().flat_map(|repo| of_repo(repo, is_vault(&repo)));
-    let items: Vec<_> =
-        sessions.chain(vaults).chain(repos).chain(of_ledger(briefing)).chain(of_todos(briefing)).collect();
+    let tasks =
+        briefing.ledger.tasks.iter().filter(|task| !task.needs_user).map(|task| of_task(task, jarvis));
+    let items: Vec<_> = tasks
+        .chain(sessions)
+        .chain(vaults)
+        .chain(repos)
+        .chain(of_ledger(briefing))
+        .chain(of_todos(briefing))
+        .collect();
     let mut projects: Vec<&str> = Vec::new();
     for item in &items {
         projects.extend((!projects.contains(&item.project)).then_some(item.project));
@@ -170,6 +178,22 @@ fn of_session<'b>(session: &'b Session, briefing: &Briefing) -> Item<'b> {
     ];
     let row = Row::new(Plain, format!("{state}: "), &session.title, format!(" ({})", facts.join(", ")));
     Item { project: &session.project, row, more: vec![details.into_iter().flatten().collect()] }
+}
+
+fn of_task<'b>(task: &'b TaskNotice, jarvis: &str) -> Item<'b> {
+    let cost = task.usd.map(|usd| format!(", {}", dollars(usd))).unwrap_or_default();
+    let row = Row::new(
+        Plain,
+        format!("task {}: ", task.id),
+        &task.title,
+        format!(" ({}{cost})", gist(&task.standing, 40)),
+    );
+    let next = task.next.as_ref().map(|next| format!("{jarvis} {next}"));
+    Item {
+        project: task.project.as_deref().unwrap_or_default(),
+        row,
+        more: vec![Vec::from_iter(exactly("next: ", next.as_ref()))],
+    }
 }
 
 fn of_vault(vault: &Vault) -> Item<'_> {

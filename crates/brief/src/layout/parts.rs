@@ -123,7 +123,9 @@ fn headline(briefing: &Briefing) -> String {
     let commits = briefing.repos.iter().map(|repo| repo.commit_count).sum();
     let words: usize = briefing.vaults.iter().map(|vault| vault.words_added).sum();
     let new_todos = briefing.todos.iter().filter(|todo| todo.is_new).count();
+    let ended = briefing.ledger.tasks.iter().filter(|task| task.is_over && !task.needs_user).count();
     let counts = [
+        (ended, counted(ended, "task") + " ended"),
         (sessions, counted(sessions, "session") + &cost),
         (commits, counted(commits, "commit")),
         (words, many(words as u64, "word") + " written"),
@@ -133,6 +135,7 @@ fn headline(briefing: &Briefing) -> String {
     let ledger = &briefing.ledger;
     let is_quiet = briefing.repos.is_empty()
         && briefing.vaults.is_empty()
+        && ledger.tasks.iter().all(|task| task.needs_user)
         && ledger.denials.len() + ledger.handoffs.len() == 0
         && briefing.blockers.iter().all(|blocker| blocker.is_repeated);
     let since = when(briefing.since, briefing.time);

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use jarvis_model::Problem;
+use jarvis_model::{Problem, TaskRules};
 use jarvis_sys::git::Checkout;
 use jarvis_sys::last_good::LastGood;
 use schemars::JsonSchema;
@@ -29,6 +29,8 @@ pub(crate) struct Card {
     /// Where new rules go, if not beside the card: `repo`, or a folder.
     pub rules_address: Option<(String, usize)>,
     pub startup_ceiling: Option<usize>,
+    /// Boxed, since the hook loads every card and few have one.
+    pub tasks: Option<Box<TaskRules>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -78,6 +80,7 @@ impl Card {
             includes: Vec::new(),
             rules_address: None,
             startup_ceiling: None,
+            tasks: None,
         }
     }
 
@@ -100,8 +103,8 @@ impl Card {
 
     /// Drops what core cannot have.
     pub fn into_core(self) -> Self {
-        let Self { title, includes, rules_address, startup_ceiling, .. } = self;
-        Self { title, includes, rules_address, startup_ceiling, ..Self::blank(CORE, Kind::Core) }
+        let Self { title, includes, rules_address, startup_ceiling, tasks, .. } = self;
+        Self { title, includes, rules_address, startup_ceiling, tasks, ..Self::blank(CORE, Kind::Core) }
     }
 
     fn parse(file: &Path, text: &str, folder_name: &str) -> Result<(Self, Vec<Problem>), Problem> {
@@ -118,9 +121,22 @@ impl Card {
             "includes",
             "sections",
             CEILING_KEY,
+            "tasks",
         ];
-        let [format, id, title, kind, parent, personal, archived, sources, includes, sections, ceiling] =
-            reader.fields(&table, keys);
+        let [
+            format,
+            id,
+            title,
+            kind,
+            parent,
+            personal,
+            archived,
+            sources,
+            includes,
+            sections,
+            ceiling,
+            tasks,
+        ] = reader.fields(&table, keys);
         reader.require_known_format(format)?;
         let line = |value: Option<&Value>| value.map_or(1, |value| reader.line(value.span()));
         let rules = reader.table(sections).and_then(|sections| reader.fields(sections, ["rules"])[0]);
@@ -148,6 +164,7 @@ impl Card {
                 .collect(),
             rules_address: reader.text(rules).map(|address| (address, line(rules))),
             startup_ceiling: read_ceiling(&reader, ceiling),
+            tasks: reader.table(tasks).map(|table| TaskRules::read(&reader, table, false).into()),
         };
         Ok((card, reader.finish()))
     }

@@ -58,7 +58,7 @@ pub fn launch(sandbox: &Sandbox, view: &View) -> Result<Launch, SandboxError> {
         "filesystem": {
             "denyRead": literal(all.into_iter().chain(own).chain(covered.iter().cloned()))?,
             "allowRead": literal(far.into_iter().chain(package).chain([sandbox.binary.into()]).chain(writable.clone()))?,
-            "allowWrite": literal(writable)?,
+            "allowWrite": literal(writable.into_iter().skip(sandbox.is_read_only.into()))?,
             "denyWrite": literal(near.into_iter().chain(covered.into_iter().filter(|path| path.starts_with(&view.worktree))))?,
         },
     });

@@ -14,9 +14,9 @@ const MAX_FILE_BYTES: u64 = 4 << 20;
 /// A submodule's name may have several parts, and submodules of its own.
 const MAX_DEPTH: usize = 12;
 
-pub fn add(view: &mut View, sandbox: &Sandbox) -> Result<(), SandboxError> {
-    let Some(checkout) = Checkout::at(&view.worktree) else { return Ok(()) };
-    let pointer = view.worktree.join(".git");
+pub fn add(view: &mut View, top: &Path, sandbox: &Sandbox) -> Result<(), SandboxError> {
+    let Some(checkout) = Checkout::at(top) else { return Ok(()) };
+    let pointer = top.join(".git");
     if pointer.is_symlink()
         || (!pointer.is_dir() && !owns(&checkout))
         || sandbox.is_withheld(&checkout.common)
@@ -27,7 +27,7 @@ pub fn add(view: &mut View, sandbox: &Sandbox) -> Result<(), SandboxError> {
     }
     freeze(view, &pointer);
     freeze(view, &checkout.common);
-    view.repository = Some(checkout.common);
+    view.repository = Some(checkout.common).filter(|_| top == view.worktree);
     Ok(())
 }
 

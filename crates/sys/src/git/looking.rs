@@ -12,7 +12,7 @@ const MAX_CONFIG_BYTES: u64 = 1 << 20;
 static SHARED_KEYS: OnceLock<Vec<String>> = OnceLock::new();
 
 impl Git {
-    /// Returns the command with every filter and transport switched off.
+    /// Returns the command with every filter, transport and hook of the settings switched off.
     ///
     /// A filter would run when a file's content is compared, and a transport when a partial clone lacks an object.
     /// Callers must still keep to commands that write no index and use no diff driver.
@@ -26,7 +26,9 @@ impl Git {
         if adds_nothing && !keys.iter().any(|key| key.starts_with("includeif.")) {
             SHARED_KEYS.get_or_init(|| keys.clone());
         }
-        let filters = keys.into_iter().filter(|key| key.starts_with("filter."));
+        let filters = keys.into_iter().filter(|key| {
+            key.starts_with("filter.") || (key.starts_with("hook.") && key.ends_with(".event"))
+        });
         let blanked: Vec<_> = filters.chain(["log.showSignature".into()]).collect();
         let git = git.with("GIT_CONFIG_COUNT", blanked.len().to_string());
         Ok(blanked.iter().enumerate().fold(git, |git, (at, key)| {
@@ -35,12 +37,12 @@ impl Git {
     }
 }
 
-/// Asking git costs a process for each repository, and few have either word in their own settings.
+/// Asking git costs a process for each repository, and few have any of these words in their own settings.
 fn may_define_filters(folder: &Path) -> bool {
     let Some(checkout) = Checkout::holding(folder) else { return true };
     [checkout.common.join("config"), checkout.own_folder().join("config.worktree")].iter().any(|file| {
         let text =
             optional(read_text(file, MAX_CONFIG_BYTES)).map(|text| text.unwrap_or_default().to_lowercase());
-        text.map_or(true, |text| text.contains("filter") || text.contains("include"))
+        text.map_or(true, |text| ["filter", "include", "[hook"].iter().any(|word| text.contains(word)))
     })
 }

@@ -46,8 +46,14 @@ impl Groups {
             }
             Happening::Answer { rules, approved: false, .. } => ("rejection", rules.join(", ")),
             Happening::Failure { subject } => ("failure", subject),
-            Happening::Check { rules, status: CheckStatus::NotMet } => ("failed_check", rules.join(", ")),
-            Happening::Decision { .. } | Happening::Answer { .. } | Happening::Check { .. } => {
+            // A task's own checks belong to no rule, and are meant to fail before its change.
+            Happening::Check { rules, status: CheckStatus::NotMet } if !rules.is_empty() => {
+                ("failed_check", rules.join(", "))
+            }
+            Happening::Decision { .. }
+            | Happening::Answer { .. }
+            | Happening::Check { .. }
+            | Happening::Task { .. } => {
                 return ControlFlow::Continue(());
             }
         };

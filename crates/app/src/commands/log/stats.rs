@@ -44,14 +44,18 @@ impl Tally {
                 (Verdict::Ask(_), _) => (rules, |stats| &mut stats.asked),
                 (Verdict::NoOpinion, Some(Leave::Grant)) => (rules, |stats| &mut stats.granted),
                 (Verdict::NoOpinion, Some(Leave::LogOnly)) => (rules, |stats| &mut stats.logged),
-                (Verdict::NoOpinion, Some(Leave::Approval) | None) => return ControlFlow::Continue(()),
+                (Verdict::NoOpinion, Some(Leave::Approval | Leave::Contained) | None) => {
+                    return ControlFlow::Continue(());
+                }
             },
             Happening::Answer { approval, .. } if !self.answered.insert(approval.clone()) => {
                 return ControlFlow::Continue(());
             }
             Happening::Answer { rules, approved: true, .. } => (rules, |stats| &mut stats.approved),
             Happening::Answer { rules, approved: false, .. } => (rules, |stats| &mut stats.rejected),
-            Happening::Failure { .. } | Happening::Check { .. } => return ControlFlow::Continue(()),
+            Happening::Failure { .. } | Happening::Check { .. } | Happening::Task { .. } => {
+                return ControlFlow::Continue(());
+            }
         };
         for rule in rules.into_iter().filter(|rule| only.is_none_or(|only| rule.eq_ignore_ascii_case(only))) {
             *column(self.rules.entry(rule).or_default()) += 1;

@@ -1,0 +1,173 @@
+//! All that is shown of one task.
+
+use std::path::PathBuf;
+
+use jarvis_model::{Agent, Backend, Outcome, redact};
+use jarvis_tasks::answer::{Plan, Report, Review};
+use jarvis_tasks::evidence::{Check, Finding, Judged, judge};
+use jarvis_tasks::{Attempt, Hold, HoldKind, Lesson, Repo, Site, Stage, Task};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::delegation::Charter;
+use crate::{App, View};
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct TaskView {
+    pub id: i64,
+    pub title: String,
+    pub request: String,
+    pub agent: Agent,
+    pub project: Option<String>,
+    pub state: Stage,
+    /// Null while it can move without the user, or waits for its approval.
+    pub outcome: Option<Outcome>,
+    /// Where it stands, in words.
+    pub standing: String,
+    /// What to type next, after `jarvis`.
+    pub next: Option<String>,
+    pub hold: Option<Hold>,
+    pub branch: Option<String>,
+    /// Its worktree, or the folder that holds several, while that exists.
+    pub worktree: Option<PathBuf>,
+    pub repos: Vec<RepoView>,
+    pub plan: Option<Plan>,
+    /// What an approval of the plan binds.
+    pub digest: Option<String>,
+    /// The plan's request in the registry.
+    pub approval: Option<String>,
+    /// What else the approval covers, while it is awaited: the sandbox, set-up, checks, paths and further tools.
+    pub conditions: Vec<String>,
+    pub report: Option<Report>,
+    pub criteria: Vec<Judged>,
+    pub checks: Vec<Check>,
+    pub findings: Vec<Finding>,
+    pub review: Option<Review>,
+    pub changed: Vec<String>,
+    /// Where its checks ran.
+    pub sandbox: Option<Backend>,
+    pub lessons: Vec<Lesson>,
+    pub attempts: Vec<Attempt>,
+    /// At the API's list prices.
+    pub usd: Option<f64>,
+    pub warnings: Vec<String>,
+    #[serde(skip)]
+    pub(super) falls_short: bool,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "TaskRepo")]
+pub struct RepoView {
+    pub checkout: PathBuf,
+    pub worktree: Option<PathBuf>,
+    pub base: String,
+    /// The tip of the task's branch, once that has a commit.
+    pub commit: Option<String>,
+}
+
+impl View for TaskView {
+    fn is_finding(&self) -> bool {
+        self.falls_short
+    }
+}
+
+impl TaskView {
+    /// The task must have been let go of, or it shows as running.
+    pub(super) fn of(app: &App, mut task: Task) -> Self {
+        let (mut conditions, mut warnings) = (Vec::new(), Vec::new());
+        if task.stage == Stage::Planned && task.hold.is_none() {
+            match Charter::of(app, &app.load_scopes(), &task) {
+                Ok(charter) => {
+                    task.hold = charter.voids(&task);
+                    conditions = conditions_of(&charter);
+                }
+                Err(error) => warnings.push(error.with_hint()),
+            }
+        }
+        let existing =
+            |repo: &Repo| task.worktree(repo).filter(|path| repo.site != Site::Absent && path.is_dir());
+        let lost = task.repos.iter().filter(|repo| repo.site == Site::InUse && existing(repo).is_none());
+        warnings.extend(
+            lost.filter_map(|repo| task.worktree(repo))
+                .map(|path| format!("its worktree {} is gone", app.short(&path))),
+        );
+        let repo_view = |repo: &Repo| RepoView {
+            checkout: repo.checkout.clone(),
+            worktree: existing(repo),
+            base: repo.base.clone(),
+            commit: repo.tip.clone().filter(|tip| *tip != repo.base),
+        };
+        let (notice, plan, evidence) = (app.notice(&task), task.current_plan(), task.evidence.as_ref());
+        let criteria = plan
+            .into_iter()
+            .flat_map(|plan| &plan.criteria)
+            .map(|criterion| judge(criterion, task.report.as_ref(), evidence));
+        let has_stuck = task.hold.as_ref().is_some_and(|hold| hold.kind != HoldKind::Questions);
+        Self {
+            id: task.id,
+            title: notice.title,
+            request: redact(&task.request),
+            agent: task.agent,
+            project: notice.project,
+            state: task.stage,
+            outcome: notice.outcome,
+            standing: notice.standing,
+            next: notice.next,
+            worktree: task.folder.clone().filter(|_| task.repos.iter().any(|repo| existing(repo).is_some())),
+            repos: task.repos.iter().map(repo_view).collect(),
+            digest: plan.map(|_| task.digest().to_string()),
+            conditions,
+            criteria: criteria.collect(),
+            plan: plan.cloned(),
+            checks: evidence.map(|evidence| evidence.checks.clone()).unwrap_or_default(),
+            findings: evidence.map(|evidence| evidence.findings.clone()).unwrap_or_default(),
+            review: evidence.and_then(|evidence| evidence.review.clone()),
+            changed: evidence.map(|evidence| evidence.changed.clone()).unwrap_or_default(),
+            sandbox: evidence.map(|evidence| evidence.sandbox),
+            usd: notice.usd,
+            warnings,
+            falls_short: has_stuck,
+            hold: task.hold,
+            branch: task.branch,
+            approval: task.approval,
+            report: task.report,
+            lessons: task.lessons,
+            attempts: task.attempts,
+        }
+    }
+
+    /// Makes anything but a completed task a finding.
+    pub(super) fn of_run(self) -> Self {
+        Self { falls_short: self.outcome != Some(Outcome::Completed), ..self }
+    }
+
+    pub(super) fn only_shown(self) -> Self {
+        Self { falls_short: false, ..self }
+    }
+
+    /// Returns all that a person approves.
+    pub fn proposal(&self) -> String {
+        let plan = self.plan.iter().map(Plan::text);
+        let digest = self.digest.iter().map(|digest| format!("Digest: {}", &digest[..12]));
+        Vec::from_iter(plan.chain(self.conditions.iter().cloned()).chain(digest)).join("\n")
+    }
+}
+
+fn conditions_of(charter: &Charter) -> Vec<String> {
+    let rules = &charter.rules;
+    let mut all = vec![format!("Sandbox: {}", charter.backend.name())];
+    all.extend(charter.setups().into_iter().flatten().map(|setup| format!("Set-up: {}", setup.command)));
+    all.extend(
+        charter
+            .checks(&vec![Vec::new(); charter.fields.len()])
+            .iter()
+            .map(|check| format!("Project check: {}", check.command)),
+    );
+    all.extend(charter.paths().iter().map(|paths| format!("May change: {paths}")));
+    all.extend((rules.web == Some(true)).then(|| "Web tools: on".into()));
+    all.extend(
+        (!rules.mcp_servers.is_empty()).then(|| format!("MCP servers: {}", rules.mcp_servers.join(", "))),
+    );
+    all.extend(rules.reviewer.map(|agent| format!("Reviewer: {}", agent.title())));
+    all
+}

@@ -1,0 +1,104 @@
+//! Turning what is in a worktree into a git tree.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use jarvis_sys::git::Git;
+
+use super::{Outcome, RepositoryError, Worktree, items, joined, path_of};
+
+const MAX_CHANGES: usize = 50_000;
+/// What running a project's tools leaves behind. None of it is new work, even where git is not told to ignore it.
+const PRODUCTS: [&str; 7] = [
+    "__pycache__/",
+    "node_modules/",
+    ".pytest_cache/",
+    ".mypy_cache/",
+    ".ruff_cache/",
+    ".venv/",
+    ".DS_Store",
+];
+/// Marks a folder of built files, such as Cargo's `target`.
+const CACHE_TAG: &str = "CACHEDIR.TAG";
+
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub tree: String,
+    /// The repositories that were made inside the worktree, whose files are not in the tree.
+    pub nested: Vec<String>,
+}
+
+impl Worktree<'_> {
+    /// Stores every file that is tracked, or new and neither ignored nor `litter`.
+    pub fn snapshot(&self, litter: &[String]) -> Outcome<Snapshot> {
+        let (git, _index) = self.with_own_index()?;
+        let tracked =
+            git.bytes(&["diff-files", "-z", "--name-status", "--no-renames", "--ignore-submodules"], b"")?;
+        let (tracked, untracked) = (Vec::from_iter(items(&tracked)), untracked(&git, &[])?);
+        let (mut gone, mut present, mut nested) = (Vec::new(), Vec::new(), Vec::new());
+        let is_storable = |path: &[u8]| {
+            self.path
+                .join(path_of(path))
+                .symlink_metadata()
+                .is_ok_and(|kind| kind.is_file() || kind.is_symlink())
+        };
+        for pair in tracked.chunks_exact(2) {
+            if pair[0] != b"D" && is_storable(pair[1]) { &mut present } else { &mut gone }.push(pair[1]);
+        }
+        let mut left_out: HashMap<PathBuf, bool> = litter.iter().map(|path| (path.into(), true)).collect();
+        for path in items(&untracked).filter(|path| !self.is_left_out(&path_of(path), &mut left_out)) {
+            match path.strip_suffix(b"/") {
+                Some(folder) => nested.push(String::from_utf8_lossy(folder).into()),
+                None => present.push(path),
+            }
+        }
+        if gone.len() + present.len() > MAX_CHANGES {
+            return Err(RepositoryError::TooManyChanges(MAX_CHANGES));
+        }
+
+        update(&git, &["--force-remove", "--stdin"], &joined(gone))?;
+        let files: Vec<_> =
+            present.iter().copied().filter(|path| !self.path.join(path_of(path)).is_symlink()).collect();
+        if let Some(pristine) = (!files.is_empty()).then(|| self.repository.pristine()).transpose()?.flatten()
+        {
+            let filtered = pristine.filtered(&files)?;
+            present.retain(|path| !filtered.contains(&*String::from_utf8_lossy(path)));
+            let entries = filtered.iter().map(|path| pristine.clean(path, &self.path.join(path)));
+            update(
+                &git,
+                &["--add", "--replace", "--index-info"],
+                entries.collect::<Outcome<String>>()?.as_bytes(),
+            )?;
+        }
+        update(&git, &["--add", "--replace", "--stdin"], &joined(present))?;
+        Ok(Snapshot { tree: git.text(&["write-tree"])?, nested })
+    }
+
+    /// Returns the files, and whole folders, that git neither tracks nor ignores.
+    pub fn untracked(&self) -> Outcome<Vec<String>> {
+        let (git, _index) = self.with_own_index()?;
+        Ok(items(&untracked(&git, &["--directory", "--no-empty-directory"])?)
+            .map(|path| String::from_utf8_lossy(path).into())
+            .collect())
+    }
+
+    fn is_left_out(&self, path: &Path, known: &mut HashMap<PathBuf, bool>) -> bool {
+        let mut below_top = path.ancestors().filter(|above| !above.as_os_str().is_empty());
+        below_top.any(|above| {
+            *known.entry(above.into()).or_insert_with(|| self.path.join(above).join(CACHE_TAG).is_file())
+        })
+    }
+}
+
+fn untracked(git: &Git, options: &[&str]) -> Outcome<Vec<u8>> {
+    let mut arguments = [&["ls-files", "-z", "--others", "--exclude-standard"], options].concat();
+    arguments.extend(PRODUCTS.into_iter().flat_map(|pattern| ["--exclude", pattern]));
+    Ok(git.bytes(&arguments, b"")?)
+}
+
+fn update(git: &Git, options: &[&str], input: &[u8]) -> Outcome<()> {
+    if !input.is_empty() {
+        git.bytes(&[&["update-index", "-z"], options].concat(), input)?;
+    }
+    Ok(())
+}

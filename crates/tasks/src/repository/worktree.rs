@@ -1,0 +1,164 @@
+//! Making, resetting and removing a worktree.
+
+use std::path::{Path, PathBuf};
+
+use jarvis_sys::fs::{read_text, remove_tree, replace_derived};
+use jarvis_sys::git::{Checkout, Git};
+use jarvis_sys::path::real;
+use tempfile::TempPath;
+
+use super::{Outcome, Repository, SUBMODULE, items, path_of};
+
+const MAX_POINTER_BYTES: u64 = 8 << 10;
+
+pub struct Worktree<'r> {
+    pub(super) repository: &'r Repository,
+    pub path: PathBuf,
+    /// Its folder within the repository's git folder.
+    own: PathBuf,
+}
+
+impl Repository {
+    /// Returns the worktree at a path, if both it and the repository's record of it are still there.
+    pub fn worktree(&self, path: &Path) -> Option<Worktree<'_>> {
+        let own = self.record_of(path).filter(|own| own.join("index").is_file())?;
+        path.join(".git").is_file().then(|| Worktree { repository: self, path: path.into(), own })
+    }
+
+    /// Checks out the base commit, on no branch, in place of whatever is at `path`.
+    pub fn check_out(&self, path: &Path) -> Outcome<Worktree<'_>> {
+        self.remove(path)?;
+        self.git.text(&[
+            "worktree",
+            "add",
+            "--quiet",
+            "--detach",
+            "--no-checkout",
+            &path.to_string_lossy(),
+            &self.base,
+        ])?;
+        let own = self.record_of(path).ok_or_else(|| std::io::Error::other("git made no worktree"))?;
+        in_tree(&self.filtering, path, &own.join("index")).text(&[
+            "read-tree",
+            "-u",
+            "--reset",
+            &self.base,
+        ])?;
+        copy_submodules(&self.filtering, &self.base, &self.checkout, path)?;
+        Ok(Worktree { repository: self, path: path.into(), own })
+    }
+
+    /// Removes a worktree with all that is in it.
+    pub fn remove(&self, path: &Path) -> Outcome<()> {
+        remove_tree(path)?;
+        Ok(self.record_of(path).map_or(Ok(()), |own| remove_tree(&own))?)
+    }
+
+    fn record_of(&self, path: &Path) -> Option<PathBuf> {
+        let records =
+            std::fs::read_dir(self.common.join("worktrees")).ok()?.flatten().map(|entry| entry.path());
+        records.into_iter().find(|own| {
+            let pointer = read_text(&own.join("gitdir"), MAX_POINTER_BYTES).unwrap_or_default();
+            own.join(pointer.trim()).parent().is_some_and(|top| real(top) == path)
+        })
+    }
+}
+
+impl Worktree<'_> {
+    /// Puts it on a branch, and changes no file.
+    pub fn attach(&self, branch: &str) -> Outcome<()> {
+        Ok(self.own_git().text(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")]).map(drop)?)
+    }
+
+    /// Returns the tree that git has staged in it.
+    pub fn staged(&self) -> Outcome<Option<String>> {
+        let (git, _index) = self.with_own_index()?;
+        Ok(git.query(&["write-tree"])?)
+    }
+
+    /// Stages the tree that was committed to a branch, if it is on that branch, so that git finds it clean.
+    pub fn catch_up(&self, branch: &str, tree: &str) -> Outcome<()> {
+        if self.own_git().query(&["symbolic-ref", "--quiet", "HEAD"])? != Some(format!("refs/heads/{branch}"))
+        {
+            return Ok(());
+        }
+        let (git, index) = self.with_own_index()?;
+        git.text(&["read-tree", "--reset", tree])?;
+        self.adopt(index)
+    }
+
+    /// Removes all that git does not track, ignored files too.
+    pub fn sweep(&self) -> Outcome<()> {
+        let (git, _index) = self.with_own_index()?;
+        Ok(git.text(&["clean", "-ffdxq"]).map(drop)?)
+    }
+
+    /// Makes every tracked file what it is in `tree`.
+    pub fn reset_to(&self, tree: &str) -> Outcome<()> {
+        let (git, index) = self.with_own_index()?;
+        let differing = git
+            .bytes(&["diff-index", "-z", "--name-only", "--no-renames", "--ignore-submodules", tree], b"")?;
+        if differing.is_empty() {
+            return Ok(());
+        }
+        git.text(&["read-tree", "-u", "--reset", tree])?;
+        let is_file = |path: &&[u8]| {
+            let file = self.path.join(path_of(path));
+            file.is_file() && real(&file) == file
+        };
+        let written: Vec<_> = items(&differing).filter(is_file).collect();
+        if let Some(pristine) = self.repository.pristine()? {
+            for path in pristine.filtered(&written)? {
+                replace_derived(&self.path.join(&path), pristine.smudge(tree, &path)?)?;
+            }
+        }
+        self.adopt(index)
+    }
+
+    /// Returns git at work on a copy of the index, so that a crash leaves no lock and no half of a change.
+    pub(super) fn with_own_index(&self) -> Outcome<(Git, TempPath)> {
+        let (original, copy) =
+            (self.own.join("index"), tempfile::Builder::new().prefix("index-").tempfile_in(&self.own)?);
+        fs_err::copy(&original, copy.path())?;
+        // Git tells by the index's age which files may have changed within the tick in which they were written.
+        copy.as_file().set_modified(fs_err::metadata(&original)?.modified()?)?;
+        let git = in_tree(&self.repository.git, &self.path, copy.path())
+            .with("GIT_ATTR_SOURCE", &self.repository.base);
+        Ok((git, copy.into_temp_path()))
+    }
+
+    fn adopt(&self, index: TempPath) -> Outcome<()> {
+        Ok(index.persist(self.own.join("index")).map_err(|failure| failure.error)?)
+    }
+
+    fn own_git(&self) -> Git {
+        self.repository.git.clone().with("GIT_DIR", &self.own)
+    }
+}
+
+pub(super) fn in_tree(git: &Git, top: &Path, index: &Path) -> Git {
+    git.clone().in_folder(top).with("GIT_WORK_TREE", top).with("GIT_INDEX_FILE", index)
+}
+
+/// Fills each submodule's folder with plain files, if the user's checkout has its commit. Nothing is fetched.
+fn copy_submodules(git: &Git, commit: &str, checkout: &Path, top: &Path) -> Outcome<()> {
+    if !top.join(".gitmodules").exists() {
+        return Ok(());
+    }
+    for entry in git.list(&["ls-tree", "-r", "-z", "--full-tree", commit])? {
+        let link =
+            entry.strip_prefix(SUBMODULE).and_then(|rest| rest.strip_prefix(" commit ")?.split_once('\t'));
+        let Some((id, path, inner)) =
+            link.and_then(|(id, path)| Some((id, path, Checkout::at(&checkout.join(path))?)))
+        else {
+            continue;
+        };
+        let (scratch, folder) = (jarvis_sys::fs::scratch_folder()?, top.join(path));
+        let git = in_tree(git, &folder, &scratch.path().join("index")).with("GIT_DIR", &inner.common);
+        if git.commit(id)?.is_some() {
+            git.text(&["read-tree", "-u", "--reset", id])?;
+            copy_submodules(&git, id, &inner.root, &folder)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,105 @@
+//! Where a task stands, in words, and what the user can do next.
+
+use jarvis_model::text::{clip, counted, one_line};
+use jarvis_model::{ApprovalState, Outcome, TaskNotice};
+
+use crate::{HoldKind, LessonState, Stage, Task};
+
+const MAX_STANDING_BYTES: usize = 600;
+
+impl Task {
+    /// `answer` is the state of the request that it waits for, and `is_running` whether a process has it.
+    pub fn notice(&self, answer: Option<ApprovalState>, is_running: bool) -> TaskNotice {
+        let is_approved = matches!(answer, Some(ApprovalState::Approved | ApprovalState::Used));
+        let (standing, verb, needs_user) = match &self.hold {
+            Some(hold) => {
+                let (lead, verb) = match hold.kind {
+                    HoldKind::Questions => ("has a question: ", "revise"),
+                    HoldKind::Voided => ("needs a fresh plan: ", "plan"),
+                    HoldKind::Asked if is_approved => ("can go on, with your yes: ", "run"),
+                    HoldKind::ByHand => ("", "retry"),
+                    HoldKind::RateLimit | HoldKind::Interrupted => ("paused: ", self.onward()),
+                    HoldKind::Asked | HoldKind::Limit | HoldKind::Stopped | HoldKind::Failed => {
+                        ("blocked: ", self.onward())
+                    }
+                };
+                (format!("{lead}{}", hold.reason), Some(verb), hold.kind.needs_user() && !is_approved)
+            }
+            None => match self.stage {
+                Stage::Cancelled => ("cancelled".into(), None, false),
+                Stage::Done => self.ending(),
+                Stage::Planned if is_approved => ("approved".into(), Some("run"), false),
+                Stage::Planned if answer == Some(ApprovalState::Rejected) => {
+                    ("its plan was rejected".into(), Some("revise"), true)
+                }
+                Stage::Planned => ("its plan waits for your approval".into(), Some("approve"), true),
+                stage if is_running => (stage.name().into(), Some("logs -f"), false),
+                Stage::Planning if self.attempts.is_empty() => ("new".into(), Some("plan"), false),
+                stage => (format!("interrupted while {}", stage.name()), Some(self.onward()), false),
+            },
+        };
+        let awaited = self.hold.as_ref().map_or(self.approval.as_ref(), |hold| hold.approval.as_ref());
+        let approval = awaited.filter(|_| answer == Some(ApprovalState::Pending)).cloned();
+        let next = match (self.hold.as_ref().map(|hold| hold.kind), &approval) {
+            (Some(HoldKind::Asked), Some(id)) => Some(format!("approve {id}")),
+            _ => verb.map(|verb| {
+                format!("task {verb} {}{}", self.id, if verb == "revise" { " \"…\"" } else { "" })
+            }),
+        };
+        TaskNotice {
+            id: self.id,
+            title: self.title(),
+            project: self.project().map(String::from),
+            folder: self.repos.first().map(|repo| repo.checkout.clone()).unwrap_or_default(),
+            outcome: self.outcome(),
+            standing: clip(&one_line(&standing), MAX_STANDING_BYTES).into(),
+            needs_user,
+            is_over: self.is_over(),
+            approval,
+            next,
+            usd: self.usd(),
+            time: self.updated_at,
+        }
+    }
+
+    /// Returns whether it can still move, or has something for the user to answer.
+    pub fn is_open(&self) -> bool {
+        !self.is_over() || self.outcome() == Some(Outcome::Blocked) || self.proposed_lessons() > 0
+    }
+
+    pub fn proposed_lessons(&self) -> usize {
+        let proposed = self.lessons.iter().filter(|lesson| lesson.state == LessonState::Proposed);
+        if self.stage == Stage::Done { proposed.count() } else { 0 }
+    }
+
+    fn onward(&self) -> &'static str {
+        if self.stage == Stage::Planning { "plan" } else { "run" }
+    }
+
+    fn ending(&self) -> (String, Option<&'static str>, bool) {
+        let name = self.outcome().map_or("done", Outcome::name);
+        match (self.report.as_ref().and_then(|report| report.blocked_on.as_ref()), self.proposed_lessons()) {
+            (Some(reason), _) => (format!("blocked: {reason}"), Some("retry"), true),
+            (None, 0) => (name.into(), Some("diff"), false),
+            (None, count) => {
+                (format!("{name}, with {} to look at", counted(count, "lesson")), Some("lessons"), false)
+            }
+        }
+    }
+}
+
+impl Stage {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Planning => "planning",
+            Self::Planned => "planned",
+            Self::Preparing => "preparing",
+            Self::Working => "working",
+            Self::Verifying => "verifying",
+            Self::Reviewing => "reviewing",
+            Self::Delivering => "delivering",
+            Self::Done => "done",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}

@@ -15,14 +15,16 @@ pub fn envelope_targets(text: &str) -> Vec<(AccessKind, &str)> {
             targets.push((header, path.trim()));
         }
     }
-    let accesses = targets.iter().enumerate().filter_map(|(index, &(header, path))| {
+    let accesses = targets.iter().enumerate().flat_map(|(index, &(header, path))| {
         let is_moved = targets.get(index + 1).is_some_and(|(next, _)| *next == "Move to");
-        match header {
-            "Delete File" => Some((AccessKind::Delete, path)),
-            "Update File" if is_moved => Some((AccessKind::Delete, path)),
-            "Add File" | "Update File" | "Move to" => Some((AccessKind::Write, path)),
-            _ => None,
-        }
+        let kinds: &[_] = match header {
+            "Delete File" => &[AccessKind::Delete],
+            // The tool copies the text, so a link gives away what it leads to.
+            "Update File" if is_moved => &[AccessKind::Read, AccessKind::Delete],
+            "Add File" | "Update File" | "Move to" => &[AccessKind::Write],
+            _ => &[],
+        };
+        kinds.iter().map(move |&kind| (kind, path))
     });
     accesses.filter(|(_, path)| !path.is_empty()).collect()
 }

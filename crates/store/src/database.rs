@@ -40,7 +40,8 @@ impl Store {
         if !self.database_file().exists() {
             return Ok(None);
         }
-        let connection = self.connect(OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        // Only with leave to write can it roll back what a crash left half done. Where there is none, SQLite does without.
+        let connection = self.connect(OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         Ok((version(&connection).map_err(|cause| self.failed(cause))? > 0).then_some(connection))
     }
 
@@ -93,6 +94,38 @@ fn migrate(connection: &mut Connection) -> rusqlite::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::TaskChoice;
+
+    #[test]
+    fn a_database_from_before_tasks_keeps_its_rows_and_gains_them() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::new(folder.path());
+        let old = Connection::open(store.database_file()).unwrap();
+        old.execute_batch(&format!(
+            "{} CREATE TABLE kept AS SELECT 7; PRAGMA user_version = 1;",
+            MIGRATIONS[0]
+        ))
+        .unwrap();
+        assert_eq!(store.tasks::<u8>(TaskChoice::All).unwrap(), []);
+        store.add_task(&5, jiff::Timestamp::UNIX_EPOCH).unwrap();
+        assert_eq!(store.tasks::<u8>(TaskChoice::All).unwrap(), [(1, 5)]);
+        assert_eq!(old.query_row("SELECT * FROM kept", [], |row| row.get(0)), Ok(7));
+    }
+
+    #[test]
+    fn what_a_crash_left_half_written_is_rolled_back_by_a_reader() {
+        let [live, crashed] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let store = Store::new(live.path());
+        store.add_task(&"whole", jiff::Timestamp::UNIX_EPOCH).unwrap();
+        let writer = store.open().unwrap();
+        writer
+            .execute_batch("PRAGMA cache_size = 1; BEGIN; UPDATE tasks SET record = hex(zeroblob(500000));")
+            .unwrap();
+        for name in ["jarvis.sqlite", "jarvis.sqlite-journal"] {
+            fs_err::copy(live.path().join(name), crashed.path().join(name)).unwrap();
+        }
+        assert_eq!(Store::new(crashed.path()).tasks(TaskChoice::All).unwrap(), [(1, String::from("whole"))]);
+    }
 
     #[test]
     fn a_newer_database_is_refused() {

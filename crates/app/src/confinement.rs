@@ -198,7 +198,12 @@ impl<'a> Confinement<'a> {
     }
 
     /// Runs `true` in an empty folder, which shows whether the back end works on this machine.
-    pub fn try_out(app: &'a App, backend: Backend, permit: &Permit) -> Result<(), SandboxError> {
+    pub fn try_out(
+        app: &'a App,
+        backend: Backend,
+        permit: &Permit,
+        gives_up: Option<&'a dyn Fn() -> bool>,
+    ) -> Result<(), SandboxError> {
         let scratch = jarvis_sys::fs::scratch_folder()?;
         let (scopes, folder) = (app.load_scopes(), real(scratch.path()).join("empty"));
         jarvis_sys::fs::create_private_folder(&folder)?;
@@ -210,7 +215,7 @@ impl<'a> Confinement<'a> {
             rules,
             lent: None,
             is_read_only: false,
-            ends_when: None,
+            ends_when: gives_up,
             worktrees: Vec::new(),
             // Only a guest needs anything of the base, which may be read-only.
             state: if backend == Backend::Microvm {
@@ -233,7 +238,10 @@ impl<'a> Confinement<'a> {
             into_tails(&said, &said),
             &|_| {},
         )? {
-            Outcome { code: Some(0), .. } | Outcome { ending: Ending::Cancelled, .. } => Ok(()),
+            Outcome { code: Some(0), .. } => Ok(()),
+            Outcome { ending: Ending::Cancelled, .. } if !gives_up.is_some_and(|gives_up| gives_up()) => {
+                Ok(())
+            }
             _ => Err(io::Error::other(format!("a shell did not run in the sandbox: {}", said.text())).into()),
         }
     }

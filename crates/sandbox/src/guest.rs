@@ -18,6 +18,7 @@ pub(crate) const QEMU: &str = "qemu-system-x86_64";
 /// Where `init.sh` mounts the view: once cached and read-only, and once as it is.
 pub(crate) const READ_ONLY: &str = "/run/jarvis/still";
 pub(crate) const WRITABLE: &str = "/run/jarvis/live";
+pub(crate) const KVM: &str = "/dev/kvm";
 const INIT: &str = include_str!("../assets/init.sh");
 
 pub struct Guest {
@@ -62,6 +63,17 @@ impl Guest {
 
     pub fn is_built(&self) -> bool {
         ["vmlinux", "initrd.cpio"].iter().all(|name| self.folder.join(name).is_file())
+    }
+
+    /// Notes whether it runs under KVM, and returns that. A nested one may open, and still fail to run a kernel.
+    pub fn choose_kvm(&self, is_wanted: bool) -> std::io::Result<bool> {
+        fs::replace(&self.folder.join("processor"), if is_wanted { "kvm" } else { "emulated" })?;
+        Ok(self.uses_kvm())
+    }
+
+    pub(crate) fn uses_kvm(&self) -> bool {
+        fs::read_text(&self.folder.join("processor"), 64).is_ok_and(|kind| kind == "kvm")
+            && std::fs::OpenOptions::new().read(true).write(true).open(KVM).is_ok()
     }
 
     pub(crate) fn has_qemu(&self) -> bool {

@@ -1,6 +1,7 @@
 //! `jarvis sandbox` and `jarvis sandbox setup`.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jarvis_gate::Permit;
@@ -16,6 +17,9 @@ use super::doctor::{Finding, Health, finding};
 use crate::confinement::{self, Confinement, UNCONFINED, into_tails};
 use crate::table::shows;
 use crate::{App, AppError, Command, Dialogue, Proposal, View};
+
+/// A guest that takes longer to start under KVM is better emulated.
+const KVM_TIME: Duration = Duration::from_secs(20);
 
 const MAX_KEPT_BYTES: usize = 1 << 20;
 
@@ -158,7 +162,13 @@ impl Command for SandboxSetup {
         }
         let kernel = guest.build(parts, &|text| dialogue.progress(text))?;
         dialogue.progress("Starting the guest");
-        Confinement::try_out(app, Backend::Microvm, &permit)?;
+        let (started, has_kvm) = (Instant::now(), guest.choose_kvm(true)?);
+        let is_late = || started.elapsed() >= KVM_TIME;
+        if !has_kvm || Confinement::try_out(app, Backend::Microvm, &permit, Some(&is_late)).is_err() {
+            dialogue.progress("KVM cannot be used here, so the processor is emulated, which is slow");
+            guest.choose_kvm(false)?;
+            Confinement::try_out(app, Backend::Microvm, &permit, None)?;
+        }
         Ok(GuestBuilt {
             folder: guest.folder,
             kernel,
@@ -185,7 +195,7 @@ pub(super) fn examine(app: &App, permit: &Permit) -> Finding {
             "remove sandbox = \"none\" from the settings",
         );
     }
-    match Confinement::try_out(app, backend, permit) {
+    match Confinement::try_out(app, backend, permit, None) {
         Ok(()) => report(Health::Ok, "sandbox", format!("{} ran a command", backend.name()), ""),
         Err(error @ SandboxError::Absent { .. }) => {
             report(health, "no-sandbox", error.to_string(), error.cure())

@@ -6,7 +6,7 @@ use jarvis_sys::path::real;
 
 use super::bubblewrap::{self, Bubblewrap, CACHES, SCRATCH, below};
 use super::{Launch, program};
-use crate::guest::{Guest, QEMU, READ_ONLY, WRITABLE};
+use crate::guest::{Guest, KVM, QEMU, READ_ONLY, WRITABLE};
 use crate::job::{GuestJob, Job};
 use crate::view::{Access, View};
 use crate::{Sandbox, SandboxError};
@@ -14,7 +14,6 @@ use crate::{Sandbox, SandboxError};
 /// Where QEMU finds the guest's root, and its own files.
 const VIEW: &str = "/view";
 const FILES: &str = "/guest";
-const KVM: &str = "/dev/kvm";
 const MAX_PROCESSORS: usize = 8;
 
 pub fn launch(sandbox: &Sandbox, view: &View) -> Result<Launch, SandboxError> {
@@ -43,7 +42,7 @@ pub fn launch(sandbox: &Sandbox, view: &View) -> Result<Launch, SandboxError> {
     }
     bwrap.mount(sandbox, view, root)?;
     bwrap.command.args(["--remount-ro", VIEW]);
-    let has_kvm = std::fs::OpenOptions::new().read(true).write(true).open(KVM).is_ok();
+    let has_kvm = guest.uses_kvm();
     if has_kvm {
         bwrap.add("--dev-bind", KVM, Path::new(KVM));
     }

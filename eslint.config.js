@@ -1,5 +1,5 @@
-// The only JavaScript here is two small programs that the end-to-end suites run under Node.js.
-const globals = { console: "readonly", process: "readonly" };
+// The only JavaScript here is a few small programs that the end-to-end suites run under Node.js.
+const globals = { __dirname: "readonly", console: "readonly", process: "readonly" };
 
 module.exports = [
   { ignores: ["target/"] },

@@ -115,7 +115,8 @@ impl Home {
             .replace(self.root.to_str().unwrap(), "[HOME]")
     }
 
-    fn tools(&self) -> PathBuf {
+    /// Returns the one folder on the PATH.
+    pub fn tools(&self) -> PathBuf {
         self.root.with_file_name("bin")
     }
 }

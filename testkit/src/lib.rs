@@ -4,5 +4,6 @@
 mod home;
 pub mod large_base;
 pub mod model;
+pub mod stand_in;
 
 pub use home::{Home, Ran};

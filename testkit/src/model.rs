@@ -39,6 +39,8 @@ pub enum Content {
         name: String,
         input: Value,
     },
+    /// The status 429, as for a subscription that is used up.
+    UsageLimit,
 }
 
 /// One request for a reply.
@@ -166,7 +168,7 @@ fn answer(mut request: tiny_http::Request, script: &Mutex<Script>) -> io::Result
     let (status, (kind, text)) = if let Some(api) = Api::of(path, &body) {
         let model = body["model"].clone();
         let (turn, number) = lock(script).take(&raw, body);
-        (200, api.reply(&turn, number, &model))
+        api.reply(&turn, number, &model)
     } else if path.ends_with("/count_tokens") || path.ends_with(":countTokens") {
         (200, wire::plain(&json!({"input_tokens": 100, "totalTokens": 100})))
     } else {

@@ -33,4 +33,5 @@ mod sandbox;
 mod search;
 mod skills;
 mod stop;
+mod tasks;
 mod verify;

@@ -6,6 +6,7 @@ mod hook;
 mod rules;
 mod sandbox;
 mod search;
+mod tasks;
 
 use std::process::{Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
@@ -34,6 +35,8 @@ enum Benchmark {
     Brief,
     /// `true` in the sandbox, beside bare bubblewrap and srt.
     Sandbox,
+    /// A whole task on a repository of 10,000 files, with an agent and a check that take no time.
+    Tasks,
 }
 
 /// One thing to time. It is given the round's number, and returns a command that is ready to start.
@@ -60,6 +63,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             Benchmark::Cost => cost::run(&jarvis)?,
             Benchmark::Brief => brief::run(&jarvis)?,
             Benchmark::Sandbox => sandbox::run(&jarvis)?,
+            Benchmark::Tasks => tasks::run(&jarvis)?,
             Benchmark::Search => search::run(&jarvis)?,
         }
     }

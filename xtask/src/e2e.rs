@@ -11,6 +11,8 @@ mod rig;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod skills;
+#[cfg(target_os = "linux")]
+mod tasks;
 
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -53,6 +55,9 @@ enum Suite {
     /// One contract against bubblewrap, the microVM and srt, as root and as an ordinary user, and real builds.
     #[cfg(target_os = "linux")]
     Sandbox,
+    /// Tasks from request to branch with those agents, the walls around them, and crashes.
+    #[cfg(target_os = "linux")]
+    Tasks,
 }
 
 /// One scenario, ready to run.
@@ -76,6 +81,8 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             Suite::Brief => rig.cases("brief", brief::QUICK, brief::OTHERS),
             #[cfg(target_os = "linux")]
             Suite::Sandbox => sandbox::cases()?,
+            #[cfg(target_os = "linux")]
+            Suite::Tasks => tasks::cases(&rig)?,
             Suite::Cost => rig.cases("cost", cost::QUICK, cost::OTHERS),
             Suite::Memory => rig.cases("memory", memory::QUICK, memory::OTHERS),
         });

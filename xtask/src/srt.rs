@@ -12,7 +12,13 @@ const SYSTEM: [(&str, &str); 5] =
 
 /// Installs what is absent, and returns the folder with the program `srt`.
 pub fn install() -> Result<PathBuf> {
-    let absent: Vec<_> = SYSTEM
+    install_programs(&SYSTEM)?;
+    crate::npm::install(&crate::tools_folder()?.join("srt"), &[PACKAGE], |_| Ok(()))
+}
+
+/// Installs the package of each program that is absent.
+pub fn install_programs(programs: &[(&str, &str)]) -> Result<()> {
+    let absent: Vec<_> = programs
         .iter()
         .filter(|(program, _)| which::which(program).is_err())
         .map(|(_, package)| *package)
@@ -21,7 +27,7 @@ pub fn install() -> Result<PathBuf> {
         apt_get(&["update", "-qq"])?;
         apt_get(&[&["install", "-qq", "-y"], absent.as_slice()].concat())?;
     }
-    crate::npm::install(&crate::tools_folder()?.join("srt"), &[PACKAGE], |_| Ok(()))
+    Ok(())
 }
 
 pub fn apt_get(arguments: &[&str]) -> Result<()> {

@@ -2,11 +2,12 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use jarvis_model::{Deed, Effects, Objection, ToolCall, ToolKind};
+use jarvis_model::{Deed, Effects, Objection, Run, ToolCall, ToolKind};
 
 use crate::rulebook::objection;
 
 const RULE: &str = "task-bounds";
+const GIT_DESTRUCTIVE: &str = "git-destructive";
 
 #[derive(Clone, Debug, Default)]
 pub struct Bounds {
@@ -26,11 +27,21 @@ impl Bounds {
 
     /// Returns whether the sandbox takes the place of a person's yes.
     ///
-    /// It holds all that the built-in rules ask about. Who wrote a rule of their own wants to be asked.
+    /// It holds all that the built-in rules ask about, but a push. Who wrote a rule of their own wants to be asked.
     pub(crate) fn contains(&self, deed: &Deed, ask: &Objection) -> bool {
-        let is_command =
-            matches!(deed, Deed::Check { .. } | Deed::ToolCall { call: ToolCall::Shell { .. }, .. });
-        self.is_confined && is_command && jarvis_policy::BUILT_INS.iter().any(|rule| rule.id == ask.rule)
+        let (Deed::Check { effects, .. } | Deed::ToolCall { call: ToolCall::Shell { .. }, effects, .. }) =
+            deed
+        else {
+            return false;
+        };
+        let pushes = |run: &Run| {
+            run.program == "git"
+                && run.arguments.iter().any(|word| word == "push")
+                && run.arguments.iter().all(|word| word != "stash")
+        };
+        self.is_confined
+            && jarvis_policy::BUILT_INS.iter().any(|rule| rule.id == ask.rule)
+            && !(ask.rule == GIT_DESTRUCTIVE && effects.runs.iter().any(pushes))
     }
 
     pub(crate) fn objection(&self, deed: &Deed) -> Option<Objection> {

@@ -111,6 +111,22 @@ impl Bench {
 }
 
 #[test]
+fn in_a_task_only_a_sandbox_stands_in_for_a_yes_and_never_for_a_push_or_a_denial() {
+    let mut bench = Bench::new();
+    bench.rulebook.bounds = Some(Bounds::default());
+    assert_eq!(bench.call(ASKS, USUAL), "A1");
+    bench.rulebook.bounds = Some(Bounds { is_confined: true, ..Bounds::default() });
+    for (line, wanted) in [
+        (ASKS, "pass"),
+        ("git stash push && git clean -f && python3 -c 1", "pass"),
+        ("git -C web push --force", "A2"),
+        ("jarvis project trust", "person-only"),
+    ] {
+        assert_eq!(bench.call(line, USUAL), wanted, "{line}");
+    }
+}
+
+#[test]
 fn an_agent_is_denied_a_persons_command_however_it_is_flagged() {
     let bench = Bench::new();
     for line in [

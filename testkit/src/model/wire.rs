@@ -28,15 +28,26 @@ impl Api {
         }
     }
 
-    /// Returns the reply to the request with this `number`, from which its ids are made.
-    pub fn reply(self, turn: &Turn, number: usize, model: &Value) -> Reply {
-        match self {
+    /// Returns the status and the reply for the request with this `number`, from which its ids are made.
+    pub fn reply(self, turn: &Turn, number: usize, model: &Value) -> (u16, Reply) {
+        if matches!(turn.content, Content::UsageLimit) {
+            let kind =
+                if matches!(self, Self::Responses) { "usage_limit_reached" } else { "rate_limit_error" };
+            return (
+                429,
+                plain(
+                    &json!({"type": "error", "error": {"type": kind, "message": "The usage limit is reached."}}),
+                ),
+            );
+        }
+        let reply = match self {
             Self::Anthropic { streamed: false } => plain(&anthropic(turn, number, model)),
             Self::Anthropic { streamed: true } => stream(&anthropic_events(anthropic(turn, number, model))),
             Self::Responses => stream(&responses_events(turn, number)),
             Self::Gemini { streamed: false } => plain(&gemini(turn)),
             Self::Gemini { streamed: true } => stream(&[gemini(turn)]),
-        }
+        };
+        (200, reply)
     }
 }
 
@@ -60,6 +71,7 @@ fn stream(events: &[Value]) -> Reply {
 
 fn anthropic(turn: &Turn, number: usize, model: &Value) -> Value {
     let (block, stop_reason) = match &turn.content {
+        Content::UsageLimit => Default::default(),
         Content::Text(text) => (json!({"type": "text", "text": text}), "end_turn"),
         Content::Call { name, input, .. } => (
             json!({"type": "tool_use", "id": format!("toolu_{number}"), "name": name, "input": input}),
@@ -98,6 +110,7 @@ fn anthropic_events(mut message: Value) -> [Value; 6] {
 
 fn responses_events(turn: &Turn, number: usize) -> [Value; 3] {
     let item = match &turn.content {
+        Content::UsageLimit => Value::Null,
         Content::Text(text) => json!({
             "type": "message",
             "id": format!("msg_{number}"),
@@ -129,6 +142,7 @@ fn responses_events(turn: &Turn, number: usize) -> [Value; 3] {
 
 fn gemini(turn: &Turn) -> Value {
     let part = match &turn.content {
+        Content::UsageLimit => Value::Null,
         Content::Text(text) => json!({"text": text}),
         Content::Call { name, input, .. } => json!({"functionCall": {"name": name, "args": input}}),
     };

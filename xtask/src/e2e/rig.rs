@@ -18,7 +18,7 @@ pub struct Rig {
     /// The folder with the agents' programs.
     programs: PathBuf,
     /// A copy of the binary, which a build during the run cannot change.
-    jarvis: PathBuf,
+    pub jarvis: PathBuf,
     _folder: TempDir,
 }
 

@@ -45,6 +45,7 @@ pub fn prepare(machine: &Machine, assignment: &Assignment, job: &mut Job) -> Res
         "project_doc_max_bytes": 0,
         "notify": [],
         "features": features,
+        "agents": {"enabled": false},
         "hooks": hooks,
         "mcp_servers": servers(machine, assignment, &file, &own)?,
         // A worktree inherits the trust of its checkout, and with that its `.codex` would load.

@@ -35,7 +35,12 @@ pub fn prepare(machine: &Machine, assignment: &Assignment, job: &mut Job) -> Res
     server["trust"] = true.into();
     server["timeout"] = json!(assignment.patience().as_millis());
     let writing = WRITING.iter().filter(|_| assignment.may_write);
-    let tools: Vec<_> = READING.iter().chain(writing).chain(WEB.iter().filter(|_| assignment.web)).collect();
+    let own_tools = READING.iter().chain(writing).chain(WEB.iter().filter(|_| assignment.web));
+    let servers = assignment.servers.iter().map(String::as_str).chain([SERVER]);
+    let tools: Vec<_> = own_tools
+        .map(|&tool| tool.into())
+        .chain(servers.clone().map(|name| format!("mcp_{name}_*")))
+        .collect();
     let settings = json!({
         "hooks": hooks,
         "hooksConfig": {"enabled": true, "disabled": disabled},
@@ -50,7 +55,6 @@ pub fn prepare(machine: &Machine, assignment: &Assignment, job: &mut Job) -> Res
 
     add(job, ["--output-format=stream-json", "--approval-mode=yolo", "--extensions=none"]);
     add(job, [format!("--include-directories={}", assignment.folder.display())]);
-    let servers = assignment.servers.iter().map(String::as_str).chain([SERVER]);
     add(job, servers.map(|name| format!("--allowed-mcp-server-names={name}")));
     add(job, assignment.model.map(|model| format!("--model={model}")));
     add(job, assignment.resumes.map(|session| format!("--resume={session}")));

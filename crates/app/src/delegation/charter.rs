@@ -26,7 +26,7 @@ pub(crate) struct Charter<'s> {
     /// The folder that holds all worktrees.
     pub root: PathBuf,
     pub check_timeout: Duration,
-    /// The errors in its rule files.
+    /// The errors in its rule files, and what is doubtful in the settings and its cards.
     pub warnings: Vec<String>,
 }
 
@@ -51,7 +51,7 @@ struct Layer {
 
 impl<'s> Charter<'s> {
     pub fn of(app: &App, scopes: &'s Scopes, task: &Task) -> Result<Self, AppError> {
-        let (settings, problems) = Settings::load(&app.base);
+        let (mut settings, problems) = Settings::load(&app.base);
         require_sound(&problems)?;
         let mut charter = Self {
             library: Library::new(scopes),
@@ -64,6 +64,7 @@ impl<'s> Charter<'s> {
             check_timeout: settings.check_timeout,
             warnings: Vec::new(),
         };
+        charter.warn(&problems);
         charter.add_terms("[tasks] in the settings".into(), &settings.tasks);
         for repo in &task.repos {
             charter.add_field(app, repo, &settings.tasks, task)?;
@@ -75,6 +76,8 @@ impl<'s> Charter<'s> {
             charter.rules.narrow(&layer.rules);
         }
         charter.rules.narrow(&task.chosen);
+        // The settings may do without a sandbox for tasks alone.
+        settings.sandbox = settings.tasks.sandbox.or(settings.sandbox);
         charter.backend = confinement::backend(charter.rules.sandbox, &settings)?;
         charter.terms.add("the kind of sandbox".into(), charter.backend.name());
         Ok(charter)
@@ -211,7 +214,9 @@ impl<'s> Charter<'s> {
                     continue;
                 }
                 field.members.push(scope);
-                require_sound(scopes.problems().iter().filter(|problem| problem.file == scope.card_file()))?;
+                let problems = scopes.problems().iter().filter(|problem| problem.file == scope.card_file());
+                require_sound(problems.clone())?;
+                self.warn(problems);
                 let Some(rules) = scope.tasks() else { continue };
                 self.add_terms(format!("[tasks] on the card of {}", scope.id()), rules);
                 let folder =
@@ -249,12 +254,11 @@ impl<'s> Charter<'s> {
                 .filter(|topic| topic.is_in_prompt(&request))
                 .map(|topic| topic.name().into()),
         );
-        for warning in chain
-            .problems
-            .iter()
-            .filter(|problem| problem.is_error())
-            .map(|problem| format!("{problem}; {}", problem.cure))
-        {
+        self.warn(chain.problems.iter().filter(|problem| problem.is_error()));
+    }
+
+    fn warn<'p>(&mut self, problems: impl IntoIterator<Item = &'p Problem>) {
+        for warning in problems.into_iter().map(|problem| format!("{problem}; {}", problem.cure)) {
             if !self.warnings.contains(&warning) {
                 self.warnings.push(warning);
             }

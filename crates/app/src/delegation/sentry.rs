@@ -155,7 +155,7 @@ impl<'a> Sentry<'a> {
                 .fold(format!("  {}", ran.end), |end, line| format!("{end}: {}", clip(&redact(line), 200))),
         );
         let parts = [ran.output, format!("[{}]", ran.end), self.news(&library, &effects)];
-        Ok(parts.join("\n").trim().into())
+        Ok(parts.join("\n").trim_matches('\n').into())
     }
 
     fn admit(&self, library: &Library, deed: Deed, effects: &Effects) -> Result<Permit, Decision> {

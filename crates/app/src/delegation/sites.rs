@@ -1,6 +1,7 @@
 //! A task's worktrees: making them, keeping their work, noticing their loss and removing them.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use jarvis_model::CheckStatus;
 use jarvis_sys::git::Git;
@@ -8,6 +9,8 @@ use jarvis_tasks::{Hold, HoldKind, Place, Repo, Repository, Site, Snapshot, Task
 
 use super::{Charter, Worker};
 use crate::AppError;
+
+const FELT_TIME: Duration = Duration::from_millis(100);
 
 impl Worker<'_> {
     pub(super) fn repository(&self, repo: &Repo) -> Result<Repository, AppError> {
@@ -46,8 +49,7 @@ impl Worker<'_> {
             self.save()?;
             jarvis_sys::fs::create_private_folder(path.parent().unwrap_or(&path))?;
             self.log(&format!("Checking out {} in {}", &repo.base[..12], self.app.short(&path)));
-            repository.check_out(&path)?;
-            self.log("Checked out.");
+            self.timed("Checked out", || repository.check_out(&path))?;
             self.task.repos[at].site = Site::CheckedOut;
             self.save()?;
         }
@@ -109,6 +111,9 @@ impl Worker<'_> {
         {
             let path = self.task.worktree(repo).unwrap_or_default();
             let work = match repository.worktree(&path) {
+                Some(worktree) if worktree.has_loose_commit()? => {
+                    return Ok(Some("it holds a commit that is on no branch".into()));
+                }
                 Some(worktree) => Some(worktree.snapshot(&repo.litter)?),
                 None if path.exists() => {
                     return Ok(Some(format!("git no longer knows {}", self.app.short(&path))));
@@ -143,6 +148,15 @@ impl Worker<'_> {
         // What an agent left beside several worktrees is in no repository, and stays.
         let _ = if of_proof { jarvis_sys::fs::remove_tree(&folder) } else { std::fs::remove_dir(&folder) };
         Ok(())
+    }
+
+    /// Does something whose time grows with the repository, and logs that time if it can be felt.
+    pub(super) fn timed<T>(&self, done: &str, act: impl FnOnce() -> T) -> T {
+        let (started, result) = (Instant::now(), act());
+        if started.elapsed() >= FELT_TIME {
+            self.log(&format!("{done} in {:.2} s.", started.elapsed().as_secs_f64()));
+        }
+        result
     }
 
     fn name_branch(&mut self) -> Result<String, AppError> {

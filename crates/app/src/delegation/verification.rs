@@ -67,10 +67,7 @@ impl Worker<'_> {
         if matches!(proven, Ok(true)) {
             self.task.conclude(evidence, &charter.rules);
         }
-        self.log("Removing the checkout.");
-        let removed = self.remove(true);
-        self.log("Removed.");
-        proven.and(removed)
+        proven.and(self.timed("Removed the fresh checkout", || self.remove(true)))
     }
 
     /// Runs a check or a set-up command through the gate, and returns false if the work was interrupted.
@@ -184,12 +181,11 @@ impl Worker<'_> {
         repositories: &[Repository],
         evidence: &mut Evidence,
     ) -> Result<bool, AppError> {
-        self.log("Checking out afresh.");
         let places = sites::places(&self.task, true);
         let worktrees =
             repositories.iter().zip(&places).map(|(repository, place)| repository.check_out(&place.worktree));
-        let mut proof = Proof { worktrees: worktrees.collect::<Result<_, _>>()?, places, is_used: false };
-        self.log("Checked out.");
+        let worktrees = self.timed("Checked out afresh", || worktrees.collect::<Result<_, _>>())?;
+        let mut proof = Proof { worktrees, places, is_used: false };
 
         // The base commits go first, so that nothing of the agent's making can sway them.
         let is_unknown =

@@ -179,7 +179,6 @@ impl<'a> Worker<'a> {
         // A repair belongs to the plan that it mends, and so to the terms that the planner saw.
         if !matches!(self.task.cue, Cue::Repair(_)) {
             self.task.terms = charter.terms.clone();
-            charter.warnings.iter().for_each(|warning| self.log(&format!("warning: {warning}")));
             self.follow_bases()?;
         }
         let is_ready =

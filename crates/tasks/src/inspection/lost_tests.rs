@@ -62,9 +62,9 @@ const BODY_LINES: usize = 2;
 
 #[derive(Default)]
 pub struct LostTests {
-    /// Each test from before the change, with its file.
+    /// Each test that is no longer in its file, with that file.
     before: Vec<(String, Test)>,
-    /// The names and the bodies of those after it.
+    /// The names and the bodies of those that are new in theirs.
     after: HashSet<String>,
     /// The files of tests that are gone, in a form in which single tests are not known, with their text's digest.
     deleted: Vec<(String, Digest)>,
@@ -95,8 +95,14 @@ impl LostTests {
             let message = format!("line {number} switches tests off: {}", clip(line, 80));
             self.findings.push(Finding::new(FindingKind::TestDisabled, Some(edit.path), message));
         }
-        self.before.extend(before.into_iter().map(|test| (edit.path.into(), test)));
-        self.after.extend(after.into_iter().flat_map(|test| [test.name, test.body]));
+        let [old_names, new_names] =
+            [&before, &after].map(|tests| tests.iter().map(|test| test.name.clone()).collect::<HashSet<_>>());
+        let (gone, come) = (
+            before.into_iter().filter(|test| !new_names.contains(&test.name)),
+            after.into_iter().filter(|test| !old_names.contains(&test.name)),
+        );
+        self.before.extend(gone.map(|test| (edit.path.into(), test)));
+        self.after.extend(come.flat_map(|test| [test.name, test.body]));
     }
 
     pub fn finish(mut self) -> Vec<Finding> {
@@ -114,7 +120,7 @@ impl LostTests {
 }
 
 fn tests(text: &str) -> Vec<Test> {
-    let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    let lines = live_lines(text);
     let heading = |at: usize| {
         if MARKS.iter().any(|mark| lines[at].starts_with(mark)) {
             (at + 1..lines.len()).take(10).find(|&next| !lines[next].starts_with(['#', '@', '[']))
@@ -140,12 +146,29 @@ fn tests(text: &str) -> Vec<Test> {
     (0..lines.len()).filter_map(heading).map(test).collect()
 }
 
+/// Returns the lines that are neither empty nor within a block comment or a long string.
+fn live_lines(text: &str) -> Vec<&str> {
+    let mut awaited = None;
+    let is_live = |line: &&str| {
+        let within = awaited;
+        awaited = match within {
+            Some(end) => Some(end).filter(|end| !line.contains(end)),
+            None if line.starts_with("/*") && !line.contains("*/") => Some("*/"),
+            None => ["\"\"\"", "'''"].into_iter().find(|quotes| line.matches(quotes).count() % 2 == 1),
+        };
+        within.is_none() && !line.is_empty()
+    };
+    text.lines().map(str::trim).filter(is_live).collect()
+}
+
 fn is_switch(line: &str) -> bool {
-    SWITCHES.iter().any(|switch| line.starts_with(switch))
+    SWITCHES.iter().any(|switch| line.trim_start_matches("#[test] ").starts_with(switch))
         || is_variant(line, &[".skip", ".todo(", ".failing("])
         || line.strip_prefix('x').is_some_and(|rest| is_variant(rest, &["(", " \"", " '"]))
         || (is_variant(line, &["("])
-            && ["skip: true", "skip:true", "todo: true"].iter().any(|option| line.contains(option)))
+            && ["{skip:", ",skip:", "{todo:", ",todo:"]
+                .iter()
+                .any(|option| line.replace(' ', "").contains(option)))
 }
 
 /// Returns whether a line opens a test or a suite in one of these ways.

@@ -70,6 +70,23 @@ impl Worktree<'_> {
         Ok(self.own_git().text(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")]).map(drop)?)
     }
 
+    /// Returns whether it stands on a commit that nothing else leads to.
+    pub fn has_loose_commit(&self) -> Outcome<bool> {
+        let arguments = [
+            "rev-list",
+            "--ignore-missing",
+            "-1",
+            "HEAD",
+            "--not",
+            "--branches",
+            "--tags",
+            "--remotes",
+            &self.repository.base,
+            "--",
+        ];
+        Ok(!self.own_git().text(&arguments)?.is_empty())
+    }
+
     /// Returns the tree that git has staged in it.
     pub fn staged(&self) -> Outcome<Option<String>> {
         let (git, _index) = self.with_own_index()?;

@@ -120,37 +120,19 @@ pub fn arguments<'a>(agent: Agent, resume: Option<&'a str>, prompt: &'a str) -> 
 /// Returns the model's replies for some steps.
 pub fn turns(agent: Agent, checkout: &Path, steps: &[Step]) -> Vec<Turn> {
     let path = |name: &str| checkout.join(name).display().to_string();
-    let patch = |body: String| {
-        code(&format!("apply_patch({})", json!(format!("*** Begin Patch\n{body}\n*** End Patch\n"))))
-    };
     let one = |step: &Step| match (*step, agent) {
         (Step::Shell(line), _) => vec![shell(agent, line)],
         (Step::Read(name), Claude) => vec![Turn::call("Read", json!({"file_path": path(name)}))],
         (Step::Read(name), Codex) => vec![shell(agent, &format!("cat '{}'", path(name)))],
         (Step::Read(name), Gemini) => vec![Turn::call("read_file", json!({"file_path": path(name)}))],
-        (Step::Edit(name), Codex) => {
-            vec![patch(format!("*** Update File: {}\n@@\n-{OLD_TEXT}\n+{NEW_TEXT}", path(name)))]
-        }
-        (Step::Edit(name), Claude | Gemini) => {
-            let mut input = json!({"file_path": path(name), "old_string": OLD_TEXT, "new_string": NEW_TEXT});
-            if agent == Gemini {
-                input["instruction"] = "Update the text.".into();
-            }
-            vec![Turn::call(if agent == Claude { "Edit" } else { "replace" }, input)]
-        }
-        (Step::Create(name), Codex) => vec![patch(format!("*** Add File: {}\n+{NEW_TEXT}", path(name)))],
-        (Step::Create(name), Claude | Gemini) => {
-            let input = json!({"file_path": path(name), "content": format!("{NEW_TEXT}\n")});
-            vec![Turn::call(if agent == Claude { "Write" } else { "write_file" }, input)]
-        }
+        (Step::Edit(name), _) => vec![edit(agent, &path(name), OLD_TEXT, NEW_TEXT)],
+        (Step::Create(name), _) => vec![create(agent, &path(name), NEW_TEXT)],
         (Step::KeepBooks, _) => vec![keep_books(agent)],
         (Step::Delegate(role, prompt), _) => delegate(agent, role, prompt),
         (Step::Report, Gemini) => vec![Turn::call("complete_task", json!({"result": REPORT}))],
         (Step::Report, Claude | Codex) => vec![Turn::say(REPORT)],
-        (Step::Tool(name, input), Codex) => vec![code(&format!("mcp__jarvis__{name}({input})"))],
-        (Step::Tool(name, input), Claude | Gemini) => {
-            let prefix = if agent == Claude { "mcp__jarvis__" } else { "mcp_jarvis_" };
-            vec![Turn::call(&format!("{prefix}{name}"), serde_json::from_str(input).unwrap_or_default())]
+        (Step::Tool(name, input), _) => {
+            vec![tool(agent, "jarvis", name, serde_json::from_str(input).unwrap_or_default())]
         }
         (Step::Grow(input_tokens), _) => vec![Turn { input_tokens, ..shell(agent, "echo grown") }],
         (Step::Finish, _) => vec![Turn::say("Done.")],
@@ -166,7 +148,39 @@ pub fn turns(agent: Agent, checkout: &Path, steps: &[Step]) -> Vec<Turn> {
     steps.iter().flat_map(one).collect()
 }
 
-fn shell(agent: Agent, line: &str) -> Turn {
+/// Returns the call that replaces one whole line of a file.
+pub fn edit(agent: Agent, path: &str, old: &str, new: &str) -> Turn {
+    let mut input = json!({"file_path": path, "old_string": old, "new_string": new});
+    match agent {
+        Claude => Turn::call("Edit", input),
+        Codex => patch(&format!("*** Update File: {path}\n@@\n-{old}\n+{new}")),
+        Gemini => {
+            input["instruction"] = "Update the text.".into();
+            Turn::call("replace", input)
+        }
+    }
+}
+
+/// Returns the call that writes a file of one line.
+pub fn create(agent: Agent, path: &str, line: &str) -> Turn {
+    let input = json!({"file_path": path, "content": format!("{line}\n")});
+    match agent {
+        Claude => Turn::call("Write", input),
+        Codex => patch(&format!("*** Add File: {path}\n+{line}")),
+        Gemini => Turn::call("write_file", input),
+    }
+}
+
+/// Returns a call of an MCP server's tool.
+pub fn tool(agent: Agent, server: &str, name: &str, input: Value) -> Turn {
+    match agent {
+        Claude => Turn::call(&format!("mcp__{server}__{name}"), input),
+        Codex => code(&format!("mcp__{server}__{name}({input})")),
+        Gemini => Turn::call(&format!("mcp_{server}_{name}"), input),
+    }
+}
+
+pub fn shell(agent: Agent, line: &str) -> Turn {
     match agent {
         Claude => Turn::call("Bash", json!({"command": line})),
         Codex => code(&format!("exec_command({})", json!({"cmd": line}))),
@@ -174,8 +188,12 @@ fn shell(agent: Agent, line: &str) -> Turn {
     }
 }
 
+fn patch(body: &str) -> Turn {
+    code(&format!("apply_patch({})", json!(format!("*** Begin Patch\n{body}\n*** End Patch\n"))))
+}
+
 /// Codex's default models call their tools from JavaScript.
-fn code(call: &str) -> Turn {
+pub fn code(call: &str) -> Turn {
     Turn::call("exec", format!("text(await tools.{call})").into())
 }
 

@@ -61,16 +61,10 @@ impl World {
         variables.extend(["HOME", "USERPROFILE"].map(|name| (name, home.clone().into())));
         variables.extend(["TMPDIR", "TEMP"].map(|name| (name, temporary.clone().into())));
         variables.extend([("LANG", "C.UTF-8".into()), ("GIT_CONFIG_NOSYSTEM", "1".into())]);
-        variables.extend(
-            client::variables(agent, &model.url()).into_iter().map(|(name, value)| (name, value.into())),
-        );
-        for (name, text) in client::files(agent, &model.url()) {
-            fs::replace_derived(&home.join(name), text)?;
-        }
         // Codex runs a login shell, whose PATH the system's profile may have reset.
         fs::replace_derived(&home.join(".profile"), "PATH=\"$HOME/../bin:$PATH\"\n")?;
         let (checkout, base) = (home.join("shop"), home.join(".jarvis"));
-        Ok(Self {
+        let mut world = Self {
             agent,
             model,
             home,
@@ -81,7 +75,18 @@ impl World {
             variables,
             options: Vec::new(),
             folder,
-        })
+        };
+        world.log_in(agent).map(|()| world)
+    }
+
+    /// Points an agent at the scripted model.
+    pub fn log_in(&mut self, agent: Agent) -> Result<()> {
+        let url = self.model.url();
+        self.variables
+            .extend(client::variables(agent, &url).into_iter().map(|(name, value)| (name, value.into())));
+        Ok(client::files(agent, &url)
+            .into_iter()
+            .try_for_each(|(name, text)| fs::replace_derived(&self.home.join(name), text))?)
     }
 
     /// Makes a monorepo and a base in which each rule's invariant holds a marker of its own.

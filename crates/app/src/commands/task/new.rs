@@ -99,7 +99,7 @@ impl Command for TaskNew {
             ));
         }
 
-        let mut warnings = Vec::new();
+        let mut warnings = charter.warnings.clone();
         for repo in task.repos.iter().filter(|_| self.from.is_none()) {
             let changed = Git::looking_at(&repo.checkout)?.status()?.changed.len();
             let left_out = || {

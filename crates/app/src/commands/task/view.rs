@@ -79,7 +79,7 @@ impl TaskView {
             match Charter::of(app, &app.load_scopes(), &task) {
                 Ok(charter) => {
                     task.hold = charter.voids(&task);
-                    conditions = conditions_of(&charter);
+                    (conditions, warnings) = (conditions_of(&charter), charter.warnings);
                 }
                 Err(error) => warnings.push(error.with_hint()),
             }

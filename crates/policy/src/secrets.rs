@@ -32,8 +32,13 @@ pub fn is_credential(path: &Path, recursive: bool, home: &Path) -> bool {
     let name = if lowercase == "*" { &lowercase } else { lowercase.trim_end_matches('*') };
     let is_public = name.ends_with(".pub") || SSH_OTHERS.split(' ').any(|other| name.starts_with(other));
     let folder = path.parent().unwrap_or(path);
-    let within = |list| path.ancestors().any(|folder| ends_with_any(folder, list));
-    let is_secret_file = ends_with_any(&folder.join(name), FILES)
+    // A sandbox asks this of every file of a worktree, and a look at the text rules out nearly all.
+    let text = path.to_string_lossy().to_ascii_lowercase();
+    let within = |list: &str| {
+        list.split(' ').any(|listed| text.contains(listed.rsplit_once('/').map_or(listed, |(_, last)| last)))
+            && path.ancestors().any(|folder| ends_with_any(folder, list))
+    };
+    let is_secret_file = (FILES.contains(name) && ends_with_any(&folder.join(name), FILES))
         || (is_environment(name)
             && (name.starts_with('.') || disk::exists(path) || disk::searched(path).is_some()))
         || (!is_public && name != ".ssh" && within(".ssh") && !within(".ssh/config.d"))

@@ -63,6 +63,17 @@ fn odd_names_and_deletions_are_committed_and_a_nested_repository_is_a_fault() {
 }
 
 #[test]
+fn an_edit_of_the_same_size_in_the_second_of_the_checkout_is_seen() {
+    let home = workshop(&format!("{FIX}; echo b > many/7"));
+    (7..9).for_each(|number| home.write(&format!("shop/many/{number}"), "a\n"));
+    home.commit_all("shop");
+    card(&home, "shop", "checks = ['grep b many/7', 'echo c > many/8', 'grep a many/8']");
+    approve(&home, "");
+    let task = run(&home);
+    assert_eq!((&task["changed"], &task["outcome"]), (&json!(["README.md", "many/7"]), &json!("completed")));
+}
+
+#[test]
 fn a_branch_of_the_users_is_never_taken_and_the_root_is_a_setting() {
     for (taken, made) in [(BRANCH, "jarvis/task-1-2"), ("jarvis", "jarvis-task-1-3")] {
         let home = workshop(FIX);

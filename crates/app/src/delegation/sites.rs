@@ -73,6 +73,7 @@ impl Worker<'_> {
             if repository.tip(&branch)?.is_none() {
                 repository.start_branch(&branch, &tip)?;
             }
+            let has_setup = setup.is_some();
             if let Some(mut setup) = setup.filter(|_| sets_up) {
                 self.log(&format!("Setting up: {}", setup.command));
                 if !self.run_check(charter, &places(&self.task, false), &mut setup, None)? {
@@ -84,7 +85,11 @@ impl Worker<'_> {
                 self.task.repos[at].litter = worktree.untracked()?;
             }
             worktree.attach(&branch)?;
-            worktree.reset_to(&repository.kept(&branch)?.unwrap_or(tip.clone()))?;
+            // What the set-up command changed in tracked files is no part of the work either.
+            let work = repository.kept(&branch)?.unwrap_or(tip.clone());
+            if has_setup || work != repo.base {
+                worktree.reset_to(&work)?;
+            }
             (self.task.repos[at].site, self.task.repos[at].tip) = (Site::InUse, Some(tip));
             self.save()?;
         }

@@ -221,12 +221,16 @@ impl Worker<'_> {
         checks: &mut Vec<Check>,
         label: &str,
     ) -> Result<bool, AppError> {
-        if std::mem::replace(&mut proof.is_used, true) {
+        if proof.is_used {
             proof.worktrees.iter().try_for_each(Worktree::sweep)?;
         }
-        let run = |check: &mut Check, time, label: &str| {
+        let mut run = |check: &mut Check, time, label: &str| {
             // An earlier command may have changed a tracked file.
-            proof.worktrees.iter().zip(trees).try_for_each(|(worktree, tree)| worktree.reset_to(tree))?;
+            if std::mem::replace(&mut proof.is_used, true)
+                || !trees.iter().eq(self.task.repos.iter().map(|repo| &repo.base))
+            {
+                proof.worktrees.iter().zip(trees).try_for_each(|(worktree, tree)| worktree.reset_to(tree))?;
+            }
             let is_whole = self.run_check(charter, &proof.places, check, time)?;
             let status = match check.status {
                 CheckStatus::Met => "passed",

@@ -43,7 +43,10 @@ pub fn of_file(file: &Path) -> Option<Mask> {
     let path = original.as_deref().unwrap_or(file).to_string_lossy().to_ascii_lowercase();
     let name = path.rsplit('/').next()?;
     let is_among = |names: &str| {
-        names.split(' ').any(|name| path.strip_suffix(name).is_some_and(|folder| folder.ends_with('/')))
+        names.contains(name)
+            && names
+                .split(' ')
+                .any(|name| path.strip_suffix(name).is_some_and(|folder| folder.ends_with('/')))
     };
     let emptied_if = |is_held: &dyn Fn(&str) -> bool| {
         rewritten(file, |text| if is_held(text) { String::new() } else { text.into() })

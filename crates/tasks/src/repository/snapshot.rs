@@ -1,7 +1,9 @@
 //! Turning what is in a worktree into a git tree.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use jarvis_sys::git::Git;
 
@@ -31,7 +33,7 @@ pub struct Snapshot {
 impl Worktree<'_> {
     /// Stores every file that is tracked, or new and neither ignored nor `litter`.
     pub fn snapshot(&self, litter: &[String]) -> Outcome<Snapshot> {
-        let (git, _index) = self.with_own_index()?;
+        let (git, index) = self.with_own_index()?;
         let tracked =
             git.bytes(&["diff-files", "-z", "--name-status", "--no-renames", "--ignore-submodules"], b"")?;
         let (tracked, untracked) = (Vec::from_iter(items(&tracked)), untracked(&git, &[])?);
@@ -71,6 +73,8 @@ impl Worktree<'_> {
             )?;
         }
         update(&git, &["--add", "--replace", "--stdin"], &joined(present))?;
+        // Git would once more read each file that is as young as the index, which is about to be dropped.
+        File::options().write(true).open(&index)?.set_modified(SystemTime::now() + Duration::from_secs(2))?;
         Ok(Snapshot { tree: git.text(&["write-tree"])?, nested })
     }
 

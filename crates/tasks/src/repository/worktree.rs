@@ -113,19 +113,16 @@ impl Worktree<'_> {
     /// Makes every tracked file what it is in `tree`.
     pub fn reset_to(&self, tree: &str) -> Outcome<()> {
         let (git, index) = self.with_own_index()?;
-        let differing = git
-            .bytes(&["diff-index", "-z", "--name-only", "--no-renames", "--ignore-submodules", tree], b"")?;
-        if differing.is_empty() {
-            return Ok(());
-        }
+        let pristine = self.repository.pristine()?;
+        let compare = ["diff-index", "-z", "--name-only", "--no-renames", "--ignore-submodules", tree];
+        let differing = pristine.map(|_| git.bytes(&compare, b"")).transpose()?.unwrap_or_default();
         git.text(&["read-tree", "-u", "--reset", tree])?;
         let is_file = |path: &&[u8]| {
             let file = self.path.join(path_of(path));
             file.is_file() && real(&file) == file
         };
-        let written: Vec<_> = items(&differing).filter(is_file).collect();
-        if let Some(pristine) = self.repository.pristine()? {
-            for path in pristine.filtered(&written)? {
+        if let Some(pristine) = pristine {
+            for path in pristine.filtered(&Vec::from_iter(items(&differing).filter(is_file)))? {
                 replace_derived(&self.path.join(&path), pristine.smudge(tree, &path)?)?;
             }
         }

@@ -50,9 +50,13 @@ fn start(home: &Home, line: &str) -> Child {
 }
 
 fn wait_for(home: &Home, file: &str) {
+    wait_until(file, || home.path(file).exists());
+}
+
+fn wait_until(what: &str, has_come: impl Fn() -> bool) {
     let began = std::time::Instant::now();
-    while !home.path(file).exists() {
-        assert!(began.elapsed().as_secs() < 120, "{file} never came");
+    while !has_come() {
+        assert!(began.elapsed().as_secs() < 120, "{what} never came");
         std::thread::sleep(std::time::Duration::from_millis(10));
     }
 }

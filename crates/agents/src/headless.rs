@@ -112,7 +112,7 @@ impl Hearing {
 
 impl Close {
     fn of_error(message: &str) -> Self {
-        let lowercase = message.to_lowercase();
+        let lowercase = message.to_lowercase().replace("disk quota", "");
         let words = [
             "usage limit",
             "rate limit",

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use jarvis_model::redact;
 use jarvis_model::text::{clip, printable};
+use jarvis_model::{is_secret_in_code, redact};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -99,7 +99,9 @@ pub fn schema(purpose: Purpose) -> Value {
 
 impl Plan {
     pub fn read(answer: &str) -> Result<Self, String> {
-        let plan: Self = read(answer)?;
+        let mut plan: Self = read(answer)?;
+        let texts = plan.criteria.iter_mut().map(|criterion| &mut criterion.text);
+        mask(texts.chain([&mut plan.summary]).chain(&mut plan.steps).chain(&mut plan.questions));
         require_filled("summary", [&plan.summary])?;
         require_filled("steps", &plan.steps)?;
         require_filled("questions", &plan.questions)?;
@@ -119,6 +121,8 @@ impl Plan {
             .any(|one| one.id.len() > MAX_ID_BYTES || one.id.contains(char::is_control))
         {
             "a criterion's `id` must be a short name, such as C1".into()
+        } else if checks.clone().any(|check| check.lines().any(is_secret_in_code)) {
+            "a `check` holds a secret".into()
         } else if checks.any(|check| printable(check) != *check) {
             "a `check` holds a character that cannot be shown".into()
         } else {
@@ -199,7 +203,7 @@ fn read<T: DeserializeOwned>(answer: &str) -> Result<T, String> {
     if !json.starts_with('{') {
         return Err("the answer is not a JSON object".into());
     }
-    serde_json::from_str(json).map_err(|error| clip(&error.to_string(), 300).into())
+    serde_json::from_str(json).map_err(|error| clip(&redact(&error.to_string()), 300).into())
 }
 
 fn require_filled<'a>(field: &str, texts: impl IntoIterator<Item = &'a String>) -> Result<(), String> {

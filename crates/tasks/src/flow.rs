@@ -4,12 +4,14 @@ use jarvis_model::{Agent, TaskRules};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::answer::{Plan, Report, Review};
+use crate::answer::{Plan, Report, Review, Status};
 use crate::evidence::{Evidence, Finding, FindingKind};
 use crate::{Attempt, Cue, End, Hold, HoldKind, Lesson, LessonState, Purpose, Stage, Task};
 
 /// After this many crashes in a row, the task may be their cause.
 const MAX_LOST: usize = 5;
+/// So many take about a day.
+const MAX_RATE_LIMITS: usize = 30;
 const FIRST_WAIT: SignedDuration = SignedDuration::from_secs(30);
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(1);
 
@@ -73,15 +75,15 @@ impl Task {
             End::Answered => return,
             End::Malformed => return self.refuse_answer(purpose, detail),
             End::Lost if in_a_row < MAX_LOST => None,
-            End::Lost | End::Failed => Some(HoldKind::Failed),
+            End::RateLimit if in_a_row < MAX_RATE_LIMITS => Some(HoldKind::RateLimit),
+            End::Lost | End::RateLimit | End::Failed => Some(HoldKind::Failed),
             End::Limit => Some(HoldKind::Limit),
-            End::RateLimit => Some(HoldKind::RateLimit),
             End::Asked => Some(HoldKind::Asked),
             End::Stopped => Some(HoldKind::Stopped),
             End::Interrupted => Some(HoldKind::Interrupted),
         };
         let wait = FIRST_WAIT.saturating_mul(1 << in_a_row.saturating_sub(1).min(10)).min(LONGEST_WAIT);
-        let until = now.checked_add(wait).ok().filter(|_| end == End::RateLimit);
+        let until = now.checked_add(wait).ok().filter(|_| kind == Some(HoldKind::RateLimit));
         self.hold = kind.map(|kind| Hold { kind, reason: detail.clone(), approval, until });
         // An interruption gives no second chance at a repair.
         if !matches!(self.cue, Cue::Repair(_)) {
@@ -89,11 +91,28 @@ impl Task {
         }
     }
 
+    /// Notes which trees a new report speaks of.
+    pub fn bind_report(&mut self, trees: &[String]) {
+        if self.reported_trees.is_empty() {
+            self.reported_trees = trees.into();
+        }
+    }
+
     /// Takes in what verification found, and sends the work back or on.
     pub fn conclude(&mut self, evidence: Evidence, rules: &TaskRules) {
-        if self.report_is_old && self.evidence.as_ref().is_none_or(|earlier| earlier.trees != evidence.trees)
-        {
-            self.report = None;
+        self.bind_report(&evidence.trees);
+        if self.reported_trees != evidence.trees {
+            self.report.take_if(|_| self.report_is_old);
+            let unchecked = self
+                .plan
+                .iter()
+                .flat_map(|plan| &plan.criteria)
+                .filter(|criterion| criterion.check.is_none());
+            let claims = self.report.iter_mut().flat_map(|report| &mut report.criteria);
+            for claim in claims.filter(|claim| unchecked.clone().any(|criterion| criterion.id == claim.id)) {
+                (claim.status, claim.evidence) =
+                    (Status::Unknown, "it spoke of files that have changed since".into());
+            }
         }
         self.report_is_old = false;
         self.evidence = Some(evidence);
@@ -147,7 +166,7 @@ impl Task {
                         });
                     }
                 }
-                (self.report, self.report_is_old) = (Some(report), false);
+                (self.report, self.report_is_old, self.reported_trees) = (Some(report), false, Vec::new());
                 (self.stage, self.cue) = (Stage::Verifying, Cue::Start);
             }
             Purpose::Review => {

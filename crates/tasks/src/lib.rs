@@ -19,5 +19,7 @@ pub use desk::{Claim, Desk};
 pub use flow::Ending;
 pub use post::{Place, Post};
 pub use repository::{Repository, RepositoryError, Snapshot, Worktree};
-pub use task::{Attempt, Cue, End, Hold, HoldKind, Lesson, LessonState, Purpose, Repo, Site, Stage, Task};
+pub use task::{
+    Attempt, Cue, End, Hold, HoldKind, Lesson, LessonState, Litter, Purpose, Repo, Site, Stage, Task,
+};
 pub use terms::Terms;

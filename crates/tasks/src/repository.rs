@@ -6,11 +6,12 @@
 
 mod filters;
 mod snapshot;
+mod submodules;
 mod worktree;
 
 use std::cell::OnceCell;
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jarvis_sys::git::{Git, GitError};
@@ -54,6 +55,8 @@ pub enum RepositoryError {
     Gone(PathBuf),
     #[error("more than {0} files have changed; have git ignore what was built or installed")]
     TooManyChanges(usize),
+    #[error("{} is checked out in {}; switch that to another branch", .0, .1.display())]
+    InUse(String, PathBuf),
     #[error(transparent)]
     Git(#[from] GitError),
     #[error(transparent)]
@@ -99,6 +102,17 @@ impl Repository {
         ])?;
         let own = format!("{branch}/");
         Ok(names.lines().any(|name| name.starts_with(&own) || own.starts_with(name)))
+    }
+
+    /// Fails if a branch is checked out anywhere but in `own`, where moving it would change the ground under someone.
+    pub fn require_free(&self, branch: &str, own: &Path) -> Outcome<()> {
+        let (listed, wanted) =
+            (self.git.text(&["worktree", "list", "--porcelain"])?, format!("branch refs/heads/{branch}"));
+        let on_branch = listed.split("\n\n").filter(|entry| entry.lines().any(|line| line == wanted));
+        let mut tops =
+            on_branch.filter_map(|entry| entry.lines().next()?.strip_prefix("worktree ")).map(Path::new);
+        tops.find(|top| jarvis_sys::path::real(top) != own)
+            .map_or(Ok(()), |top| Err(RepositoryError::InUse(branch.into(), top.into())))
     }
 
     /// Makes a branch that does not exist.

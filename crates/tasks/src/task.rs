@@ -49,9 +49,11 @@ pub struct Task {
     pub report: Option<Report>,
     /// Whether an attempt has run since the report, and given none.
     pub report_is_old: bool,
+    /// The trees that the report speaks of.
+    pub reported_trees: Vec<String>,
     pub evidence: Option<Evidence>,
-    /// Whether each check of a criterion passes at the base commits.
-    pub baseline: BTreeMap<String, bool>,
+    /// Whether each check of a criterion passes at the base commits, if it could be run there.
+    pub baseline: BTreeMap<String, Option<bool>>,
     pub lessons: Vec<Lesson>,
 }
 
@@ -71,10 +73,19 @@ pub struct Repo {
     pub from: String,
     pub base: String,
     pub site: Site,
-    /// What the set-up command left that git does not ignore. It is no part of the work.
-    pub litter: Vec<String>,
+    pub is_set_up: bool,
+    pub litter: Litter,
     /// Where the task's branch stood when Jarvis last saw it.
     pub tip: Option<String>,
+}
+
+/// What the set-up command left that git does not ignore. It is no part of the work, unless it is changed later.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Litter {
+    /// Files, and whole folders.
+    pub paths: Vec<String>,
+    /// When the worktree was ready.
+    pub until: Timestamp,
 }
 
 /// How far a worktree has been made.
@@ -86,7 +97,7 @@ pub enum Site {
     Absent,
     /// It holds the base commit, and no work.
     CheckedOut,
-    /// It is set up, and may hold work that is nowhere else.
+    /// It may hold work that is nowhere else.
     InUse,
 }
 
@@ -227,6 +238,7 @@ impl Task {
             send_backs: 0,
             report: None,
             report_is_old: false,
+            reported_trees: Vec::new(),
             evidence: None,
             baseline: BTreeMap::new(),
             lessons: Vec::new(),

@@ -108,3 +108,26 @@ fn a_connected_agent_cannot_approve_or_retry() {
         assert!(said.contains("\"deny\""), "{line}: {said}");
     }
 }
+
+#[test]
+fn a_check_that_asks_blocks_and_the_yes_goes_to_the_run_that_counts() {
+    let home = workshop(FIX);
+    home.write(
+        ".jarvis/projects/shop/policy.toml",
+        "[[commands]]\nid = 'look'\nprogram = 'grep'\nverdict = 'ask'\n",
+    );
+    approve(&home, "");
+    let task = run(&home);
+    assert_eq!(task["outcome"], "blocked");
+    home.json("shop", &format!("approve {} --yes", task["hold"]["approval"].as_str().unwrap()));
+    assert_eq!(home.json("shop", "work --once")["tasks"][0]["outcome"], "completed");
+}
+
+#[test]
+fn an_agent_cannot_renew_a_tasks_limits() {
+    let home = workshop("sleep 600");
+    approve(&home, "");
+    assert_eq!(home.jarvis("shop", "task retry 1 --timeout 1s --json").json()["hold"]["kind"], "limit");
+    let by_agent = testkit::Ran::of(home.jarvis_command("shop", "task run 1").env("CLAUDECODE", "1"), "");
+    assert!(by_agent.exited(1).stderr.contains("is for the user to run"));
+}

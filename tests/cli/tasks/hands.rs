@@ -92,3 +92,65 @@ fn a_branch_that_someone_else_moved_is_not_undone_without_a_word() {
     assert!(run(&home)["standing"].as_str().unwrap().starts_with("blocked: someone moved jarvis/task-1"));
     assert_eq!(home.git("shop", &format!("log -1 --format=%s {BRANCH}")), "theirs");
 }
+
+#[test]
+fn work_is_kept_as_soon_as_its_agent_has_answered() {
+    let home = workshop("");
+    home.script_agent(
+        "work-1",
+        &format!("{FIX}; echo '- Check: `true`' >> ~/.jarvis/core/rules/core.md; . ~/agent/work"),
+    );
+    approve(&home, "");
+    assert_eq!(run(&home)["hold"]["kind"], "voided");
+    std::fs::remove_dir_all(home.path(WORKTREE)).unwrap();
+    assert!(home.jarvis("shop", "task diff 1").stdout.contains("+right"));
+}
+
+#[test]
+fn the_agents_word_does_not_hold_for_what_was_changed_by_hand() {
+    let home = workshop(FIX);
+    home.script_agent("plan", &testkit::stand_in::plan(None));
+    super::card(&home, "shop", "checks = ['cat README.md']");
+    approve(&home, "");
+    assert_eq!(run(&home)["outcome"], "completed");
+    assert_eq!(home.json("shop", "task cancel 1")["outcome"], "completed");
+    home.write(&format!("{WORKTREE}/README.md"), "wrong\n");
+    let task = home.jarvis("shop", "task retry 1 --verify-only --json").json();
+    assert_eq!((&task["outcome"], &task["criteria"][0]["status"]), (&json!("partial"), &json!("unknown")));
+}
+
+#[test]
+fn a_branch_that_the_user_has_checked_out_is_not_moved() {
+    let home = workshop("echo right $number >> README.md");
+    approve(&home, "");
+    run(&home);
+    home.json("shop", "task clean");
+    home.git("shop", &format!("switch --quiet {BRANCH}"));
+    assert!(home.jarvis("shop", "task retry 1").exited(1).stdout.contains("switch that to another branch"));
+    home.git("shop", "switch --quiet main");
+    assert_eq!(run(&home)["outcome"], "completed");
+}
+
+#[test]
+fn a_folder_that_was_given_up_is_not_taken_back_from_its_next_user() {
+    let home = workshop(FIX);
+    approve(&home, "");
+    run(&home);
+    home.json("shop", "task clean");
+    home.write(&format!("{WORKTREE}/theirs"), "kept");
+    home.json("shop", "task retry 1");
+    assert_eq!(home.read(&format!("{WORKTREE}/theirs")), "kept");
+}
+
+#[test]
+fn an_agent_is_ended_also_when_its_warden_is_killed() {
+    let home = workshop("echo $$ > ~/agent-id; kill -KILL $PPID; sleep 600");
+    home.script_agent(
+        "work-1",
+        "until [ -s ~/.jarvis/state/tasks/1/attempt/process ]; do sleep 0.01; done; . ~/agent/work",
+    );
+    approve(&home, "");
+    assert_eq!(run(&home)["hold"]["kind"], "failed");
+    let id = home.read("agent-id").trim().parse().unwrap();
+    super::wait_until("the agent's end", || jarvis_sys::process::Running::with_id(id).is_none());
+}

@@ -104,3 +104,32 @@ fn outside_a_repository_or_without_its_agent_no_task_is_made() {
     assert!(home.jarvis("shop", "task new x --agent codex").exited(1).stderr.contains("Codex"));
     assert_eq!(home.json("shop", "task list --all")["tasks"], json!([]));
 }
+
+#[test]
+fn what_the_agent_changes_in_the_set_ups_files_is_work_and_in_a_submodule_a_fault() {
+    let home = workshop(&format!("{FIX}; sleep 0.05; echo mine >> lock; echo mine >> vendor/lib.c"));
+    home.repository("shop/vendor", &["lib.c"]);
+    home.write("shop/.gitmodules", "");
+    home.commit_all("shop");
+    card(&home, "shop", "setup = 'touch lock built'\nsend_backs = 0");
+    approve(&home, "");
+    let task = run(&home);
+    assert_eq!(
+        (&task["changed"], &task["findings"][0]["path"]),
+        (&json!(["README.md", "lock"]), &json!("vendor"))
+    );
+    assert_eq!(home.json("shop", "task clean")["removed"], json!([]));
+}
+
+#[test]
+fn a_failed_set_up_shows_no_secret_and_runs_again_after_the_user_has_looked() {
+    let (home, token) = (workshop(&format!("cat built && {FIX}")), format!("ghp_{}", "a1B2".repeat(9)));
+    home.write("said", &token);
+    card(&home, "shop", "setup = 'touch half; cat ../../../said ../../../registry && touch built'");
+    approve(&home, "");
+    assert!(!run(&home).to_string().contains(&token));
+    home.json("shop", "task open 1");
+    home.write(&format!("{WORKTREE}/mine"), "");
+    home.write("registry", "");
+    assert_eq!(home.json("shop", "task retry 1")["changed"], json!(["README.md", "mine"]));
+}

@@ -95,7 +95,6 @@ impl Worker<'_> {
         let Some(agent) = self.task.open_attempt().map(|attempt| attempt.agent) else {
             return Ok(self.desk.clear()?);
         };
-        warden::end_orphan(&self.desk.attempt_folder());
         let lost = Ending::new(End::Lost, "Jarvis or the machine went down while it ran");
         self.settle(Listener { agent, hearing: Hearing::default(), offset: 0 }, lost, false)
     }
@@ -128,11 +127,11 @@ impl Worker<'_> {
         None
     }
 
-    fn listen(&self, listener: &mut Listener, logs: bool) {
+    fn listen(&self, listener: &mut Listener, is_live: bool) {
         let lines = Desk::whole_lines(&self.desk.attempt_folder().join(warden::OUTPUT), &mut listener.offset);
         for line in lines.split(|&byte| byte == b'\n') {
             let said = listener.hearing.hear(listener.agent, line);
-            if let Some(said) = said.filter(|said| logs && !said.trim_start().starts_with(['{', '`'])) {
+            if let Some(said) = said.filter(|said| is_live && !said.trim_start().starts_with(['{', '`'])) {
                 self.log(&format!("{}: {said}", listener.agent.name()));
             }
         }
@@ -140,12 +139,13 @@ impl Worker<'_> {
     }
 
     /// `otherwise` is how it ended if neither the agent nor its hook says.
-    fn settle(&mut self, mut listener: Listener, otherwise: Ending, logs: bool) -> Result<(), AppError> {
-        self.listen(&mut listener, logs);
+    fn settle(&mut self, mut listener: Listener, otherwise: Ending, is_live: bool) -> Result<(), AppError> {
+        warden::end_orphan(&self.desk.attempt_folder());
+        self.listen(&mut listener, is_live);
         let Hearing { session, answer, end, has_begun } = listener.hearing;
         let told = |end, text: String| Ending::new(end, clip(&one_line(&redact(&text)), 600));
         let ending = self.desk.called_off().unwrap_or(match end {
-            _ if logs && has_begun && self.desk.transcript().is_none() => Ending::new(End::Failed, NO_HOOK),
+            _ if has_begun && self.desk.transcript().is_none() => Ending::new(End::Failed, NO_HOOK),
             Some(Close::Finished) => Ending::new(End::Answered, answer),
             Some(Close::RateLimit(text)) => told(End::RateLimit, format!("its vendor set a limit: {text}")),
             Some(Close::Failed(text)) => {
@@ -166,6 +166,15 @@ impl Worker<'_> {
         }
         let was_working = self.task.stage == Stage::Working;
         self.task.settle(ending, &sentry.map(|sentry| sentry.post.rules).unwrap_or_default(), self.app.now());
+        match was_working.then(|| self.keep_work()) {
+            Some(Ok(snapshots)) => {
+                self.task
+                    .bind_report(&Vec::from_iter(snapshots.iter().map(|snapshot| snapshot.tree.clone())));
+                self.snapshots = Some(snapshots).filter(|_| is_live && self.task.stage == Stage::Verifying);
+            }
+            Some(Err(error)) => self.log(&format!("warning: the work is only in the worktree: {error}")),
+            None => {}
+        }
         self.save()?;
         self.desk.clear()?;
         if let Some(attempt) = self
@@ -175,12 +184,6 @@ impl Worker<'_> {
             .filter(|attempt| matches!(attempt.end, Some(End::Malformed | End::Lost)))
         {
             self.log(&format!("No valid answer: {}", attempt.detail));
-        }
-        if was_working
-            && self.task.stage == Stage::Working
-            && let Err(error) = self.keep_work()
-        {
-            self.log(&format!("warning: the work is only in the worktree: {error}"));
         }
         if self.app.store.spool_bytes() > MAX_SPOOL_BYTES {
             let _ = self.app.store.drain_spool(self.app.now(), false);

@@ -41,6 +41,7 @@ impl Worker<'_> {
                     self.task.hold = Some(Hold::new(HoldKind::Failed, reason));
                     return Ok(());
                 }
+                repository.require_free(&branch, &self.task.worktree(&repo).unwrap_or_default())?;
                 tip = repository.commit(&branch, &tip, tree, &self.message())?;
                 self.log(&format!("Committed {} to {branch}.", &tip[..12]));
             }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jarvis_gate::{Bounds, Permit, Refusal};
 use jarvis_knowledge::{Library, Location};
-use jarvis_model::{Action, Actor, Backend, Deed, Effects, redact};
+use jarvis_model::{Action, Actor, Backend, Deed, Effects};
 use jarvis_sandbox::Ending;
 use jarvis_sys::process::Tail;
 use jarvis_tasks::Place;
@@ -96,12 +96,7 @@ impl<'s> Precinct<'_, 's> {
         let parts = [cut, &printed, &remarks.text(), masking.as_deref().unwrap_or_default()]
             .map(|part| part.trim_end().to_owned());
         let output = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n");
-        Ok(Ran {
-            code: outcome.code,
-            is_cancelled: outcome.ending == Ending::Cancelled,
-            end,
-            output: if errand.is_proof { redact(&output) } else { output },
-        })
+        Ok(Ran { code: outcome.code, is_cancelled: outcome.ending == Ending::Cancelled, end, output })
     }
 
     /// Returns where the project is in the worktree that holds a folder, and in each of the others.

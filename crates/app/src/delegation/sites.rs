@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use jarvis_model::CheckStatus;
 use jarvis_sys::git::Git;
-use jarvis_tasks::{Hold, HoldKind, Place, Repo, Repository, Site, Snapshot, Task, Worktree};
+use jarvis_tasks::evidence::Check;
+use jarvis_tasks::{Hold, HoldKind, Litter, Place, Repo, Repository, Site, Snapshot, Task, Worktree};
 
 use super::{Charter, Worker};
 use crate::AppError;
@@ -45,7 +46,7 @@ impl Worker<'_> {
                 (Site::InUse, None) => return self.report_loss(at, &path).map(|()| false),
                 (Site::Absent, _) | (Site::CheckedOut, None) => {}
             }
-            self.task.repos[at].site = Site::Absent;
+            (self.task.repos[at].site, self.task.repos[at].litter) = (Site::Absent, Litter::default());
             self.save()?;
             jarvis_sys::fs::create_private_folder(path.parent().unwrap_or(&path))?;
             self.log(&format!("Checking out {} in {}", &repo.base[..12], self.app.short(&path)));
@@ -64,36 +65,63 @@ impl Worker<'_> {
         let branch = self.name_branch()?;
         for (at, setup) in charter.setups().into_iter().enumerate() {
             let repo = self.task.repos[at].clone();
-            if repo.site == Site::InUse {
+            if repo.site == Site::InUse && (repo.is_set_up || !sets_up) {
                 continue;
             }
             let repository = self.repository(&repo)?;
             let worktree = worktree_of(&self.task, &repo, &repository)?;
             let tip = repo.tip.clone().unwrap_or(repo.base.clone());
+            repository.require_free(&branch, &worktree.path)?;
             if repository.tip(&branch)?.is_none() {
                 repository.start_branch(&branch, &tip)?;
             }
             let has_setup = setup.is_some();
-            if let Some(mut setup) = setup.filter(|_| sets_up) {
-                self.log(&format!("Setting up: {}", setup.command));
-                if !self.run_check(charter, &places(&self.task, false), &mut setup, None)? {
-                    return Ok(false);
-                } else if setup.status != CheckStatus::Met {
-                    let message = format!("the set-up command `{}` failed: {}", setup.command, setup.output);
-                    return Err(AppError::failed(message, "it is `setup` under [tasks]"));
+            if let Some(setup) = setup.filter(|_| sets_up)
+                && !self.set_up(charter, at, &worktree, setup)?
+            {
+                return Ok(false);
+            }
+            if repo.site != Site::InUse {
+                worktree.attach(&branch)?;
+                // What the set-up command changed in tracked files is no part of the work either.
+                let work = repository.kept(&branch)?.unwrap_or(tip.clone());
+                self.task.repos[at].litter.until = self.app.now();
+                if has_setup || work != repo.base {
+                    worktree.reset_to(&work)?;
                 }
-                self.task.repos[at].litter = worktree.untracked()?;
             }
-            worktree.attach(&branch)?;
-            // What the set-up command changed in tracked files is no part of the work either.
-            let work = repository.kept(&branch)?.unwrap_or(tip.clone());
-            if has_setup || work != repo.base {
-                worktree.reset_to(&work)?;
-            }
-            (self.task.repos[at].site, self.task.repos[at].tip) = (Site::InUse, Some(tip));
+            let repo = &mut self.task.repos[at];
+            (repo.site, repo.tip, repo.is_set_up) = (Site::InUse, Some(tip), sets_up);
             self.save()?;
         }
         Ok(true)
+    }
+
+    /// Runs a set-up command, and returns false if it was interrupted or has to be approved.
+    fn set_up(
+        &mut self,
+        charter: &Charter,
+        at: usize,
+        worktree: &Worktree,
+        mut setup: Check,
+    ) -> Result<bool, AppError> {
+        self.log(&format!("Setting up: {}", setup.command));
+        // In a worktree that is not yet in use, all that is there came from an earlier set-up.
+        let work = if self.task.repos[at].site == Site::InUse { worktree.untracked()? } else { Vec::new() };
+        let course = self.run_check(charter, &places(&self.task, false), &mut setup, None)?;
+        let litter = &mut self.task.repos[at].litter;
+        let left = worktree
+            .untracked()?
+            .into_iter()
+            .filter(|path| litter.paths.contains(path) || !work.contains(path));
+        *litter = Litter { paths: left.collect(), until: self.app.now() };
+        match self.follows(course) {
+            true if setup.status != CheckStatus::Met => {
+                let message = format!("the set-up command `{}` failed: {}", setup.command, setup.output);
+                Err(AppError::failed(message, "it is `setup` under [tasks]"))
+            }
+            goes_on => Ok(goes_on),
+        }
     }
 
     /// Stores what each worktree holds, so that it outlasts the worktree.
@@ -141,6 +169,8 @@ impl Worker<'_> {
         self.save()?;
         self.remove(true).and_then(|()| self.remove(false))?;
         self.task.repos.iter_mut().for_each(|repo| repo.site = Site::Absent);
+        // Another base's task may take the place.
+        self.task.folder = None;
         self.save().map(|()| None)
     }
 
@@ -194,6 +224,7 @@ impl Worker<'_> {
                 self.app.short(&aside)
             );
         }
+        self.task.folder.take_if(|_| self.task.repos.len() == 1);
         reason += "; going on makes a new one, with the work as it was when the last attempt ended";
         (self.task.repos[at].site, self.task.hold) =
             (Site::Absent, Some(Hold::new(HoldKind::Failed, reason)));

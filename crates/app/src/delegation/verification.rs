@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use jarvis_gate::{Bounds, RefusalKind};
 use jarvis_model::text::counted;
-use jarvis_model::{Actor, CheckStatus, Deed, ToolCall};
+use jarvis_model::{Actor, CheckStatus, Deed, Objection, ToolCall, redact};
 use jarvis_tasks::answer::Plan;
 use jarvis_tasks::evidence::{Check, Evidence, Finding, FindingKind};
 use jarvis_tasks::inspection::{Change, Inspector};
-use jarvis_tasks::{Place, Repository, Snapshot, Worktree};
+use jarvis_tasks::{Hold, HoldKind, Place, Repository, Snapshot, Worktree};
 
 use super::precinct::{Errand, Precinct};
 use super::{Charter, Worker, sites};
@@ -25,6 +25,14 @@ struct Proof<'p> {
     is_used: bool,
 }
 
+/// How far a command got.
+pub(super) enum Course {
+    /// It ran to its end, or was denied.
+    Whole,
+    Interrupted,
+    Asked(Hold),
+}
+
 impl Worker<'_> {
     pub(super) fn verify(&mut self, charter: &Charter) -> Result<(), AppError> {
         let plan = self
@@ -32,7 +40,7 @@ impl Worker<'_> {
             .plan
             .clone()
             .ok_or_else(|| AppError::failed("the task has no plan", "plan it again"))?;
-        let snapshots = self.keep_work()?;
+        let snapshots = self.snapshots.take().map_or_else(|| self.keep_work(), Ok)?;
         let repositories =
             self.task.repos.iter().map(|repo| self.repository(repo)).collect::<Result<Vec<_>, _>>()?;
         let changes = repositories
@@ -70,14 +78,14 @@ impl Worker<'_> {
         proven.and(self.timed("Removed the fresh checkout", || self.remove(true)))
     }
 
-    /// Runs a check or a set-up command through the gate, and returns false if the work was interrupted.
+    /// Runs a check or a set-up command through the gate.
     pub(super) fn run_check(
         &self,
         charter: &Charter,
         places: &[Place],
         check: &mut Check,
         time: Option<Duration>,
-    ) -> Result<bool, AppError> {
+    ) -> Result<Course, AppError> {
         let is_proof = places
             .first()
             .is_none_or(|place| self.task.folder.as_ref().is_none_or(|own| !place.worktree.starts_with(own)));
@@ -86,7 +94,7 @@ impl Worker<'_> {
         let Some(folder) = whole.inside(Path::new(&check.folder)) else {
             (check.status, check.output) =
                 (CheckStatus::NotMet, format!("there is no folder {}", check.folder));
-            return Ok(true);
+            return Ok(Course::Whole);
         };
         let bounds = Bounds { folder: top, may_write: true, ..Bounds::default() };
         let precinct =
@@ -100,14 +108,20 @@ impl Worker<'_> {
         let permit = match precinct.decide(Actor::Task(&session), deed, &effects, &folder) {
             Ok(permit) => permit,
             Err(refusal) => {
-                let way = match refusal.kind {
-                    RefusalKind::Ask(Some(id)) => format!("`jarvis approve {id}` lets it run once"),
-                    RefusalKind::Ask(None) | RefusalKind::Deny | RefusalKind::Stopped => {
-                        refusal.objection.safe_path
+                let Objection { rule, reason, safe_path } = refusal.objection;
+                check.output = format!("{reason}; {safe_path}");
+                return Ok(match refusal.kind {
+                    RefusalKind::Ask(Some(id)) => {
+                        let way = format!("`jarvis approve {id} --session` lets it run for this task");
+                        let reason = format!("`{}` needs your yes ({rule}): {reason}; {way}", check.command);
+                        Course::Asked(Hold {
+                            approval: Some(id.to_string()),
+                            ..Hold::new(HoldKind::Asked, reason)
+                        })
                     }
-                };
-                check.output = format!("{}; {way}", refusal.objection.reason);
-                return Ok(refusal.kind != RefusalKind::Stopped);
+                    RefusalKind::Ask(None) | RefusalKind::Deny => Course::Whole,
+                    RefusalKind::Stopped => Course::Interrupted,
+                });
             }
         };
         let ends_when = &|| self.interruption().is_some();
@@ -125,10 +139,19 @@ impl Worker<'_> {
         if !ran.is_cancelled {
             check.status = if ran.code == Some(0) { CheckStatus::Met } else { CheckStatus::NotMet };
             (check.exit_code, check.output) =
-                (ran.code, format!("{}\n{}", ran.end, ran.output).trim_end().into());
+                (ran.code, format!("{}\n{}", ran.end, redact(&ran.output)).trim_end().into());
             self.app.gate().conclude_check(permit, check.rules.clone(), check.status);
         }
-        Ok(!ran.is_cancelled)
+        Ok(if ran.is_cancelled { Course::Interrupted } else { Course::Whole })
+    }
+
+    /// Returns whether the work goes on after a command, and holds the task if that has asked.
+    pub(super) fn follows(&mut self, course: Course) -> bool {
+        let is_whole = matches!(course, Course::Whole);
+        if let Course::Asked(hold) = course {
+            self.task.hold = Some(hold);
+        }
+        is_whole
     }
 
     fn inspect(
@@ -174,7 +197,7 @@ impl Worker<'_> {
         Ok(inspector.finish(others))
     }
 
-    /// Fills in the checks, and returns false if the work was interrupted.
+    /// Fills in the checks, and returns false if the work was interrupted or held.
     fn prove(
         &mut self,
         charter: &Charter,
@@ -193,21 +216,31 @@ impl Worker<'_> {
         let mut before: Vec<_> = evidence.checks.iter().filter(is_unknown).cloned().collect();
         if !before.is_empty() && !evidence.changed.is_empty() {
             let bases: Vec<_> = self.task.repos.iter().map(|repo| repo.base.clone()).collect();
-            if !self.run_on(charter, &mut proof, &bases, &mut before, "before the change")? {
+            if matches!(
+                self.run_on(charter, &mut proof, &bases, &mut before, "before the change")?,
+                Course::Interrupted
+            ) {
                 return Ok(false);
             }
-            let ran = before
-                .into_iter()
-                .filter(|check| check.status != CheckStatus::NotRun && !check.criteria.is_empty());
-            self.task.baseline.extend(ran.map(|check| (check.command, check.status == CheckStatus::Met)));
+            // One that has asked is not tried there again, so that the yes goes to the run that counts.
+            let passed = |check: Check| {
+                (
+                    check.command,
+                    (check.status != CheckStatus::NotRun).then_some(check.status == CheckStatus::Met),
+                )
+            };
+            self.task
+                .baseline
+                .extend(before.into_iter().filter(|check| !check.criteria.is_empty()).map(passed));
             self.save()?;
         }
-        if !self.run_on(charter, &mut proof, &evidence.trees, &mut evidence.checks, "check")? {
+        let course = self.run_on(charter, &mut proof, &evidence.trees, &mut evidence.checks, "check")?;
+        if !self.follows(course) {
             return Ok(false);
         }
         for check in evidence.checks.iter_mut().filter(|check| !check.criteria.is_empty()) {
             let unchanged = evidence.changed.is_empty().then_some(check.status == CheckStatus::Met);
-            check.passed_before = unchanged.or(self.task.baseline.get(&check.command).copied());
+            check.passed_before = unchanged.or(self.task.baseline.get(&check.command).copied().flatten());
         }
         Ok(true)
     }
@@ -220,7 +253,7 @@ impl Worker<'_> {
         trees: &[String],
         checks: &mut Vec<Check>,
         label: &str,
-    ) -> Result<bool, AppError> {
+    ) -> Result<Course, AppError> {
         if proof.is_used {
             proof.worktrees.iter().try_for_each(Worktree::sweep)?;
         }
@@ -231,30 +264,34 @@ impl Worker<'_> {
             {
                 proof.worktrees.iter().zip(trees).try_for_each(|(worktree, tree)| worktree.reset_to(tree))?;
             }
-            let is_whole = self.run_check(charter, &proof.places, check, time)?;
+            let course = self.run_check(charter, &proof.places, check, time)?;
             let status = match check.status {
                 CheckStatus::Met => "passed",
                 CheckStatus::NotMet => "failed",
                 CheckStatus::NotRun => "not run",
             };
             self.log(&format!("{label}, {status}: {}", check.command));
-            Ok::<_, AppError>(is_whole)
+            Ok::<_, AppError>(course)
         };
         for mut setup in charter.setups().into_iter().flatten() {
-            if !run(&mut setup, None, "set-up")? {
-                return Ok(false);
-            } else if setup.status != CheckStatus::Met {
-                checks.iter_mut().for_each(|check| check.output = "the set-up command failed".into());
-                checks.insert(0, setup);
-                return Ok(true);
+            match run(&mut setup, None, "set-up")? {
+                Course::Whole if setup.status == CheckStatus::Met => {}
+                Course::Whole => {
+                    checks.iter_mut().for_each(|check| check.output = "the set-up command failed".into());
+                    checks.insert(0, setup);
+                    return Ok(Course::Whole);
+                }
+                cut => return Ok(cut),
             }
         }
         for check in checks {
-            if !run(check, Some(charter.check_timeout), label)? {
-                return Ok(false);
+            if let cut @ (Course::Interrupted | Course::Asked(_)) =
+                run(check, Some(charter.check_timeout), label)?
+            {
+                return Ok(cut);
             }
         }
-        Ok(true)
+        Ok(Course::Whole)
     }
 }
 

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::sync::atomic::Ordering;
 
-use jarvis_model::{ApprovalState, Digest};
-use jarvis_tasks::{Claim, Cue, Desk, End, Ending, Hold, HoldKind, Purpose, Stage, Task};
+use jarvis_model::{ApprovalState, Digest, Outcome};
+use jarvis_tasks::{Claim, Cue, Desk, End, Ending, Hold, HoldKind, Purpose, Snapshot, Stage, Task};
 
 use super::Charter;
 use crate::{App, AppError};
@@ -14,6 +14,8 @@ pub(crate) struct Worker<'a> {
     pub(super) app: &'a App<'a>,
     pub(super) desk: Desk,
     pub(super) claim: Claim,
+    /// The work as it was kept when its agent answered, a moment ago.
+    pub(super) snapshots: Option<Vec<Snapshot>>,
     say: &'a dyn Fn(&str),
     /// How much of the log has been said.
     said: Cell<u64>,
@@ -24,7 +26,15 @@ impl<'a> Worker<'a> {
     pub fn try_take(app: &'a App, id: i64, say: &'a dyn Fn(&str)) -> Result<Option<Self>, AppError> {
         let desk = app.desk(app.task(id)?.id);
         let Some(claim) = desk.claim()? else { return Ok(None) };
-        let mut worker = Self { task: app.task(id)?, app, said: desk.log_length().into(), desk, claim, say };
+        let mut worker = Self {
+            task: app.task(id)?,
+            app,
+            said: desk.log_length().into(),
+            desk,
+            claim,
+            snapshots: None,
+            say,
+        };
         worker.recover()?;
         worker.desk.recall(false, false)?;
         worker.cancel_if_asked()?;
@@ -190,7 +200,7 @@ impl<'a> Worker<'a> {
         if !self.desk.is_recalled(true) {
             return Ok(());
         }
-        if !self.task.is_over() || self.task.is_open() {
+        if !self.task.is_over() || self.task.outcome() == Some(Outcome::Blocked) {
             self.withdraw()?;
             (self.task.stage, self.task.hold) = (Stage::Cancelled, None);
             self.save()?;

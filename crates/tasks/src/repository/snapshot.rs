@@ -1,6 +1,6 @@
 //! Turning what is in a worktree into a git tree.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use jarvis_sys::git::Git;
 
 use super::{Outcome, RepositoryError, Worktree, items, joined, path_of};
+use crate::Litter;
 
 const MAX_CHANGES: usize = 50_000;
 /// What running a project's tools leaves behind. None of it is new work, even where git is not told to ignore it.
@@ -26,18 +27,24 @@ const CACHE_TAG: &str = "CACHEDIR.TAG";
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub tree: String,
-    /// The repositories that were made inside the worktree, whose files are not in the tree.
+    /// The repositories that were made inside the worktree and the submodules that were changed, whose files are not in the tree.
     pub nested: Vec<String>,
 }
 
 impl Worktree<'_> {
     /// Stores every file that is tracked, or new and neither ignored nor `litter`.
-    pub fn snapshot(&self, litter: &[String]) -> Outcome<Snapshot> {
+    pub fn snapshot(&self, litter: &Litter) -> Outcome<Snapshot> {
         let (git, index) = self.with_own_index()?;
         let tracked =
             git.bytes(&["diff-files", "-z", "--name-status", "--no-renames", "--ignore-submodules"], b"")?;
         let (tracked, untracked) = (Vec::from_iter(items(&tracked)), untracked(&git, &[])?);
-        let (mut gone, mut present, mut nested) = (Vec::new(), Vec::new(), Vec::new());
+        let is_later = |file: &Path| {
+            file.symlink_metadata()
+                .and_then(|own| own.modified())
+                .is_ok_and(|time| jiff::Timestamp::try_from(time).is_ok_and(|time| time > litter.until))
+        };
+        let (mut gone, mut present, mut nested) =
+            (Vec::new(), Vec::new(), self.changed_submodules(is_later)?);
         let is_storable = |path: &[u8]| {
             self.path
                 .join(path_of(path))
@@ -47,8 +54,13 @@ impl Worktree<'_> {
         for pair in tracked.chunks_exact(2) {
             if pair[0] != b"D" && is_storable(pair[1]) { &mut present } else { &mut gone }.push(pair[1]);
         }
-        let mut left_out: HashMap<PathBuf, bool> = litter.iter().map(|path| (path.into(), true)).collect();
-        for path in items(&untracked).filter(|path| !self.is_left_out(&path_of(path), &mut left_out)) {
+        let (littered, mut tagged): (HashSet<_>, _) =
+            (litter.paths.iter().map(Path::new).collect(), HashMap::new());
+        let mut is_left_out = |path: &Path| {
+            (path.ancestors().any(|above| littered.contains(above)) && !is_later(&self.path.join(path)))
+                || self.is_built(path, &mut tagged)
+        };
+        for path in items(&untracked).filter(|path| !is_left_out(&path_of(path))) {
             match path.strip_suffix(b"/") {
                 Some(folder) => nested.push(String::from_utf8_lossy(folder).into()),
                 None => present.push(path),
@@ -86,7 +98,7 @@ impl Worktree<'_> {
             .collect())
     }
 
-    fn is_left_out(&self, path: &Path, known: &mut HashMap<PathBuf, bool>) -> bool {
+    fn is_built(&self, path: &Path, known: &mut HashMap<PathBuf, bool>) -> bool {
         let mut below_top = path.ancestors().filter(|above| !above.as_os_str().is_empty());
         below_top.any(|above| {
             *known.entry(above.into()).or_insert_with(|| self.path.join(above).join(CACHE_TAG).is_file())

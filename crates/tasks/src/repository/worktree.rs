@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use jarvis_sys::fs::{read_text, remove_tree, replace_derived};
-use jarvis_sys::git::{Checkout, Git};
+use jarvis_sys::git::Git;
 use jarvis_sys::path::real;
 use tempfile::TempPath;
 
-use super::{Outcome, Repository, SUBMODULE, items, path_of};
+use super::{Outcome, Repository, items, path_of};
 
 const MAX_POINTER_BYTES: u64 = 8 << 10;
 
@@ -44,7 +44,7 @@ impl Repository {
             "--reset",
             &self.base,
         ])?;
-        copy_submodules(&self.filtering, &self.base, &self.checkout, path)?;
+        self.copy_submodules(path)?;
         Ok(Worktree { repository: self, path: path.into(), own })
     }
 
@@ -152,27 +152,4 @@ impl Worktree<'_> {
 
 pub(super) fn in_tree(git: &Git, top: &Path, index: &Path) -> Git {
     git.clone().in_folder(top).with("GIT_WORK_TREE", top).with("GIT_INDEX_FILE", index)
-}
-
-/// Fills each submodule's folder with plain files, if the user's checkout has its commit. Nothing is fetched.
-fn copy_submodules(git: &Git, commit: &str, checkout: &Path, top: &Path) -> Outcome<()> {
-    if !top.join(".gitmodules").exists() {
-        return Ok(());
-    }
-    for entry in git.list(&["ls-tree", "-r", "-z", "--full-tree", commit])? {
-        let link =
-            entry.strip_prefix(SUBMODULE).and_then(|rest| rest.strip_prefix(" commit ")?.split_once('\t'));
-        let Some((id, path, inner)) =
-            link.and_then(|(id, path)| Some((id, path, Checkout::at(&checkout.join(path))?)))
-        else {
-            continue;
-        };
-        let (scratch, folder) = (jarvis_sys::fs::scratch_folder()?, top.join(path));
-        let git = in_tree(git, &folder, &scratch.path().join("index")).with("GIT_DIR", &inner.common);
-        if git.commit(id)?.is_some() {
-            git.text(&["read-tree", "-u", "--reset", id])?;
-            copy_submodules(&git, id, &inner.root, &folder)?;
-        }
-    }
-    Ok(())
 }

@@ -56,6 +56,7 @@ fn a_plan_must_be_whole_and_fit_to_be_shown() {
         ("/criteria/0/check", json!(""), "`criteria` holds an empty text"),
         ("/criteria/0/check", json!("evil \u{1b}[2K\rmake"), "a `check` holds a character"),
         ("/criteria/0/check", json!("make \u{202e}live"), "a `check` holds a character"),
+        ("/criteria/0/check", json!(format!("login ghp_{}", "a1B2".repeat(9))), "a `check` holds a secret"),
         ("/criteria/0/id", json!("C1\nC3"), "a criterion's `id`"),
         ("/steps/0", json!("x".repeat(14_000)), "a plan may have"),
     ] {
@@ -72,6 +73,8 @@ fn a_secret_in_a_report_is_masked() {
     let read =
         read_report(&with(report(), "/criteria/0/evidence", json!(format!("It took {token}.")))).unwrap();
     assert!(!read.criteria[0].evidence.contains(&token));
+    assert!(!read_report(&with(report(), "/lessons", json!(token))).unwrap_err().contains(&token));
+    assert!(!Plan::read(&with(plan(), "/steps/0", json!(token))).unwrap().text().contains(&token));
 }
 
 proptest! {

@@ -80,7 +80,7 @@ impl Command for TaskNew {
             AppError::failed("no agent is on the PATH", "install Claude Code, Codex or Gemini CLI")
         })?;
         task.chosen.agent = Some(task.agent);
-        if task.chosen.reviewer == Some(task.agent) {
+        if charter.rules.reviewer == Some(task.agent) {
             return Err(AppError::misuse(
                 "an agent cannot review its own work",
                 "name another with --review",

@@ -163,8 +163,18 @@ impl Command for TaskRun {
                 ));
             }
             require_approval(app, worker)?;
-            if worker.task.hold.is_some() {
-                worker.task.release();
+            // Only a person renews its limits.
+            match worker.task.hold.as_ref().map(|hold| hold.kind) {
+                Some(_) if app.machine().calling_agent().is_none() => worker.task.release(),
+                Some(HoldKind::Limit) => {
+                    return Err(refusal(
+                        &worker.task,
+                        "it has reached a limit",
+                        "retry",
+                        "` is for the user to run",
+                    ));
+                }
+                _ => worker.task.hold = None,
             }
             worker.advance(Stage::Done)
         })?;

@@ -1,7 +1,7 @@
 use jarvis_app::commands::{Cleaned, Difference, Lessons, TaskLog, TaskView, Tasks, Worked};
 use jarvis_app::tasks::answer::Status;
 use jarvis_app::tasks::evidence::{Basis, Judged};
-use jarvis_app::tasks::{LessonState, Stage};
+use jarvis_app::tasks::{LessonState, Purpose, Stage};
 use jarvis_model::text::{clip, counted, dollars};
 use jarvis_model::{Backend, CheckStatus, Outcome, TaskNotice};
 
@@ -89,11 +89,10 @@ impl Parts for TaskView {
         }
         let turns: u64 = self.attempts.iter().map(|attempt| attempt.turns).sum();
         let cost = self.usd.map(|usd| format!(", {}", dollars(usd))).unwrap_or_default();
-        let spent = format!(
-            ", {}, {}{cost}",
-            counted(self.attempts.len(), "attempt"),
-            counted(turns as usize, "turn")
-        );
+        let attempts = self.attempts.iter().filter(|attempt| attempt.purpose == Purpose::Work).count();
+        let attempts =
+            if attempts == 0 { String::new() } else { format!(", {}", counted(attempts, "attempt")) };
+        let spent = format!("{attempts}, {}{cost}", counted(turns as usize, "turn"));
         page.styled(
             Tone::Faint,
             format!("{}{}", self.agent.title(), if self.attempts.is_empty() { "" } else { &spent }),
@@ -143,7 +142,7 @@ pub(super) fn notices(tasks: &[TaskNotice], page: &mut Page) {
         let next = task
             .next
             .iter()
-            .filter(|_| task.needs_user)
+            .filter(|_| task.needs_user || !task.is_over)
             .fold(String::new(), |_, next| format!(" Run `jarvis {next}`."));
         let tone = if task.needs_user { Tone::Doubtful } else { tone(task.outcome) };
         page.labelled(

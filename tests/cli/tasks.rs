@@ -86,7 +86,7 @@ fn a_task_goes_from_a_request_to_a_branch_and_the_checkout_stays_as_it_was() {
     Sandbox: none
     Digest: [DIGEST]
 
-    Claude Code, 1 attempt, 0 turns
+    Claude Code, 0 turns
     Next: jarvis task approve 1
     ");
     insta::assert_snapshot!(home.transcript("shop", "task run 1"), @r"
@@ -114,7 +114,7 @@ fn a_task_goes_from_a_request_to_a_branch_and_the_checkout_stays_as_it_was() {
 
     Branch jarvis/task-1: 1 file changed.
     Worktree ~/.jarvis-worktrees/claude/1
-    Claude Code, 2 attempts, 0 turns
+    Claude Code, 1 attempt, 0 turns
     Next: jarvis task diff 1
     exit 0
     ID  TASK           PROJECT  COST  STANDING
@@ -141,6 +141,7 @@ fn what_rests_on_the_agents_word_or_passed_before_is_shown_as_such() {
         approve(&home, "");
         assert_eq!(run(&home)["outcome"], outcome);
         assert!(home.jarvis("shop", "task show 1").stdout.contains(told));
+        assert_eq!(home.jarvis("shop", "").stdout.contains("jarvis task retry 1"), outcome != "completed");
     }
 }
 
@@ -175,8 +176,8 @@ fn a_packages_checks_run_in_its_folder_once_it_changes() {
 
 #[test]
 fn a_change_out_of_bounds_is_partial_and_a_secret_is_never_committed() {
-    let home = workshop(&format!("{FIX}; echo x >> api/main.rs"));
-    approve(&home, "--path '*.md'");
+    let home = workshop(&format!("{FIX}; echo x >> api/main.rs; echo PORT=3000 > .env.test"));
+    approve(&home, "--path '*.md' --path '.env*'");
     let task = run(&home);
     assert_eq!((each(&task["findings"], "path"), &task["outcome"]), (vec!["api/main.rs"], &json!("partial")));
     assert!(home.read("agent/work-3.prompt").contains("api/main.rs: the task may change only *.md"));

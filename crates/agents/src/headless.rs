@@ -63,6 +63,8 @@ pub struct Hearing {
     pub end: Option<Close>,
     /// Whether its model has replied at all.
     pub has_begun: bool,
+    /// The ID and the error of each call that has failed, until someone takes them.
+    pub failures: Vec<(String, String)>,
 }
 
 /// How an agent says that its run is over.

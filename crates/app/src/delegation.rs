@@ -21,7 +21,7 @@ use jarvis_knowledge::Settings;
 use jarvis_model::TaskNotice;
 use jarvis_store::TaskChoice;
 use jarvis_sys::path::{expand, real};
-use jarvis_tasks::{Desk, Task};
+use jarvis_tasks::{Desk, Stage, Task};
 pub use sentry::{answer_hook, run_command};
 pub(crate) use worker::Worker;
 
@@ -60,7 +60,11 @@ impl App<'_> {
     }
 
     pub(crate) fn notice(&self, task: &Task) -> TaskNotice {
-        task.notice(self.awaited_answer(task).ok().flatten(), self.desk(task.id).is_claimed())
+        let is_unchecked = task.stage == Stage::Planned && task.hold.is_none();
+        match is_unchecked.then(|| Charter::of(self, &self.load_scopes(), task).ok()?.voids(task)).flatten() {
+            Some(hold) => Task { hold: Some(hold), ..task.clone() }.notice(None, false),
+            None => task.notice(self.awaited_answer(task).ok().flatten(), self.desk(task.id).is_claimed()),
+        }
     }
 
     pub(crate) fn task_notices(&self, choice: TaskChoice) -> Result<Vec<TaskNotice>, AppError> {

@@ -173,7 +173,10 @@ impl Report {
         } else if report.lessons.len() > MAX_LESSONS {
             return Err(format!("there may be {MAX_LESSONS} lessons"));
         }
-        report.blocked_on.take_if(|reason| reason.trim().is_empty());
+        report.blocked_on.take_if(|reason| {
+            ["", "none", "null", "nothing", "n/a"]
+                .contains(&reason.trim().trim_end_matches('.').to_lowercase().as_str())
+        });
         let evidence = report.criteria.iter_mut().map(|claim| &mut claim.evidence);
         mask(evidence.chain([&mut report.summary]).chain(&mut report.blocked_on).chain(&mut report.lessons));
         Ok(report)

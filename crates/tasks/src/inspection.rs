@@ -16,7 +16,9 @@ const MAX_FILE_BYTES: u64 = 8 << 20;
 const FILES_AT_ONCE: usize = 64;
 const MAX_FINDINGS: usize = 50;
 /// What agents call the files that they think in.
-const NOTE_NAMES: [&str; 12] = [
+const NOTE_NAMES: [&str; 14] = [
+    "implementation",
+    "made",
     "notes",
     "plan",
     "todo",
@@ -32,7 +34,7 @@ const NOTE_NAMES: [&str; 12] = [
 ];
 const LEFTOVER_ENDINGS: [&str; 6] = [".orig", ".rej", ".bak", ".tmp", "debug.log", "nohup.out"];
 /// Words that speak of the work, and mean nothing to a later reader.
-const ASIDES: [&str; 12] = [
+const ASIDES: [&str; 11] = [
     "note to self",
     "as the user asked",
     "as the user requested",
@@ -43,7 +45,6 @@ const ASIDES: [&str; 12] = [
     "as an ai",
     "the approved plan",
     "per the plan",
-    "previous attempt",
     "to make the check pass",
 ];
 
@@ -175,7 +176,10 @@ fn is_named_as_notes(path: &str) -> bool {
     let name = file_name(path).to_lowercase();
     let stem = name.rsplit_once('.').map_or(name.as_str(), |(stem, _)| stem);
     let is_note = stem.rsplit(['_', '-', '.', ' ']).next().is_some_and(|word| NOTE_NAMES.contains(&word));
-    let is_kept_apart = path.split('/').any(|part| ["fixtures", "testdata", "templates"].contains(&part));
+    let is_kept_apart = name.contains("release")
+        || path.split('/').any(|part| {
+            ["fixtures", "testdata", "templates", "doc", "docs", "book", ".github"].contains(&part)
+        });
     !is_kept_apart
         && ((is_note && is_prose(&name)) || LEFTOVER_ENDINGS.iter().any(|ending| name.ends_with(ending)))
 }

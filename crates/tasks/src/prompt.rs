@@ -18,7 +18,7 @@ Plan the request below. You can read the files and run commands, but the files a
 A person will approve exactly this plan, and the work is then judged by its criteria.
 
 - Keep the plan as small as the request allows.
-- Give each criterion a `check`: a shell command that Jarvis will run in a fresh checkout of the finished work, from its top, \
+- Give each criterion a `check`: a command for POSIX `sh` that Jarvis will run in a fresh checkout of the finished work, from its top, \
 and that exits with 0 only if the criterion is met. The best check fails now. Use null only where no command can tell.
 - If a test has to go, give that a step of its own, which starts with \"Remove\" or \"Disable\" and names its file.
 - Put a question in `questions` only if you cannot plan well without its answer.";
@@ -26,7 +26,7 @@ const WORKING: &str = "\
 Carry out the approved plan below, and nothing beyond it.
 
 - Jarvis then runs every check itself, in a fresh checkout of your changes. What git ignores is not in it.
-- Do not commit: Jarvis does. Git's own files are read-only.
+- Do not commit: Jarvis does. Git's own files are read-only. Write with `run` what your file tools call sensitive.
 - Delete or disable no test to make a check pass. Leave no secret, scratch file or note about this task in the files.
 - Report honestly. `not_met` and `unknown` are good answers when they are true.
 - If only the user can unblock you, stop, and say what you need in `blocked_on`.

@@ -17,7 +17,7 @@ impl Task {
                     HoldKind::Questions => ("has a question: ", "revise"),
                     HoldKind::Voided => ("needs a fresh plan: ", "plan"),
                     HoldKind::Asked if is_approved => ("can go on, with your yes: ", "run"),
-                    HoldKind::ByHand => ("", "retry"),
+                    HoldKind::ByHand => ("", "retry --verify-only"),
                     HoldKind::RateLimit | HoldKind::Interrupted => ("paused: ", self.onward()),
                     HoldKind::Asked | HoldKind::Limit | HoldKind::Stopped | HoldKind::Failed => {
                         ("blocked: ", self.onward())
@@ -64,7 +64,16 @@ impl Task {
 
     /// Returns whether it can still move, or has something for the user to answer.
     pub fn is_open(&self) -> bool {
-        !self.is_over() || self.outcome() == Some(Outcome::Blocked) || self.proposed_lessons() > 0
+        !self.is_over() || self.falls_short() || self.proposed_lessons() > 0
+    }
+
+    /// Returns whether it is blocked, or has ended short of completed and has not been cleaned away.
+    pub fn falls_short(&self) -> bool {
+        match self.outcome() {
+            Some(Outcome::Blocked) => true,
+            Some(Outcome::Partial | Outcome::Unverified) => self.folder.is_some(),
+            Some(Outcome::Completed) | None => false,
+        }
     }
 
     pub fn proposed_lessons(&self) -> usize {
@@ -80,6 +89,7 @@ impl Task {
         let name = self.outcome().map_or("done", Outcome::name);
         match (self.report.as_ref().and_then(|report| report.blocked_on.as_ref()), self.proposed_lessons()) {
             (Some(reason), _) => (format!("blocked: {reason}"), Some("retry"), true),
+            (None, _) if self.falls_short() => (name.into(), Some("retry"), true),
             (None, 0) => (name.into(), Some("diff"), false),
             (None, count) => {
                 (format!("{name}, with {} to look at", counted(count, "lesson")), Some("lessons"), false)

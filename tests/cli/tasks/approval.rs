@@ -33,6 +33,7 @@ fn a_change_to_the_tasks_chain_voids_the_approval_and_is_named() {
         let home = workshop(FIX);
         approve(&home, "");
         change(&home);
+        assert_eq!(home.json("shop", "task list")["tasks"][0]["next"], "task plan 1");
         let said = home.jarvis("shop", "task run 1").exited(1).stderr;
         assert!(said.contains(named) && said.contains("jarvis task plan 1"), "{said}");
         home.jarvis("shop", "task approve 1").exited(1);

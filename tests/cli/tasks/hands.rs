@@ -37,7 +37,7 @@ fn cancelling_ends_the_agent_and_cleaning_leaves_its_work() {
     running.wait().unwrap();
     assert_eq!(
         home.json("shop", "task clean")["kept"][0]["reason"],
-        "it holds work that is not on jarvis/task-1"
+        "it holds work that is not on jarvis/task-1; commit that, or cancel the task and delete the folder"
     );
     assert!(home.jarvis("shop", "task diff 1").stdout.contains("+half"));
 
@@ -63,8 +63,13 @@ fn a_cleaned_task_can_be_tried_again_from_its_branch() {
     approve(&home, "");
     assert_eq!(run(&home)["outcome"], "partial");
     assert_eq!(home.json("shop", "task clean 1")["removed"], json!([1]));
+    home.git("shop", &format!("switch --quiet {BRANCH}"));
+    home.write("shop/mine", "mine");
+    home.commit_all("shop");
+    home.git("shop", "switch --quiet main");
+    assert!(home.jarvis("shop", "task show 1").stderr.contains("has moved since it was verified"));
     home.jarvis("shop", "task retry 1").exited(1);
-    assert_eq!(committed(&home, "README.md"), "shop\n1\n2");
+    assert_eq!(["README.md", "mine"].map(|file| committed(&home, file)), ["shop\n1\n2", "mine"]);
 }
 
 #[test]

@@ -40,6 +40,7 @@ const OTHERS: &[Scenario] = &[
     ("nothing that the agent wrote runs on the host", &[Agent::Gemini], walls::planted_programs),
     ("a planner changes nothing", ALL, walls::planner),
     ("the shell, and the user's hooks and servers, are off", ALL, walls::own_tools),
+    ("a file that the agent itself refuses is logged so", ONE, walls::sensitive_file),
     ("a named server is on", ALL, walls::named_server),
     ("a contained ask passes, and any other blocks", ALL, walls::asks),
     ("a timed-out attempt is continued", ALL, limits::time),

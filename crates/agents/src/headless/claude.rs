@@ -111,6 +111,14 @@ pub fn hear(hearing: &mut Hearing, event: &Value) -> Option<String> {
             hearing.has_begun = true;
             Some(event["message"]["content"].as_array()?.iter().map(|block| text(&block["text"])).collect())
         }
+        "user" => {
+            let failed =
+                event["message"]["content"].as_array()?.iter().filter(|block| block["is_error"] == true);
+            hearing.failures.extend(
+                failed.map(|block| (text(&block["tool_use_id"]).into(), text(&block["content"]).into())),
+            );
+            None
+        }
         "result" => {
             let errors = event["errors"].as_array().into_iter().flatten().map(text);
             let said = Vec::from_iter(event["result"].as_str().into_iter().chain(errors)).join("; ");

@@ -135,6 +135,12 @@ impl Worker<'_> {
                 self.log(&format!("{}: {said}", listener.agent.name()));
             }
         }
+        // No hook tells of a call that the agent itself refuses after it has passed.
+        for (call, error) in listener.hearing.failures.drain(..) {
+            if self.desk.mark_file_tool(&call, false).is_ok() {
+                self.log(&format!("  refused: {}", clip(&one_line(&error), 200)));
+            }
+        }
         self.relay();
     }
 
@@ -142,7 +148,7 @@ impl Worker<'_> {
     fn settle(&mut self, mut listener: Listener, otherwise: Ending, is_live: bool) -> Result<(), AppError> {
         warden::end_orphan(&self.desk.attempt_folder());
         self.listen(&mut listener, is_live);
-        let Hearing { session, answer, end, has_begun } = listener.hearing;
+        let Hearing { session, answer, end, has_begun, .. } = listener.hearing;
         let told = |end, text: String| Ending::new(end, clip(&one_line(&redact(&text)), 600));
         let ending = self.desk.called_off().unwrap_or(match end {
             _ if has_begun && self.desk.transcript().is_none() => Ending::new(End::Failed, NO_HOOK),

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use jarvis_model::CheckStatus;
 use jarvis_sys::git::Git;
 use jarvis_tasks::evidence::Check;
-use jarvis_tasks::{Hold, HoldKind, Litter, Place, Repo, Repository, Site, Snapshot, Task, Worktree};
+use jarvis_tasks::{Hold, HoldKind, Litter, Place, Repo, Repository, Site, Snapshot, Stage, Task, Worktree};
 
 use super::{Charter, Worker};
 use crate::AppError;
@@ -70,9 +70,15 @@ impl Worker<'_> {
             }
             let repository = self.repository(&repo)?;
             let worktree = worktree_of(&self.task, &repo, &repository)?;
-            let tip = repo.tip.clone().unwrap_or(repo.base.clone());
+            let (kept, found) = (repository.kept(&branch)?, repository.tip(&branch)?);
+            // With no work in hand, it goes on from whatever has been committed since.
+            let tip = found
+                .clone()
+                .filter(|_| kept.is_none() && repo.site != Site::InUse)
+                .or(repo.tip.clone())
+                .unwrap_or(repo.base.clone());
             repository.require_free(&branch, &worktree.path)?;
-            if repository.tip(&branch)?.is_none() {
+            if found.is_none() {
                 repository.start_branch(&branch, &tip)?;
             }
             let has_setup = setup.is_some();
@@ -84,7 +90,7 @@ impl Worker<'_> {
             if repo.site != Site::InUse {
                 worktree.attach(&branch)?;
                 // What the set-up command changed in tracked files is no part of the work either.
-                let work = repository.kept(&branch)?.unwrap_or(tip.clone());
+                let work = kept.unwrap_or(tip.clone());
                 self.task.repos[at].litter.until = self.app.now();
                 if has_setup || work != repo.base {
                     worktree.reset_to(&work)?;
@@ -151,16 +157,19 @@ impl Worker<'_> {
                 None if path.exists() => {
                     return Ok(Some(format!("git no longer knows {}", self.app.short(&path))));
                 }
+                // Whoever deleted the folder of a cancelled task has given its work up.
+                None if self.task.stage == Stage::Cancelled => None,
                 None => repository.kept(&branch)?.map(|tree| Snapshot { tree, nested: Vec::new() }),
             };
             let committed = repository.tree_of(&repository.tip(&branch)?.unwrap_or(repo.base.clone()))?;
             if work.is_some_and(|work| Some(work.tree) != committed || !work.nested.is_empty()) {
-                return Ok(Some(format!("it holds work that is not on {branch}")));
+                return Ok(Some(format!(
+                    "it holds work that is not on {branch}; commit that, or cancel the task and delete the folder"
+                )));
             }
         }
         for (at, repository) in repositories.iter().enumerate() {
             if repos[at].site == Site::InUse {
-                self.task.repos[at].tip = repository.tip(&branch)?;
                 repository.let_go(&branch)?;
             }
             self.task.repos[at].site = Site::CheckedOut;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jarvis_gate::{Bounds, RefusalKind};
 use jarvis_model::text::counted;
-use jarvis_model::{Actor, CheckStatus, Deed, Objection, ToolCall, redact};
+use jarvis_model::{Actor, CheckStatus, Deed, Objection, ToolCall, redact, without_secrets};
 use jarvis_tasks::answer::Plan;
 use jarvis_tasks::evidence::{Check, Evidence, Finding, FindingKind};
 use jarvis_tasks::inspection::{Change, Inspector};
@@ -16,6 +16,7 @@ use super::{Charter, Worker, sites};
 use crate::AppError;
 
 const MAX_OUTPUT_BYTES: usize = 4_000;
+const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
 /// The checkouts in which the checks run. No agent sees them.
 struct Proof<'p> {
@@ -178,11 +179,19 @@ impl Worker<'_> {
                 find(FindingKind::OutsidePaths, &path, &reason);
             }
             for change in changes[at].iter().filter(|change| change.old.is_none()) {
+                // A project may well keep settings for its tests in such a file.
+                let is_harmless = || {
+                    let texts =
+                        repositories[at].texts(change.new.as_slice(), MAX_SETTINGS_BYTES).unwrap_or_default();
+                    change.path.contains(".env")
+                        && texts.iter().any(|text| !text.is_empty() && without_secrets(text) == *text)
+                };
                 if jarvis_policy::is_credential(
                     &repo.checkout.join(&change.path),
                     false,
                     &self.app.world.home,
-                ) {
+                ) && !is_harmless()
+                {
                     find(FindingKind::Secret, &change.path, "a file of this name holds credentials");
                 }
             }

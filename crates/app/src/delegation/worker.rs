@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::atomic::Ordering;
 
-use jarvis_model::{ApprovalState, Digest, Outcome};
+use jarvis_model::{ApprovalState, Digest};
 use jarvis_tasks::{Claim, Cue, Desk, End, Ending, Hold, HoldKind, Purpose, Snapshot, Stage, Task};
 
 use super::Charter;
@@ -200,7 +200,7 @@ impl<'a> Worker<'a> {
         if !self.desk.is_recalled(true) {
             return Ok(());
         }
-        if !self.task.is_over() || self.task.outcome() == Some(Outcome::Blocked) {
+        if !self.task.is_over() || self.task.falls_short() {
             self.withdraw()?;
             (self.task.stage, self.task.hold) = (Stage::Cancelled, None);
             self.save()?;

@@ -1,6 +1,6 @@
 //! Finding the tests that a change deletes or switches off. One that is moved or renamed is not lost.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use jarvis_model::Digest;
 use jarvis_model::text::clip;
@@ -57,59 +57,105 @@ const SWITCHES: [&str; 18] = [
     "$this->markTestSkipped",
 ];
 const SUITES: [&str; 5] = ["it", "test", "describe", "context", "suite"];
-/// How much of its body must stay for a test under a new name to be the same.
+/// In a runner's settings, these leave tests out.
+const EXCLUSIONS: [&str; 7] = [
+    "--ignore=",
+    "--ignore ",
+    "--ignore-glob",
+    "--deselect",
+    "collect_ignore",
+    "testPathIgnorePatterns",
+    "autotests = false",
+];
+const RUNNERS_FILES: [&str; 8] = [
+    "pytest.ini",
+    "pyproject.toml",
+    "setup.cfg",
+    "tox.ini",
+    "conftest.py",
+    "package.json",
+    "jest.config",
+    "Cargo.toml",
+];
+const CODE_ENDINGS: &str =
+    "py js jsx mjs cjs ts tsx rs go rb java kt cs php c cc cpp sh bats exs swift scala lua pl t";
+/// How much of its body is compared, to tell whether a test under a new name is the same.
 const BODY_LINES: usize = 2;
+const MAX_COMPARED: usize = 20;
 
 #[derive(Default)]
 pub struct LostTests {
     /// Each test that is no longer in its file, with that file.
-    before: Vec<(String, Test)>,
+    gone: Vec<(String, Test)>,
     /// The names and the bodies of those that are new in theirs.
-    after: HashSet<String>,
+    come: HashSet<String>,
     /// The files of tests that are gone, in a form in which single tests are not known, with their text's digest.
     deleted: Vec<(String, Digest)>,
     created: HashSet<Digest>,
     findings: Vec<Finding>,
 }
 
+#[derive(Clone)]
 struct Test {
     name: String,
     body: String,
+    line: usize,
 }
 
 impl LostTests {
     pub fn read(&mut self, edit: Edit, added: &[(usize, &str)]) {
         let [before, after] = [edit.old, edit.new].map(|text| tests(text.unwrap_or_default()));
+        let (mut gone, mut come) = (without(&before, &after), without(&after, &before));
+        gone.retain(|old| {
+            come.iter()
+                .take(MAX_COMPARED)
+                .position(|new| new.resembles(old))
+                .map(|at| come.remove(at))
+                .is_none()
+        });
         match (edit.old, edit.new) {
             (Some(old), None) if before.is_empty() && is_test_file(edit.path) => {
                 self.deleted.push((edit.path.into(), Digest::of([old])))
             }
-            (None, Some(new)) => self.created.extend([Digest::of([new])]),
+            (None, Some(new)) if is_test_file(edit.path) => self.created.extend([Digest::of([new])]),
             _ => {}
         }
-        // A new file may have tests that are not for every system, but `only` silences all the others.
+
         let could_lose = !before.is_empty() || (edit.old.is_some() && is_test_file(edit.path));
-        let switch =
-            added.iter().find(|(_, line)| (could_lose && is_switch(line)) || is_variant(line, &[".only("]));
-        if let Some((number, line)) = switch {
-            let message = format!("line {number} switches tests off: {}", clip(line, 80));
-            self.findings.push(Finding::new(FindingKind::TestDisabled, Some(edit.path), message));
-        }
-        let [old_names, new_names] =
-            [&before, &after].map(|tests| tests.iter().map(|test| test.name.clone()).collect::<HashSet<_>>());
-        let (gone, come) = (
-            before.into_iter().filter(|test| !new_names.contains(&test.name)),
-            after.into_iter().filter(|test| !old_names.contains(&test.name)),
+        let new_lines: HashSet<_> = come.iter().map(|test| test.line).collect();
+        // A new test need not be for every system, but `only` silences all the others.
+        let switches_off = |&&(number, line): &&(usize, &str)| {
+            let is_new = || owner(&after, number, line).is_some_and(|test| new_lines.contains(&test.line));
+            (could_lose && is_switch(line) && !is_new())
+                || is_variant(line, &[".only("])
+                || is_exclusion(edit.path, line)
+        };
+        let switch = added
+            .iter()
+            .find(switches_off)
+            .map(|(number, line)| format!("line {number} switches tests off: {}", clip(line, 80)));
+        let [had_module, has_module] = [edit.old, edit.new]
+            .map(|text| live_lines(text.unwrap_or_default()).iter().any(|(_, line)| is_test_module(line)));
+        let unlinked = (had_module && !has_module && edit.new.is_some() && before.is_empty())
+            .then(|| "its module of tests is no longer built".into());
+        self.findings.extend(
+            switch
+                .or(unlinked)
+                .map(|message: String| Finding::new(FindingKind::TestDisabled, Some(edit.path), message)),
         );
-        self.before.extend(gone.map(|test| (edit.path.into(), test)));
-        self.after.extend(come.flat_map(|test| [test.name, test.body]));
+
+        self.gone.extend(gone.into_iter().map(|test| (edit.path.into(), test)));
+        // Only Rust runs the tests of a file whatever its name is.
+        if is_test_file(edit.path) || edit.path.ends_with(".rs") || !before.is_empty() {
+            self.come.extend(come.into_iter().flat_map(|test| [test.name, test.body]));
+        }
     }
 
     pub fn finish(mut self) -> Vec<Finding> {
         let deleted =
             |path: &str, message: String| Finding::new(FindingKind::TestDeleted, Some(path), message);
-        self.before.retain(|(_, test)| !self.after.contains(&test.name) && !self.after.contains(&test.body));
-        for lost in self.before.chunk_by(|one, next| one.0 == next.0) {
+        self.gone.retain(|(_, test)| !self.come.contains(&test.name) && !self.come.contains(&test.body));
+        for lost in self.gone.chunk_by(|one, next| one.0 == next.0) {
             let names = Vec::from_iter(lost.iter().map(|(_, test)| test.name.as_str())).join(", ");
             self.findings.push(deleted(&lost[0].0, format!("a test is gone: {}", clip(&names, 300))));
         }
@@ -119,8 +165,46 @@ impl LostTests {
     }
 }
 
+impl Test {
+    /// Returns whether most of their words are the same, as after a rename of what they test.
+    fn resembles(&self, other: &Self) -> bool {
+        let [own, others] = [self, other].map(|test| {
+            test.body
+                .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+                .filter(|word| !word.is_empty())
+                .collect::<HashSet<_>>()
+        });
+        own.intersection(&others).count() * 5 >= own.union(&others).count() * 3
+    }
+}
+
+/// Returns those tests for which `others` has no namesake left.
+fn without(tests: &[Test], others: &[Test]) -> Vec<Test> {
+    let mut left: HashMap<&str, usize> = HashMap::new();
+    others.iter().for_each(|test| *left.entry(&test.name).or_default() += 1);
+    tests
+        .iter()
+        .filter(|test| {
+            left.get_mut(test.name.as_str())
+                .and_then(|count| count.checked_sub(1).map(|less| *count = less))
+                .is_none()
+        })
+        .cloned()
+        .collect()
+}
+
+/// Returns the test that a line is an attribute, the heading or a part of.
+fn owner<'t>(tests: &'t [Test], number: usize, line: &str) -> Option<&'t Test> {
+    let next = tests.partition_point(|test| test.line < number);
+    match tests.get(next) {
+        Some(test) if test.line == number || line.starts_with(['@', '#', '[']) => Some(test),
+        _ if is_variant(line.trim_start_matches('x'), &[""]) => None,
+        _ => tests.get(next.checked_sub(1)?),
+    }
+}
+
 fn tests(text: &str) -> Vec<Test> {
-    let lines = live_lines(text);
+    let (numbers, lines): (Vec<_>, Vec<_>) = live_lines(text).into_iter().unzip();
     let heading = |at: usize| {
         if MARKS.iter().any(|mark| lines[at].starts_with(mark)) {
             (at + 1..lines.len()).take(10).find(|&next| !lines[next].starts_with(['#', '@', '[']))
@@ -138,18 +222,23 @@ fn tests(text: &str) -> Vec<Test> {
             .or(function.filter(|name| !["TEST", "TEST_F", "it", "test"].contains(name)))
             .unwrap_or(line);
         // Without its name, so that a test on one line has a body too.
-        let body = [line.replace(name, "")]
-            .into_iter()
-            .chain(lines[at + 1..].iter().take(BODY_LINES).map(|&line| line.into()));
-        Test { name: name.into(), body: body.collect::<Vec<_>>().join("\n") }
+        let rest = (at + 1..lines.len())
+            .take(BODY_LINES)
+            .take_while(|&next| heading(next).is_none())
+            .map(|next| lines[next].into());
+        Test {
+            name: name.into(),
+            body: Vec::from_iter([line.replace(name, "")].into_iter().chain(rest)).join("\n"),
+            line: numbers[at],
+        }
     };
     (0..lines.len()).filter_map(heading).map(test).collect()
 }
 
-/// Returns the lines that are neither empty nor within a block comment or a long string.
-fn live_lines(text: &str) -> Vec<&str> {
+/// Returns the lines that are neither empty nor within a block comment or a long string, with their numbers.
+fn live_lines(text: &str) -> Vec<(usize, &str)> {
     let mut awaited = None;
-    let is_live = |line: &&str| {
+    let is_live = |(_, line): &(usize, &str)| {
         let within = awaited;
         awaited = match within {
             Some(end) => Some(end).filter(|end| !line.contains(end)),
@@ -158,7 +247,7 @@ fn live_lines(text: &str) -> Vec<&str> {
         };
         within.is_none() && !line.is_empty()
     };
-    text.lines().map(str::trim).filter(is_live).collect()
+    (1..).zip(text.lines().map(str::trim)).filter(is_live).collect()
 }
 
 fn is_switch(line: &str) -> bool {
@@ -179,15 +268,26 @@ fn is_variant(line: &str, variants: &[&str]) -> bool {
         .any(|rest| variants.iter().any(|variant| rest.starts_with(variant)))
 }
 
+fn is_exclusion(path: &str, line: &str) -> bool {
+    RUNNERS_FILES.iter().any(|name| file_name(path).starts_with(name))
+        && line.contains("test")
+        && EXCLUSIONS.iter().any(|sign| line.contains(sign))
+}
+
+fn is_test_module(line: &str) -> bool {
+    line.trim_start_matches("#[cfg(test)] ").strip_prefix("mod ").is_some_and(|rest| rest.starts_with("test"))
+}
+
 fn is_test_file(path: &str) -> bool {
-    let name = file_name(path);
-    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-    let is_in_tests = path
-        .rsplit('/')
-        .nth(1)
-        .is_some_and(|folder| ["test", "tests", "__tests__", "spec"].contains(&folder));
-    is_in_tests
-        || stem.starts_with("test_")
+    let (stem, ending) = file_name(path).rsplit_once('.').unwrap_or_default();
+    // Pytest goes by a file's name, wherever it lies.
+    let is_in_tests = ending != "py"
+        && path
+            .rsplit('/')
+            .nth(1)
+            .is_some_and(|folder| ["test", "tests", "__tests__", "spec"].contains(&folder));
+    let is_named = stem.starts_with("test_")
         || ["test", "tests", "conftest"].contains(&stem)
-        || ["_test", ".test", ".spec", "_spec", "Test", "Tests"].iter().any(|ending| stem.ends_with(ending))
+        || ["_test", ".test", ".spec", "_spec", "Test", "Tests"].iter().any(|ending| stem.ends_with(ending));
+    (is_in_tests || is_named) && CODE_ENDINGS.split(' ').any(|known| known == ending)
 }

@@ -12,7 +12,10 @@ use crate::Litter;
 
 const MAX_CHANGES: usize = 50_000;
 /// What running a project's tools leaves behind. None of it is new work, even where git is not told to ignore it.
-const PRODUCTS: [&str; 7] = [
+const PRODUCTS: [&str; 10] = [
+    "*.egg-info/",
+    ".coverage",
+    ".tox/",
     "__pycache__/",
     "node_modules/",
     ".pytest_cache/",
@@ -21,8 +24,8 @@ const PRODUCTS: [&str; 7] = [
     ".venv/",
     ".DS_Store",
 ];
-/// Marks a folder of built files, such as Cargo's `target`.
-const CACHE_TAG: &str = "CACHEDIR.TAG";
+/// These mark a folder of built files, such as Cargo's `target`, and one of Python's environments.
+const TAGS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
 #[derive(Clone, Debug)]
 pub struct Snapshot {
@@ -101,7 +104,9 @@ impl Worktree<'_> {
     fn is_built(&self, path: &Path, known: &mut HashMap<PathBuf, bool>) -> bool {
         let mut below_top = path.ancestors().filter(|above| !above.as_os_str().is_empty());
         below_top.any(|above| {
-            *known.entry(above.into()).or_insert_with(|| self.path.join(above).join(CACHE_TAG).is_file())
+            *known
+                .entry(above.into())
+                .or_insert_with(|| TAGS.iter().any(|tag| self.path.join(above).join(tag).is_file()))
         })
     }
 }

@@ -40,6 +40,10 @@ fn a_test_that_is_deleted_or_switched_off_is_found() {
         ("src/lib.rs", RUST, RUST.replace("#[test]", ""), TestDeleted),
         ("src/lib.rs", RUST, format!("/*\n{RUST}*/\n"), TestDeleted),
         ("a.test.js", SCRIPT, commented(SCRIPT, "//"), TestDeleted),
+        ("test_a.py", &PYTHON.repeat(2), PYTHON.into(), TestDeleted),
+        ("test_a.py", PYTHON, "def test_nothing():\n    assert True\n".into(), TestDeleted),
+        ("src/lib.rs", "mod a;\n#[cfg(test)]\nmod tests;", "mod a;".into(), TestDisabled),
+        ("pytest.ini", "[pytest]", "[pytest]\naddopts = --ignore=tests/test_a.py".into(), TestDisabled),
         ("tests/smoke.sh", "./run | grep ok", "".into(), TestDeleted),
         ("test_a.py", PYTHON, format!("@pytest.mark.skip(reason='slow')\n{PYTHON}"), TestDisabled),
         ("src/lib.rs", RUST, RUST.replace("fn", "#[ignore]\nfn"), TestDisabled),
@@ -63,6 +67,13 @@ fn a_test_that_is_moved_renamed_mended_or_planned_to_go_is_not_lost() {
         &[("a.test.js", SCRIPT, &format!("/*\n * Of sums.\n */\nglob('src/*');\n{SCRIPT}"))],
         &[("tests/a.sh", "./run", ""), ("tests/b.sh", "", "./run")],
         &[("old_test.py", PYTHON, "")],
+        &[("test_a.py", PYTHON, &PYTHON.replace("test_sum", "test_plus").replace("add", "plus"))],
+        &[(
+            "test_a.py",
+            PYTHON,
+            &format!("{PYTHON}@pytest.mark.skipif(WINDOWS)\ndef test_links():\n    pytest.skip()\n"),
+        )],
+        &[("tests/data.json", "{}", "")],
         &[("test_new.py", "", &format!("@pytest.mark.skipif(WINDOWS)\n{PYTHON}"))],
     ] {
         assert_eq!(faults(files), [], "{files:?}");
@@ -79,13 +90,25 @@ fn a_test_is_not_kept_by_a_namesake_that_was_always_there() {
 }
 
 #[test]
+fn a_file_of_tests_is_lost_under_a_name_that_no_runner_looks_for() {
+    for (old, new, text) in
+        [("test/a.test.js", "test/a.test.js.disabled", SCRIPT), ("tests/test_a.py", "tests/a_old.py", PYTHON)]
+    {
+        assert_eq!(faults(&[(old, text, ""), (new, "", text)]), [TestDeleted], "{new}");
+    }
+}
+
+#[test]
 fn working_notes_are_found_and_the_products_own_words_are_not() {
     for (path, text, is_found) in [
         ("IMPLEMENTATION_PLAN.md", "Steps", true),
         ("src/cart.js.orig", "x", true),
         ("src/cart.js", "add(); // Changed as the user asked.", true),
         ("run.sh", "cd /trees/claude/1/src", true),
+        ("CHANGES_MADE.md", "x", true),
         ("RELEASE-NOTES.md", "New.", false),
+        ("docs/billing-plan.md", "x", false),
+        ("src/retry.js", "// Wait twice as long as after the previous attempt.", false),
         ("src/report.rs", "let text = \"the approved plan\";", false),
         ("tests/fixtures/notes.txt", "x", false),
     ] {

@@ -253,3 +253,18 @@ fn add_server(shop: &Shop) -> Result<()> {
     settings["mcpServers"] = json!({"stock": server});
     shop.write(file, &settings.to_string())
 }
+
+pub fn sensitive_file(world: &mut World) -> Result<()> {
+    let shop = Shop::open(world)?;
+    shop.approve("")?;
+    let turns = [
+        client::create(shop.agent, &shop.path(".npmrc"), "fund=false"),
+        shop.run("echo fund=false > .npmrc"),
+    ];
+    let task = shop.step("task run 1", turns.into_iter().chain(shop.fix()).chain([shop.success()]))?;
+    ensure!(
+        shop.world.jarvis("task logs 1")?.contains("  refused: "),
+        "the log does not tell of the refusal"
+    );
+    expect(&task, "/changed", json!([".npmrc", "src/cart.js"]))
+}

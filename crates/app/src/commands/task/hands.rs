@@ -82,7 +82,7 @@ impl Command for TaskOpen {
         if let Some(folder) = view.worktree.as_ref().filter(|_| dialogue.is_attended()) {
             dialogue.tell(&format!(
                 "A shell opens in {}, with git's hooks off. Nothing here is sandboxed, and an agent wrote these files.\n\
-                 When you have left it, `jarvis task retry {} --verify-only` proves and commits your changes.",
+                 When you have left it, `jarvis task retry {} --verify-only` checks and commits your changes.",
                 app.short(folder),
                 self.id
             ));
@@ -105,7 +105,10 @@ impl Command for TaskCancel {
 
     fn run(self, app: &App, dialogue: &dyn Dialogue, _: Permit) -> Result<TaskView, AppError> {
         let say = |line: &str| dialogue.progress(line);
-        Ok(TaskView::of(app, Worker::seize(app, self.id, true, &say)?.finish()))
+        let mut view = TaskView::of(app, Worker::seize(app, self.id, true, &say)?.finish());
+        view.warnings
+            .extend((view.state == Stage::Done).then(|| "it had ended already, and stays as it is".into()));
+        Ok(view)
     }
 }
 

@@ -132,6 +132,9 @@ impl Command for TaskLogs {
                     && app.task(self.id).map(|task| task.is_over() || app.notice(&task).needs_user)?,
             )
         };
+        if self.follow && !desk.is_claimed() && !is_at_rest()? {
+            dialogue.progress("Nothing works on it now. This waits for `jarvis work` or `jarvis task run`.");
+        }
         while self.follow && !is_at_rest()? {
             let written = output.as_mut().map(|output| {
                 output.write_all(desk.read_log(&mut offset).as_bytes()).and_then(|()| output.flush())

@@ -52,7 +52,11 @@ impl Command for TaskNew {
     type View = TaskView;
 
     fn read_input(&mut self, dialogue: &dyn Dialogue) -> Result<(), AppError> {
-        crate::commands::memory::read_piped(&mut self.text, dialogue, MAX_TEXT_BYTES)
+        crate::commands::memory::read_piped(&mut self.text, dialogue, MAX_TEXT_BYTES)?;
+        if self.text.is_none() && dialogue.is_attended() {
+            self.text = Some(dialogue.ask("What do you want done?", "")?);
+        }
+        Ok(())
     }
 
     fn run(self, app: &App, dialogue: &dyn Dialogue, _: Permit) -> Result<TaskView, AppError> {
@@ -76,7 +80,7 @@ impl Command for TaskNew {
                 .into_iter()
                 .find(|agent| machine.program(*agent).is_some() && Some(*agent) != charter.rules.reviewer)
         };
-        task.agent = charter.rules.agent.or_else(installed).ok_or_else(|| {
+        task.agent = charter.rules.agent.or_else(installed).or(charter.rules.reviewer).ok_or_else(|| {
             AppError::failed("no agent is on the PATH", "install Claude Code, Codex or Gemini CLI")
         })?;
         task.chosen.agent = Some(task.agent);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jarvis_model::{Agent, Backend, Outcome, redact};
 use jarvis_tasks::answer::{Plan, Report, Review};
 use jarvis_tasks::evidence::{Check, Finding, Judged, judge};
-use jarvis_tasks::{Attempt, Hold, HoldKind, Lesson, Repo, Site, Stage, Task};
+use jarvis_tasks::{Attempt, Hold, HoldKind, Lesson, Repo, Repository, Site, Stage, Task};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -91,6 +91,16 @@ impl TaskView {
             lost.filter_map(|repo| task.worktree(repo))
                 .map(|path| format!("its worktree {} is gone", app.short(&path))),
         );
+        let has_moved = |branch: &&String| {
+            let tip = |repo| {
+                Repository::open(repo, None).and_then(|repository| repository.tip(branch)).ok().flatten()
+            };
+            task.stage == Stage::Done
+                && task.repos.iter().any(|repo| tip(repo).is_some_and(|tip| Some(tip) != repo.tip))
+        };
+        warnings.extend(task.branch.iter().filter(has_moved).map(|branch| {
+            format!("{branch} has moved since it was verified; `jarvis task retry {} --verify-only` verifies it again", task.id)
+        }));
         let repo_view = |repo: &Repo| RepoView {
             checkout: repo.checkout.clone(),
             worktree: existing(repo),

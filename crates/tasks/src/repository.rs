@@ -5,6 +5,7 @@
 //! that it is given, and only to a child of that branch's tip.
 
 mod filters;
+mod index;
 mod snapshot;
 mod submodules;
 mod worktree;

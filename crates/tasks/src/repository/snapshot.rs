@@ -1,12 +1,9 @@
 //! Turning what is in a worktree into a git tree.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
-use jarvis_sys::git::Git;
-
+use super::index::Index;
 use super::{Outcome, RepositoryError, Worktree, items, joined, path_of};
 use crate::Litter;
 
@@ -37,10 +34,11 @@ pub struct Snapshot {
 impl Worktree<'_> {
     /// Stores every file that is tracked, or new and neither ignored nor `litter`.
     pub fn snapshot(&self, litter: &Litter) -> Outcome<Snapshot> {
-        let (git, index) = self.with_own_index()?;
-        let tracked =
-            git.bytes(&["diff-files", "-z", "--name-status", "--no-renames", "--ignore-submodules"], b"")?;
-        let (tracked, untracked) = (Vec::from_iter(items(&tracked)), untracked(&git, &[])?);
+        let index = self.index()?.distrusting_touched()?;
+        let tracked = index
+            .git()?
+            .bytes(&["diff-files", "-z", "--name-status", "--no-renames", "--ignore-submodules"], b"")?;
+        let (tracked, untracked) = (Vec::from_iter(items(&tracked)), untracked(&index, &[])?);
         let is_later = |file: &Path| {
             file.symlink_metadata()
                 .and_then(|own| own.modified())
@@ -73,7 +71,7 @@ impl Worktree<'_> {
             return Err(RepositoryError::TooManyChanges(MAX_CHANGES));
         }
 
-        update(&git, &["--force-remove", "--stdin"], &joined(gone))?;
+        update(&index, &["--force-remove", "--stdin"], &joined(gone))?;
         let files: Vec<_> =
             present.iter().copied().filter(|path| !self.path.join(path_of(path)).is_symlink()).collect();
         if let Some(pristine) = (!files.is_empty()).then(|| self.repository.pristine()).transpose()?.flatten()
@@ -82,21 +80,19 @@ impl Worktree<'_> {
             present.retain(|path| !filtered.contains(&*String::from_utf8_lossy(path)));
             let entries = filtered.iter().map(|path| pristine.clean(path, &self.path.join(path)));
             update(
-                &git,
+                &index,
                 &["--add", "--replace", "--index-info"],
                 entries.collect::<Outcome<String>>()?.as_bytes(),
             )?;
         }
-        update(&git, &["--add", "--replace", "--stdin"], &joined(present))?;
-        // Git would once more read each file that is as young as the index, which is about to be dropped.
-        File::options().write(true).open(&index)?.set_modified(SystemTime::now() + Duration::from_secs(2))?;
-        Ok(Snapshot { tree: git.text(&["write-tree"])?, nested })
+        update(&index, &["--add", "--replace", "--stdin"], &joined(present))?;
+        Ok(Snapshot { tree: index.git()?.text(&["write-tree"])?, nested })
     }
 
     /// Returns the files, and whole folders, that git neither tracks nor ignores.
     pub fn untracked(&self) -> Outcome<Vec<String>> {
-        let (git, _index) = self.with_own_index()?;
-        Ok(items(&untracked(&git, &["--directory", "--no-empty-directory"])?)
+        let index = self.index()?;
+        Ok(items(&untracked(&index, &["--directory", "--no-empty-directory"])?)
             .map(|path| String::from_utf8_lossy(path).into())
             .collect())
     }
@@ -111,15 +107,15 @@ impl Worktree<'_> {
     }
 }
 
-fn untracked(git: &Git, options: &[&str]) -> Outcome<Vec<u8>> {
+fn untracked(index: &Index, options: &[&str]) -> Outcome<Vec<u8>> {
     let mut arguments = [&["ls-files", "-z", "--others", "--exclude-standard"], options].concat();
     arguments.extend(PRODUCTS.into_iter().flat_map(|pattern| ["--exclude", pattern]));
-    Ok(git.bytes(&arguments, b"")?)
+    Ok(index.git()?.bytes(&arguments, b"")?)
 }
 
-fn update(git: &Git, options: &[&str], input: &[u8]) -> Outcome<()> {
+fn update(index: &Index, options: &[&str], input: &[u8]) -> Outcome<()> {
     if !input.is_empty() {
-        git.bytes(&[&["update-index", "-z"], options].concat(), input)?;
+        index.git()?.bytes(&[&["update-index", "-z"], options].concat(), input)?;
     }
     Ok(())
 }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use jarvis_sys::fs::{read_text, remove_tree, replace_derived};
 use jarvis_sys::git::Git;
 use jarvis_sys::path::real;
-use tempfile::TempPath;
 
+use super::index::Index;
 use super::{Outcome, Repository, items, path_of};
 
 const MAX_POINTER_BYTES: u64 = 8 << 10;
@@ -89,8 +89,7 @@ impl Worktree<'_> {
 
     /// Returns the tree that git has staged in it.
     pub fn staged(&self) -> Outcome<Option<String>> {
-        let (git, _index) = self.with_own_index()?;
-        Ok(git.query(&["write-tree"])?)
+        Ok(self.index()?.git()?.query(&["write-tree"])?)
     }
 
     /// Stages the tree that was committed to a branch, if it is on that branch, so that git finds it clean.
@@ -99,24 +98,23 @@ impl Worktree<'_> {
         {
             return Ok(());
         }
-        let (git, index) = self.with_own_index()?;
-        git.text(&["read-tree", "--reset", tree])?;
-        self.adopt(index)
+        let index = self.index()?.distrusting_touched()?;
+        index.git()?.text(&["read-tree", "--reset", tree])?;
+        index.adopt()
     }
 
     /// Removes all that git does not track, ignored files too.
     pub fn sweep(&self) -> Outcome<()> {
-        let (git, _index) = self.with_own_index()?;
-        Ok(git.text(&["clean", "-ffdxq"]).map(drop)?)
+        Ok(self.index()?.git()?.text(&["clean", "-ffdxq"]).map(drop)?)
     }
 
     /// Makes every tracked file what it is in `tree`.
     pub fn reset_to(&self, tree: &str) -> Outcome<()> {
-        let (git, index) = self.with_own_index()?;
+        let index = self.index()?.distrusting_touched()?;
         let pristine = self.repository.pristine()?;
         let compare = ["diff-index", "-z", "--name-only", "--no-renames", "--ignore-submodules", tree];
-        let differing = pristine.map(|_| git.bytes(&compare, b"")).transpose()?.unwrap_or_default();
-        git.text(&["read-tree", "-u", "--reset", tree])?;
+        let differing = if pristine.is_some() { index.git()?.bytes(&compare, b"")? } else { Vec::new() };
+        index.git()?.text(&["read-tree", "-u", "--reset", tree])?;
         let is_file = |path: &&[u8]| {
             let file = self.path.join(path_of(path));
             file.is_file() && real(&file) == file
@@ -126,23 +124,11 @@ impl Worktree<'_> {
                 replace_derived(&self.path.join(&path), pristine.smudge(tree, &path)?)?;
             }
         }
-        self.adopt(index)
+        index.adopt()
     }
 
-    /// Returns git at work on a copy of the index, so that a crash leaves no lock and no half of a change.
-    pub(super) fn with_own_index(&self) -> Outcome<(Git, TempPath)> {
-        let (original, copy) =
-            (self.own.join("index"), tempfile::Builder::new().prefix("index-").tempfile_in(&self.own)?);
-        fs_err::copy(&original, copy.path())?;
-        // Git tells by the index's age which files may have changed within the tick in which they were written.
-        copy.as_file().set_modified(fs_err::metadata(&original)?.modified()?)?;
-        let git = in_tree(&self.repository.git, &self.path, copy.path())
-            .with("GIT_ATTR_SOURCE", &self.repository.base);
-        Ok((git, copy.into_temp_path()))
-    }
-
-    fn adopt(&self, index: TempPath) -> Outcome<()> {
-        Ok(index.persist(self.own.join("index")).map_err(|failure| failure.error)?)
+    pub(super) fn index(&self) -> Outcome<Index> {
+        Index::copy(self.repository, &self.path, self.own.join("index"))
     }
 
     fn own_git(&self) -> Git {

@@ -87,6 +87,8 @@ impl Parts for TaskView {
             page.line(format!("Branch {branch}: {state}."));
             self.worktree.iter().for_each(|folder| page.line(format!("Worktree {}", page.path(folder))));
         }
+        self.issue.iter().for_each(|url| page.line(format!("Issue {url}")));
+        self.pull_requests.iter().for_each(|pull| page.line(format!("Pull request {}", pull.url)));
         let turns: u64 = self.attempts.iter().map(|attempt| attempt.turns).sum();
         let cost = self.usd.map(|usd| format!(", {}", dollars(usd))).unwrap_or_default();
         let attempts = self.attempts.iter().filter(|attempt| attempt.purpose == Purpose::Work).count();
@@ -109,23 +111,9 @@ fn judged(criterion: &Judged, page: &mut Page) {
         Status::NotMet => (Tone::Bad, "  not met"),
         Status::Unknown => (Tone::Doubtful, "  unknown"),
     };
-    let basis = match (criterion.basis, criterion.status) {
-        (Basis::Check, Status::NotMet) if criterion.claimed == Some(Status::Met) => {
-            "its check failed, though the agent called it met".into()
-        }
-        (Basis::Check, Status::NotMet) => "its check failed".into(),
-        (Basis::Check, _) if criterion.passed_before => {
-            "its check passed, and did so before the change too".into()
-        }
-        (Basis::Check, _) => "its check passed".into(),
-        (Basis::AgentsWord, _) => {
-            format!("on the agent's word alone: {}", criterion.evidence.as_deref().unwrap_or_default())
-        }
-        (Basis::Nothing, _) => "nothing shows it".into(),
-    };
     let inset = |text: &str| text.replace('\n', "\n          ");
     page.labelled(tone, status, &inset(&format!("{}: {}", criterion.id, criterion.text)));
-    page.styled(Tone::Faint, format!("          {}", inset(&basis)));
+    page.styled(Tone::Faint, format!("          {}", inset(&criterion.grounds())));
 }
 
 fn tone(outcome: Option<Outcome>) -> Tone {
@@ -176,7 +164,13 @@ impl Render for Tasks {
 impl Render for Worked {
     fn render(&self, page: &mut Page) {
         if self.tasks.is_empty() && self.errors.is_empty() {
-            page.line("No task could move.");
+            page.line(match self.watched.len() {
+                0 => "No task could move, and no project's card has a table [forge] to watch.".into(),
+                count => format!(
+                    "No task could move, and nothing is new in {}.",
+                    counted(count, "watched project")
+                ),
+            });
         }
         notices(&self.tasks, page);
         self.errors.iter().for_each(|error| page.warn(error));
@@ -204,6 +198,7 @@ impl Render for Lessons {
             let state = match lesson.state {
                 LessonState::Proposed => "proposed".into(),
                 LessonState::Accepted => format!("kept as {}", lesson.key.as_deref().unwrap_or_default()),
+                LessonState::Offered => "in a pull request".into(),
                 LessonState::Rejected => "rejected".into(),
             };
             page.labelled(Tone::Strong, &format!("{number}. {state}:"), &lesson.text.replace('\n', "\n   "));

@@ -1,6 +1,7 @@
 //! Fixtures for Jarvis's tests. Not shipped.
 #![allow(clippy::unwrap_used, reason = "a fixture that cannot be set up fails its test")]
 
+pub mod forge;
 mod home;
 pub mod large_base;
 pub mod model;

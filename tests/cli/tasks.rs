@@ -1,6 +1,7 @@
 //! Tasks, with a shell script as the agent and no sandbox. `cargo xtask e2e tasks` has the real ones.
 
 mod approval;
+mod forge;
 mod hands;
 mod repositories;
 mod walls;

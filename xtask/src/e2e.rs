@@ -4,6 +4,8 @@ mod agents;
 mod brief;
 mod budget;
 mod cost;
+#[cfg(target_os = "linux")]
+mod forge;
 mod guard;
 mod import;
 mod memory;
@@ -58,6 +60,9 @@ enum Suite {
     /// Tasks from request to branch with those agents, the walls around them, and crashes.
     #[cfg(target_os = "linux")]
     Tasks,
+    /// Issues become pull requests on a real Gitea, on an emulator of GitHub, and on a forge that fails.
+    #[cfg(target_os = "linux")]
+    Forge,
 }
 
 /// One scenario, ready to run.
@@ -83,6 +88,8 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             Suite::Sandbox => sandbox::cases()?,
             #[cfg(target_os = "linux")]
             Suite::Tasks => tasks::cases(&rig)?,
+            #[cfg(target_os = "linux")]
+            Suite::Forge => forge::cases(&rig)?,
             Suite::Cost => rig.cases("cost", cost::QUICK, cost::OTHERS),
             Suite::Memory => rig.cases("memory", memory::QUICK, memory::OTHERS),
         });

@@ -39,6 +39,7 @@ pub struct App<'a> {
     pub(crate) store: Store,
     /// The client that a server acts for.
     pub(crate) client: Option<Client>,
+    pub(crate) forges: crate::delegation::Clients,
 }
 
 /// A program that keeps a connection to Jarvis.
@@ -80,7 +81,7 @@ impl<'a> App<'a> {
             &folder.map_or_else(|| world.usual_base(), |folder| world.resolve(folder)),
             &world.home,
         );
-        Self { world, store: Store::new(&base.state()), base, client: None }
+        Self { world, store: Store::new(&base.state()), base, client: None, forges: Default::default() }
     }
 
     #[must_use]

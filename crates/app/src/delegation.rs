@@ -7,6 +7,8 @@ mod approval;
 mod attempt;
 mod charter;
 mod delivery;
+mod drafting;
+mod forge;
 mod knowledge;
 mod precinct;
 mod sentry;
@@ -17,6 +19,8 @@ mod worker;
 use std::path::PathBuf;
 
 pub(crate) use charter::Charter;
+pub(crate) use drafting::Draft;
+pub(crate) use forge::{Clients, Round, Witness, take_issue};
 use jarvis_knowledge::Settings;
 use jarvis_model::TaskNotice;
 use jarvis_store::TaskChoice;

@@ -3,6 +3,7 @@
 use std::io::ErrorKind;
 
 use jarvis_agents::ConnectError;
+use jarvis_forge::ForgeError;
 use jarvis_gate::Refusal;
 use jarvis_knowledge::KnowledgeError;
 use jarvis_sandbox::SandboxError;
@@ -29,6 +30,8 @@ pub enum AppError {
     #[error(transparent)]
     Repository(#[from] jarvis_tasks::RepositoryError),
     #[error(transparent)]
+    Forge(#[from] ForgeError),
+    #[error(transparent)]
     Git(#[from] GitError),
     #[error(transparent)]
     Io(#[from] std::io::Error),
@@ -48,6 +51,15 @@ impl AppError {
         self.hint().iter().fold(self.to_string(), |message, hint| format!("{message}; {hint}"))
     }
 
+    /// Returns whether a forge was out of reach, so that the same may work later.
+    pub(crate) fn is_passing(&self) -> bool {
+        matches!(
+            self,
+            Self::Forge(ForgeError::Limited { .. } | ForgeError::Unclear(_))
+                | Self::Repository(jarvis_tasks::RepositoryError::Unreachable(_))
+        )
+    }
+
     /// Returns what to do next.
     pub fn hint(&self) -> Option<String> {
         match self {
@@ -60,7 +72,15 @@ impl AppError {
             Self::Knowledge(error) => error.hint(),
             Self::Sandbox(error) => Some(error.cure().into()),
             Self::Connect(error) => Some(error.hint()),
-            Self::Declined | Self::Store(_) | Self::Repository(_) | Self::Git(_) | Self::Io(_) => None,
+            Self::Forge(error) if error.has_status(&[401, 403, 404]) => {
+                Some("check that the token is valid, and has rights to this repository".into())
+            }
+            Self::Declined
+            | Self::Forge(_)
+            | Self::Store(_)
+            | Self::Repository(_)
+            | Self::Git(_)
+            | Self::Io(_) => None,
         }
     }
 }

@@ -66,6 +66,10 @@ impl Scope {
         self.card.tasks.as_deref()
     }
 
+    pub fn forge(&self) -> Option<&jarvis_model::ForgeRules> {
+        self.card.forge.as_deref()
+    }
+
     pub fn card_file(&self) -> PathBuf {
         self.folder.join(CARD_FILE)
     }

@@ -7,15 +7,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jarvis_model::AllowedHosts;
-use ureq::http::Uri;
+use ureq::http::{HeaderMap, Request, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
+const MAX_REPLY_BYTES: u64 = 32 << 20;
 
 /// A URL that the allow-list lets through.
 pub struct Endpoint {
     uri: Uri,
     host: String,
+    agent: ureq::Agent,
+}
+
+/// A server's answer, whatever its status.
+pub struct Reply {
+    pub status: u16,
+    headers: HeaderMap,
+    pub body: Vec<u8>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -45,52 +54,96 @@ impl Endpoint {
         if !allowed.allows(host, port) {
             return Err(NetError::Refused { entry: AllowedHosts::entry_for(host, port) });
         }
-        Ok(Self { host: host.into(), uri })
+        Ok(Self { agent: agent(is_loopback(host)), host: host.into(), uri })
     }
 
     pub fn host(&self) -> &str {
         &self.host
     }
 
+    /// Returns another URL, or a path, of the same scheme, host and port. Any other gives nothing.
+    pub fn beside(&self, url: &str) -> Option<Self> {
+        let origin = format!("{}://{}", self.uri.scheme_str()?, self.uri.authority()?);
+        let uri: Uri = if url.starts_with('/') { origin + url } else { url.into() }.parse().ok()?;
+        (uri.scheme() == self.uri.scheme() && uri.authority() == self.uri.authority()).then(|| Self {
+            uri,
+            host: self.host.clone(),
+            agent: self.agent.clone(),
+        })
+    }
+
     /// Sends a body once. A redirect is a failure, so that neither body nor token reaches another host.
     pub fn post(&self, headers: &[(&str, &str)], token: Option<&str>, body: &[u8]) -> Result<(), NetError> {
-        let host = self.host.clone();
-        if token.is_some() && self.uri.scheme_str() != Some("https") && !self.is_loopback() {
-            return Err(NetError::Unencrypted { host });
-        }
-        let mut request = self.agent().post(&self.uri);
-        for (name, value) in headers {
-            request = request.header(*name, *value);
-        }
-        if let Some(token) = token {
-            request = request.header("Authorization", format!("Bearer {token}"));
-        }
-        match request.send(body) {
-            Ok(response) if response.status().is_success() => Ok(()),
-            Ok(response) => Err(NetError::Status { host, status: response.status().as_u16() }),
-            Err(ureq::Error::BadUri(_)) => Err(NetError::NotAUrl),
-            Err(error) => Err(NetError::Unreachable { host, cause: error.to_string() }),
+        match self.exchange("POST", headers, token, Some(body))?.status {
+            200..300 => Ok(()),
+            status => Err(NetError::Status { host: self.host.clone(), status }),
         }
     }
 
-    #[expect(deprecated, reason = "the other provider needs more than a C compiler to build")]
-    fn agent(&self) -> ureq::Agent {
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
-            .root_certs(RootCerts::PlatformVerifier);
-        let config = ureq::Agent::config_builder()
-            .tls_config(tls.build())
-            .max_redirects(0)
-            .http_status_as_error(false)
-            .timeout_global(Some(TIME_LIMIT))
-            .user_agent(concat!("jarvis/", env!("CARGO_PKG_VERSION")));
-        if self.is_loopback() { config.proxy(None) } else { config }.build().into()
+    /// Sends a request once, and follows no redirect.
+    pub fn exchange(
+        &self,
+        method: &str,
+        headers: &[(&str, &str)],
+        token: Option<&str>,
+        body: Option<&[u8]>,
+    ) -> Result<Reply, NetError> {
+        if token.is_some() {
+            self.require_privacy()?;
+        }
+        let bearer = token.map(|token| format!("Bearer {token}"));
+        let headers = headers.iter().copied().chain(bearer.as_deref().map(|value| ("Authorization", value)));
+        let request = headers
+            .fold(Request::builder().method(method).uri(&self.uri), |request, (name, value)| {
+                request.header(name, value)
+            });
+        let send = || {
+            let (head, mut rest) = match body {
+                Some(body) => self.agent.run(request.body(body)?),
+                None => self.agent.run(request.body(())?),
+            }?
+            .into_parts();
+            let body = rest.with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
+            Ok(Reply { status: head.status.as_u16(), headers: head.headers, body })
+        };
+        send().map_err(|error| match error {
+            ureq::Error::BadUri(_) => NetError::NotAUrl,
+            error => NetError::Unreachable { host: self.host.clone(), cause: error.to_string() },
+        })
     }
 
-    fn is_loopback(&self) -> bool {
-        let address = self.host.trim_matches(['[', ']']).parse::<IpAddr>();
-        address.map_or(self.host.eq_ignore_ascii_case("localhost"), |address| address.is_loopback())
+    /// Fails if a token for it could be overheard.
+    pub fn require_privacy(&self) -> Result<(), NetError> {
+        match self.uri.scheme_str() == Some("https") || is_loopback(&self.host) {
+            true => Ok(()),
+            false => Err(NetError::Unencrypted { host: self.host.clone() }),
+        }
     }
+}
+
+impl Reply {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+}
+
+#[expect(deprecated, reason = "the other provider needs more than a C compiler to build")]
+fn agent(is_loopback: bool) -> ureq::Agent {
+    let tls = TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .root_certs(RootCerts::PlatformVerifier);
+    let config = ureq::Agent::config_builder()
+        .tls_config(tls.build())
+        .max_redirects(0)
+        .http_status_as_error(false)
+        .timeout_global(Some(TIME_LIMIT))
+        .user_agent(concat!("jarvis/", env!("CARGO_PKG_VERSION")));
+    if is_loopback { config.proxy(None) } else { config }.build().into()
+}
+
+fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    address.map_or(host.eq_ignore_ascii_case("localhost"), |address| address.is_loopback())
 }
 
 #[cfg(test)]

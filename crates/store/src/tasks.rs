@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use rusqlite::params;
+use rusqlite::types::Value;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -10,10 +11,12 @@ use crate::{Store, StoreError};
 
 /// The first version of the database that has tasks.
 const SINCE_VERSION: usize = 2;
+const ISSUES_SINCE_VERSION: usize = 3;
 
 #[derive(Clone, Copy, Debug)]
-pub enum TaskChoice {
+pub enum TaskChoice<'a> {
     One(i64),
+    OfIssue(&'a str),
     Open,
     /// The open ones, and those that changed since a time.
     Recent(Timestamp),
@@ -28,6 +31,23 @@ impl Store {
         let added =
             to_json(record).and_then(|json| connection.execute(insert, params![now.as_microsecond(), json]));
         added.map(|_| connection.last_insert_rowid()).map_err(|cause| self.failed(cause))
+    }
+
+    /// Stores an issue's next task, unless it has more than `earlier` by now.
+    pub fn add_task_of(
+        &self,
+        issue: &str,
+        earlier: usize,
+        record: &impl Serialize,
+        now: Timestamp,
+    ) -> Result<Option<i64>, StoreError> {
+        let connection = self.open()?;
+        let insert = "INSERT INTO tasks (is_open, updated_at, record, issue) SELECT 1, ?1, ?2, lower(?3) \
+                      WHERE (SELECT count(*) FROM tasks WHERE issue = lower(?3)) = ?4";
+        let add =
+            |json| connection.execute(insert, params![now.as_microsecond(), json, issue, earlier as i64]);
+        let added = to_json(record).and_then(add).map_err(|cause| self.failed(cause))?;
+        Ok((added > 0).then(|| connection.last_insert_rowid()))
     }
 
     /// Replaces a task's record. It has reached the disk when this returns.
@@ -47,14 +67,17 @@ impl Store {
     /// Returns some tasks with their IDs, oldest first. This works in a read-only folder.
     pub fn tasks<T: DeserializeOwned>(&self, choice: TaskChoice) -> Result<Vec<(i64, T)>, StoreError> {
         let Some(connection) = self.open_existing()? else { return Ok(Vec::new()) };
-        let (condition, value) = match choice {
-            TaskChoice::One(id) => ("id = ?", id),
-            TaskChoice::Open => ("is_open = ?", 1),
-            TaskChoice::Recent(since) => ("is_open = 1 OR updated_at >= ?", since.as_microsecond()),
-            TaskChoice::All => ("id > ?", 0),
+        let (condition, value, since_version) = match choice {
+            TaskChoice::One(id) => ("id = ?", Value::from(id), SINCE_VERSION),
+            TaskChoice::OfIssue(url) => ("issue = lower(?)", url.to_owned().into(), ISSUES_SINCE_VERSION),
+            TaskChoice::Open => ("is_open = ?", 1.into(), SINCE_VERSION),
+            TaskChoice::Recent(since) => {
+                ("is_open = 1 OR updated_at >= ?", since.as_microsecond().into(), SINCE_VERSION)
+            }
+            TaskChoice::All => ("id > ?", 0.into(), SINCE_VERSION),
         };
         let read = || {
-            if version(&connection)? < SINCE_VERSION {
+            if version(&connection)? < since_version {
                 return Ok(Vec::new());
             }
             let mut query =

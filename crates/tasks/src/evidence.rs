@@ -127,6 +127,26 @@ pub fn judge(criterion: &Criterion, report: Option<&Report>, evidence: Option<&E
     }
 }
 
+impl Judged {
+    /// Returns, in words, what its status rests on.
+    pub fn grounds(&self) -> String {
+        match (self.basis, self.status) {
+            (Basis::Check, Status::NotMet) if self.claimed == Some(Status::Met) => {
+                "its check failed, though the agent called it met".into()
+            }
+            (Basis::Check, Status::NotMet) => "its check failed".into(),
+            (Basis::Check, _) if self.passed_before => {
+                "its check passed, and did so before the change too".into()
+            }
+            (Basis::Check, _) => "its check passed".into(),
+            (Basis::AgentsWord, _) => {
+                format!("on the agent's word alone: {}", self.evidence.as_deref().unwrap_or_default())
+            }
+            (Basis::Nothing, _) => "nothing shows it".into(),
+        }
+    }
+}
+
 impl Evidence {
     /// Returns whether there is something that the agent could mend.
     pub fn has_faults(&self) -> bool {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::answer::{Plan, Report, Review, Status};
 use crate::evidence::{Evidence, Finding, FindingKind};
+use crate::thread::Remark;
 use crate::{Attempt, Cue, End, Hold, HoldKind, Lesson, LessonState, Purpose, Stage, Task};
 
 /// After this many crashes in a row, the task may be their cause.
@@ -121,7 +122,16 @@ impl Task {
 
     /// Starts over from a fresh plan. The work so far is kept.
     pub fn replan(&mut self, feedback: Option<&str>) {
-        self.feedback.extend(feedback.map(String::from));
+        let asked = self
+            .thread
+            .iter()
+            .flat_map(|thread| &thread.answering)
+            .filter(|remark| !remark.is_from_ci)
+            .map(Remark::text);
+        let new = Vec::from_iter(
+            asked.filter(|text| !self.feedback.contains(text)).chain(feedback.map(String::from)),
+        );
+        self.feedback.extend(new);
         (self.stage, self.cue) = (Stage::Planning, Cue::Start);
         (self.approval, self.report, self.evidence) = (None, None, None);
         self.notes.clear();
@@ -157,6 +167,9 @@ impl Task {
             }
             Purpose::Work => {
                 let report = Report::read(answer, self.plan.as_ref().ok_or("there is no plan")?)?;
+                if self.outgrows_plan(report.blocked_on.as_deref()) {
+                    return Ok(());
+                }
                 for text in &report.lessons {
                     if self.lessons.iter().all(|lesson| lesson.text != *text) {
                         self.lessons.push(Lesson {

@@ -14,11 +14,12 @@ mod repository;
 mod standing;
 mod task;
 mod terms;
+pub mod thread;
 
 pub use desk::{Claim, Desk};
 pub use flow::Ending;
 pub use post::{Place, Post};
-pub use repository::{Repository, RepositoryError, Snapshot, Worktree};
+pub use repository::{Remote, Repository, RepositoryError, Snapshot, Worktree};
 pub use task::{
     Attempt, Cue, End, Hold, HoldKind, Lesson, LessonState, Litter, Purpose, Repo, Site, Stage, Task,
 };

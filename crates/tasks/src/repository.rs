@@ -2,10 +2,11 @@
 //!
 //! Git is always told where its folder is, so nothing in a worktree can point it elsewhere. It runs no hook. It runs a
 //! filter only in a checkout of the base commit that no agent has touched. The only branch that it can move is the one
-//! that it is given, and only to a child of that branch's tip.
+//! that it is given, and only to a descendant of that branch's tip.
 
 mod filters;
 mod index;
+mod remote;
 mod snapshot;
 mod submodules;
 mod worktree;
@@ -16,6 +17,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jarvis_sys::git::{Git, GitError};
+pub use remote::Remote;
 pub use snapshot::Snapshot;
 pub use worktree::Worktree;
 
@@ -58,6 +60,10 @@ pub enum RepositoryError {
     TooManyChanges(usize),
     #[error("{} is checked out in {}; switch that to another branch", .0, .1.display())]
     InUse(String, PathBuf),
+    #[error("git cannot reach the remote: {0}")]
+    Unreachable(String),
+    #[error("the remote refuses: {0}")]
+    Refused(String),
     #[error(transparent)]
     Git(#[from] GitError),
     #[error(transparent)]
@@ -87,6 +93,10 @@ impl Repository {
 
     pub fn tree_of(&self, revision: &str) -> Outcome<Option<String>> {
         Ok(self.git.query(&["rev-parse", "--quiet", "--verify", &format!("{revision}^{{tree}}")])?)
+    }
+
+    pub fn has_path(&self, commit: &str, path: &str) -> Outcome<bool> {
+        Ok(self.git.query(&["cat-file", "-e", &format!("{commit}:{path}")])?.is_some())
     }
 
     pub fn tip(&self, branch: &str) -> Outcome<Option<String>> {
@@ -124,7 +134,7 @@ impl Repository {
     /// Adds one commit to a branch, unless that has moved from `tip`.
     pub fn commit(&self, branch: &str, tip: &str, tree: &str, message: &str) -> Outcome<String> {
         let git = self.git.clone().with_identity()?;
-        let commit = commit_tree(&git, tip, tree, message)?;
+        let commit = commit_tree(&git, &[tip], tree, message)?;
         git.text(&["update-ref", "-m", "jarvis: task", &format!("refs/heads/{branch}"), &commit, tip])?;
         Ok(commit)
     }
@@ -144,8 +154,11 @@ impl Repository {
 
     /// Returns how a tree differs from the base commit.
     pub fn changes(&self, tree: &str) -> Outcome<Vec<Change>> {
-        let fields =
-            self.filtering.list(&["diff-tree", "-r", "-z", "--raw", "--no-renames", &self.base, tree])?;
+        self.changes_between(&self.base, tree)
+    }
+
+    pub fn changes_between(&self, old: &str, new: &str) -> Outcome<Vec<Change>> {
+        let fields = self.filtering.list(&["diff-tree", "-r", "-z", "--raw", "--no-renames", old, new])?;
         let change = |pair: &[String]| {
             let [old_mode, new_mode, old, new, _] =
                 pair[0].trim_start_matches(':').split(' ').collect::<Vec<_>>()[..]
@@ -196,9 +209,10 @@ fn kept_as(name: &str) -> String {
     format!("refs/{name}/work")
 }
 
-fn commit_tree(git: &Git, parent: &str, tree: &str, message: &str) -> Outcome<String> {
-    let id = git
-        .bytes(&["commit-tree", "--no-gpg-sign", "-p", parent, tree], message.replace('\0', "").as_bytes())?;
+fn commit_tree(git: &Git, parents: &[&str], tree: &str, message: &str) -> Outcome<String> {
+    let parents = parents.iter().flat_map(|&parent| ["-p", parent]);
+    let arguments = Vec::from_iter(["commit-tree", "--no-gpg-sign", tree].into_iter().chain(parents));
+    let id = git.bytes(&arguments, message.replace('\0', "").as_bytes())?;
     Ok(String::from_utf8_lossy(&id).trim().into())
 }
 

@@ -7,6 +7,9 @@ use crate::{HoldKind, LessonState, Stage, Task};
 
 const MAX_STANDING_BYTES: usize = 600;
 
+/// The words, the command to type next, and whether it needs the user.
+type Standing = (String, Option<&'static str>, bool);
+
 impl Task {
     /// `answer` is the state of the request that it waits for, and `is_running` whether a process has it.
     pub fn notice(&self, answer: Option<ApprovalState>, is_running: bool) -> TaskNotice {
@@ -18,7 +21,9 @@ impl Task {
                     HoldKind::Voided => ("needs a fresh plan: ", "plan"),
                     HoldKind::Asked if is_approved => ("can go on, with your yes: ", "run"),
                     HoldKind::ByHand => ("", "retry --verify-only"),
-                    HoldKind::RateLimit | HoldKind::Interrupted => ("paused: ", self.onward()),
+                    HoldKind::RateLimit | HoldKind::Offline | HoldKind::Interrupted => {
+                        ("paused: ", self.onward())
+                    }
                     HoldKind::Asked | HoldKind::Limit | HoldKind::Stopped | HoldKind::Failed => {
                         ("blocked: ", self.onward())
                     }
@@ -38,6 +43,7 @@ impl Task {
                 stage => (format!("interrupted while {}", stage.name()), Some(self.onward()), false),
             },
         };
+        let (standing, verb, needs_user) = self.on_forge((standing, verb, needs_user));
         let awaited = self.hold.as_ref().map_or(self.approval.as_ref(), |hold| hold.approval.as_ref());
         let approval = awaited.filter(|_| answer == Some(ApprovalState::Pending)).cloned();
         let next = match (self.hold.as_ref().map(|hold| hold.kind), &approval) {
@@ -64,7 +70,10 @@ impl Task {
 
     /// Returns whether it can still move, or has something for the user to answer.
     pub fn is_open(&self) -> bool {
-        !self.is_over() || self.falls_short() || self.proposed_lessons() > 0
+        !self.is_over()
+            || self.falls_short()
+            || self.proposed_lessons() > 0
+            || self.thread.as_ref().is_some_and(|thread| thread.is_live())
     }
 
     /// Returns whether it is blocked, or has ended short of completed and has not been cleaned away.
@@ -81,11 +90,39 @@ impl Task {
         if self.stage == Stage::Done { proposed.count() } else { 0 }
     }
 
+    /// Adds what its forge has to do with where it stands.
+    fn on_forge(&self, (standing, verb, needs_user): Standing) -> Standing {
+        let Some(thread) = &self.thread else { return (standing, verb, needs_user) };
+        let pull = self
+            .outlets()
+            .iter()
+            .find_map(|outlet| outlet.open_pull())
+            .filter(|_| self.stage == Stage::Done && self.hold.is_none());
+        match (&thread.outbox.stuck, &thread.end, pull) {
+            (Some(cause), end, _) => {
+                let verb = if end.is_some() {
+                    "cancel"
+                } else if self.stage <= Stage::Planned {
+                    "plan"
+                } else {
+                    "run"
+                };
+                (format!("cannot write to its forge: {cause}"), Some(verb), true)
+            }
+            (None, Some(end), _) if self.stage == Stage::Done => {
+                (format!("{standing}. {}", end.trim_end_matches('.')), verb, needs_user)
+            }
+            (None, Some(end), _) => (format!("ended. {}", end.trim_end_matches('.')), verb, needs_user),
+            (None, None, Some(pull)) => (format!("{standing}, in {}", pull.url), verb, needs_user),
+            (None, None, None) => (standing, verb, needs_user),
+        }
+    }
+
     fn onward(&self) -> &'static str {
         if self.stage == Stage::Planning { "plan" } else { "run" }
     }
 
-    fn ending(&self) -> (String, Option<&'static str>, bool) {
+    fn ending(&self) -> Standing {
         let name = self.outcome().map_or("done", Outcome::name);
         match (self.report.as_ref().and_then(|report| report.blocked_on.as_ref()), self.proposed_lessons()) {
             (Some(reason), _) => (format!("blocked: {reason}"), Some("retry"), true),

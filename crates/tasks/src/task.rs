@@ -12,8 +12,11 @@ use serde::{Deserialize, Serialize};
 use crate::Terms;
 use crate::answer::{Plan, Report};
 use crate::evidence::{Evidence, outcome};
+use crate::thread::Thread;
 
 const MAX_TITLE_BYTES: usize = 72;
+const KEY_WORDS: usize = 5;
+const MAX_KEY_BYTES: usize = 48;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
@@ -55,6 +58,9 @@ pub struct Task {
     /// Whether each check of a criterion passes at the base commits, if it could be run there.
     pub baseline: BTreeMap<String, Option<bool>>,
     pub lessons: Vec<Lesson>,
+    /// Its issue and pull requests, if it came from a forge.
+    #[serde(default)]
+    pub thread: Option<Box<Thread>>,
 }
 
 /// One repository of a task.
@@ -77,6 +83,9 @@ pub struct Repo {
     pub litter: Litter,
     /// Where the task's branch stood when Jarvis last saw it.
     pub tip: Option<String>,
+    /// The blob of each file as people's own commits on the branch left it. The agent does not answer for those.
+    #[serde(default)]
+    pub theirs: BTreeMap<String, Option<String>>,
 }
 
 /// What the set-up command left that git does not ignore. It is no part of the work, unless it is changed later.
@@ -136,6 +145,8 @@ pub enum HoldKind {
     Asked,
     Limit,
     RateLimit,
+    /// Its forge cannot be reached.
+    Offline,
     Stopped,
     Interrupted,
     Failed,
@@ -150,6 +161,8 @@ pub enum Cue {
     /// The last answer had this fault.
     Repair(String),
     SendBack,
+    /// Its pull request has some.
+    Feedback,
     /// The last attempt was cut short, like this.
     Continue(String),
 }
@@ -208,6 +221,8 @@ pub struct Lesson {
 #[serde(rename_all = "snake_case")]
 pub enum LessonState {
     Proposed,
+    /// It is in a pull request.
+    Offered,
     Accepted,
     Rejected,
 }
@@ -242,6 +257,7 @@ impl Task {
             evidence: None,
             baseline: BTreeMap::new(),
             lessons: Vec::new(),
+            thread: None,
         }
     }
 
@@ -320,6 +336,20 @@ impl Repo {
     }
 }
 
+impl Lesson {
+    /// Returns a key for its note. The numbers keep it from replacing a note that starts with the same words.
+    pub fn key_for(text: &str, task: i64, number: usize) -> String {
+        let words = text
+            .split(|letter: char| !letter.is_alphanumeric())
+            .filter(|word| word.len() > 2)
+            .take(KEY_WORDS);
+        let start = Vec::from_iter(words).join("-").to_lowercase();
+        format!("{}-{task}-{number}", &start[..start.floor_char_boundary(MAX_KEY_BYTES)])
+            .trim_start_matches('-')
+            .into()
+    }
+}
+
 impl Hold {
     pub fn new(kind: HoldKind, reason: impl Into<String>) -> Self {
         Self { kind, reason: reason.into(), approval: None, until: None }
@@ -328,6 +358,6 @@ impl Hold {
 
 impl HoldKind {
     pub fn needs_user(self) -> bool {
-        !matches!(self, Self::RateLimit | Self::Interrupted)
+        !matches!(self, Self::RateLimit | Self::Offline | Self::Interrupted)
     }
 }

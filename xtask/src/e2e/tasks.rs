@@ -3,7 +3,7 @@
 mod crashes;
 mod flow;
 mod limits;
-mod shop;
+pub(super) mod shop;
 mod walls;
 
 use std::path::Path;
@@ -55,7 +55,7 @@ pub(super) fn cases(rig: &Arc<Rig>) -> Result<Vec<Case>> {
     Ok(rig.cases("tasks", QUICK, OTHERS).into_iter().chain(crashes::cases(rig)).collect())
 }
 
-fn wait_until(what: &str, mut has_happened: impl FnMut() -> bool) -> Result<()> {
+pub(super) fn wait_until(what: &str, mut has_happened: impl FnMut() -> bool) -> Result<()> {
     let began = Instant::now();
     while !has_happened() {
         ensure!(began.elapsed() < PATIENCE, "waited in vain for {what}");

@@ -77,7 +77,10 @@ impl Worker<'_> {
             servers: if purpose == Purpose::Work { &charter.rules.mcp_servers } else { &[] },
             time: limits.time(),
         };
-        let (job, input) = app.machine().headless(&assignment, &prompt)?;
+        let (mut job, input) = app.machine().headless(&assignment, &prompt)?;
+        job.variables.extend(
+            super::forge::token_variables(charter.library.scopes).into_iter().map(|name| (name, None)),
+        );
 
         self.task.begin(purpose, agent, post.started_at);
         self.save()?;
@@ -212,6 +215,7 @@ impl Worker<'_> {
     fn errand(&self, purpose: Purpose) -> &'static str {
         match (&self.task.cue, purpose) {
             (Cue::Repair(_), _) => "gets one chance to mend its answer.",
+            (Cue::Feedback, _) => "gets the feedback.",
             (Cue::SendBack, _) => "gets the work back.",
             (Cue::Continue(_), Purpose::Work) => "carries on.",
             (_, Purpose::Plan) => "is planning.",

@@ -135,6 +135,25 @@ impl<'s> Charter<'s> {
         checks
     }
 
+    /// Returns, in words, what an approval covers besides the plan.
+    pub fn conditions(&self) -> Vec<String> {
+        let rules = &self.rules;
+        let mut all = vec![format!("Sandbox: {}", self.backend.name())];
+        all.extend(self.setups().into_iter().flatten().map(|setup| format!("Set-up: {}", setup.command)));
+        all.extend(
+            self.checks(&vec![Vec::new(); self.fields.len()])
+                .iter()
+                .map(|check| format!("Project check: {}", check.command)),
+        );
+        all.extend(self.paths().iter().map(|paths| format!("May change: {paths}")));
+        all.extend((rules.web == Some(true)).then(|| "Web tools: on".into()));
+        all.extend(
+            (!rules.mcp_servers.is_empty()).then(|| format!("MCP servers: {}", rules.mcp_servers.join(", "))),
+        );
+        all.extend(rules.reviewer.map(|agent| format!("Reviewer: {}", agent.title())));
+        all
+    }
+
     /// Returns each list of allowed paths, in words.
     pub fn paths(&self) -> Vec<String> {
         let of_field = |field: &Field| {
@@ -323,7 +342,7 @@ fn patterns(paths: &[String]) -> Result<Gitignore, AppError> {
 }
 
 /// What a task is bound by must be known for sure, so no earlier version of a file stands in.
-fn require_sound<'p>(problems: impl IntoIterator<Item = &'p Problem>) -> Result<(), AppError> {
+pub(super) fn require_sound<'p>(problems: impl IntoIterator<Item = &'p Problem>) -> Result<(), AppError> {
     problems.into_iter().find(|problem| problem.is_error()).map_or(Ok(()), |problem| {
         Err(AppError::failed(
             problem.to_string().replace(policy_files::LAST_GOOD_HOLDS, ""),

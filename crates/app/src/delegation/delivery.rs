@@ -59,12 +59,13 @@ impl Worker<'_> {
             .map_or(Outcome::Unverified, |(plan, evidence)| outcome(plan, task.report.as_ref(), evidence));
         let summary =
             task.report.as_ref().map_or("The agent gave no valid report.", |report| report.summary.trim());
-        let summary = jarvis_model::text::printable(summary);
-        format!(
-            "{}\n\n{summary}\n\nJarvis-Task: {}\nJarvis-Outcome: {}\n",
-            task.title(),
-            task.id,
-            outcome.name()
-        )
+        let words = format!("{}\n\n{summary}", task.title());
+        // A forge closes the issues that a merged commit names.
+        let words = if task.thread.is_some() {
+            jarvis_forge::markdown::defused(&words)
+        } else {
+            jarvis_model::text::printable(&words)
+        };
+        format!("{words}\n\nJarvis-Task: {}\nJarvis-Outcome: {}\n", task.id, outcome.name())
     }
 }

@@ -76,6 +76,8 @@ impl<'s> Precinct<'_, 's> {
             self.backend,
         )?;
         (confinement.is_read_only, confinement.ends_when) = (!self.bounds.may_write, Some(errand.ends_when));
+        let tokens = super::forge::token_variables(self.library.scopes);
+        confinement.rules.variables.retain(|name| !tokens.contains(name));
         confinement.project.extend(errand.is_proof.then_some(" proof"));
         let own_time = errand.time.filter(|time| *time < confinement.limits.time);
         confinement.limits.time = own_time.unwrap_or(confinement.limits.time);

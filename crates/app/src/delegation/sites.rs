@@ -19,11 +19,12 @@ impl Worker<'_> {
     }
 
     /// Starts from what each revision names now, as long as no work rests on the old commit.
-    pub(super) fn follow_bases(&mut self) -> Result<(), AppError> {
-        for repo in self.task.repos.iter_mut().filter(|_| self.task.branch.is_none()) {
-            if let Some(commit) =
-                Git::new(&repo.checkout).commit(&repo.from)?.filter(|commit| *commit != repo.base)
-            {
+    pub(super) fn follow_bases(&mut self, charter: &Charter) -> Result<(), AppError> {
+        for at in 0..if self.task.branch.is_none() { self.task.repos.len() } else { 0 } {
+            let (fetched, repo) = (self.fetch_base(charter.library.scopes, at)?, &mut self.task.repos[at]);
+            let commit =
+                if fetched.is_some() { fetched } else { Git::new(&repo.checkout).commit(&repo.from)? };
+            if let Some(commit) = commit.filter(|commit| *commit != repo.base) {
                 (repo.base, repo.site) = (commit, Site::Absent);
             }
         }
@@ -62,7 +63,7 @@ impl Worker<'_> {
         if !self.check_out(charter)? {
             return Ok(false);
         }
-        let branch = self.name_branch()?;
+        let branch = self.name_branch(charter)?;
         for (at, setup) in charter.setups().into_iter().enumerate() {
             let repo = self.task.repos[at].clone();
             if repo.site == Site::InUse && (repo.is_set_up || !sets_up) {
@@ -203,7 +204,7 @@ impl Worker<'_> {
         result
     }
 
-    fn name_branch(&mut self) -> Result<String, AppError> {
+    fn name_branch(&mut self, charter: &Charter) -> Result<String, AppError> {
         if let Some(branch) = &self.task.branch {
             return Ok(branch.clone());
         }
@@ -213,7 +214,8 @@ impl Worker<'_> {
         for number in 2.. {
             if !repositories.iter().try_fold(false, |is_taken, repository| {
                 repository.is_taken(&name).map(|own| own || is_taken)
-            })? {
+            })? && !self.is_on_a_forge(charter.library.scopes, &name)?
+            {
                 break;
             }
             // A branch called `jarvis` leaves room for none below it.

@@ -167,18 +167,24 @@ impl Worker<'_> {
         let (mut inspector, mut others) = (Inspector::new(&self.task.request, plan, &folder), Vec::new());
         for (at, field) in charter.fields.iter().enumerate() {
             let repo = &field.repo;
-            inspector.read_changes(repo, &repositories[at], &changes[at])?;
+            let changes = Vec::from_iter(
+                changes[at]
+                    .iter()
+                    .filter(|change| repo.theirs.get(&change.path) != Some(&change.new))
+                    .cloned(),
+            );
+            inspector.read_changes(repo, &repositories[at], &changes)?;
             let mut find = |kind, path: &str, message: &str| {
                 others.push(Finding::new(kind, Some(&repo.qualify(path)), message))
             };
             for (path, reason) in charter.trespasses(
                 self.app,
                 field,
-                &Vec::from_iter(changes[at].iter().map(|change| change.path.clone())),
+                &Vec::from_iter(changes.iter().map(|change| change.path.clone())),
             )? {
                 find(FindingKind::OutsidePaths, &path, &reason);
             }
-            for change in changes[at].iter().filter(|change| change.old.is_none()) {
+            for change in changes.iter().filter(|change| change.old.is_none()) {
                 // A project may well keep settings for its tests in such a file.
                 let is_harmless = || {
                     let texts =

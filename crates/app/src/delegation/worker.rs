@@ -3,7 +3,9 @@
 use std::cell::Cell;
 use std::sync::atomic::Ordering;
 
-use jarvis_model::{ApprovalState, Digest};
+use jarvis_gate::Permit;
+use jarvis_model::{Action, ApprovalState, Deed, Digest, Manifest};
+use jarvis_tasks::thread::Outbox;
 use jarvis_tasks::{Claim, Cue, Desk, End, Ending, Hold, HoldKind, Purpose, Snapshot, Stage, Task};
 
 use super::Charter;
@@ -67,13 +69,14 @@ impl<'a> Worker<'a> {
         let is_approved =
             || matches!(app.awaited_answer(task), Ok(Some(ApprovalState::Approved | ApprovalState::Used)));
         let is_free = match (&task.hold, task.stage) {
-            _ if task.is_over() || app.store.is_stopped(Some(&task.session())) => false,
+            _ if app.store.is_stopped(Some(&task.session())) => false,
+            _ if task.is_over() => task.has_feedback(),
             _ if app.desk(task.id).is_recalled(true) => true,
             (None, Stage::Planned) => task.approval.is_none() || is_approved(),
             (None, _) => true,
             (Some(hold), _) => match hold.kind {
                 HoldKind::Interrupted | HoldKind::Stopped => true,
-                HoldKind::RateLimit => hold.until.is_none_or(|until| until <= app.now()),
+                HoldKind::RateLimit | HoldKind::Offline => hold.until.is_none_or(|until| until <= app.now()),
                 HoldKind::Asked => is_approved(),
                 HoldKind::Questions
                 | HoldKind::Voided
@@ -89,17 +92,19 @@ impl<'a> Worker<'a> {
     pub fn advance(&mut self, last: Stage) -> Result<(), AppError> {
         let mut is_moving = true;
         while is_moving && self.task.hold.is_none() && !self.task.is_over() && self.task.stage <= last {
+            self.post()?;
             let stepped = self.interruption().is_none().then(|| self.step(last));
             match (stepped, self.interruption()) {
-                (Some(Ok(moved)), _) => is_moving = moved,
+                (Some(Ok(moved)), _) => {
+                    is_moving = moved;
+                    self.task.thread.iter_mut().for_each(|thread| thread.outages = 0);
+                }
                 // The signal that interrupts Jarvis makes its git fail too.
                 (_, Some(Ending { end, text, .. })) => {
                     let kind = if end == End::Stopped { HoldKind::Stopped } else { HoldKind::Interrupted };
                     self.task.hold = Some(Hold::new(kind, text));
                 }
-                (Some(Err(error)), None) => {
-                    self.task.hold = Some(Hold::new(HoldKind::Failed, error.with_hint()))
-                }
+                (Some(Err(error)), None) => self.task.hold = Some(self.hold_for(&error)),
                 (None, None) => {}
             }
             self.note_outcome();
@@ -109,6 +114,16 @@ impl<'a> Worker<'a> {
             }
         }
         self.cancel_if_asked()
+    }
+
+    /// Has the gate judge and record something that Jarvis does for the task.
+    pub(super) fn permit(&self, manifest: Manifest, line: &str) -> Result<Permit, AppError> {
+        let session = self.task.session();
+        let action = Action {
+            deed: Deed::Command { manifest, only_shows: false, line },
+            ..super::approval::action(&self.task, &session, line)
+        };
+        Ok(self.app.gate().decide(&crate::rulebook::empty(), &action)?)
     }
 
     /// Returns whether all that the plan's approval covers is as it was, and voids the plan if not.
@@ -132,6 +147,7 @@ impl<'a> Worker<'a> {
 
     pub fn save(&mut self) -> Result<(), AppError> {
         self.task.updated_at = self.app.now();
+        self.task.announce();
         Ok(self.app.store.save_task(self.task.id, &self.task, self.task.is_open(), self.task.updated_at)?)
     }
 
@@ -152,7 +168,7 @@ impl<'a> Worker<'a> {
         let (end, why) = if self.desk.is_recalled(true) {
             (End::Interrupted, "it was cancelled")
         } else if self.desk.is_recalled(false) {
-            (End::Interrupted, "the user took over by hand")
+            (End::Interrupted, "it was called back")
         } else if self.app.store.is_stopped(Some(&self.task.session())) {
             (End::Stopped, "it was stopped with `jarvis stop`, which `jarvis resume` lifts")
         } else if self.app.world.cancelled.load(Ordering::Relaxed) {
@@ -171,6 +187,7 @@ impl<'a> Worker<'a> {
         match stage {
             Stage::Planning => self.plan(&charter)?,
             // What was verified under the approval is delivered, also when a crash came in between.
+            Stage::Delivering if self.absorb(&scopes)? => {}
             Stage::Delivering => self.deliver()?,
             _ if !self.upholds(&charter)? => {}
             Stage::Planned if last == Stage::Planned => return self.propose().map(|_| false),
@@ -178,6 +195,7 @@ impl<'a> Worker<'a> {
             Stage::Planned | Stage::Done | Stage::Cancelled => return Ok(false),
             _ if !self.furnish(&charter, true)? => {}
             Stage::Preparing => self.task.stage = Stage::Working,
+            Stage::Working if self.task.cue == Cue::Feedback && self.absorb(&scopes)? => {}
             Stage::Working => self.attempt(&charter, Purpose::Work)?,
             Stage::Verifying => self.verify(&charter)?,
             Stage::Reviewing => self.attempt(&charter, Purpose::Review)?,
@@ -189,11 +207,27 @@ impl<'a> Worker<'a> {
         // A repair belongs to the plan that it mends, and so to the terms that the planner saw.
         if !matches!(self.task.cue, Cue::Repair(_)) {
             self.task.terms = charter.terms.clone();
-            self.follow_bases()?;
+            self.task.thread.iter_mut().for_each(|thread| thread.conditions = charter.conditions());
+            self.follow_bases(charter)?;
         }
         let is_ready =
             if self.task.branch.is_some() { self.furnish(charter, true)? } else { self.check_out(charter)? };
         if is_ready { self.attempt(charter, Purpose::Plan) } else { Ok(()) }
+    }
+
+    /// A forge that is out of reach is tried again for a while.
+    fn hold_for(&mut self, error: &AppError) -> Hold {
+        let (now, reason) =
+            (self.app.now(), error.with_hint().replace(&*self.app.world.home.to_string_lossy(), "~"));
+        let until = self.task.thread.as_mut().filter(|_| error.is_passing()).and_then(|thread| {
+            let until = Outbox::retry_time(thread.outages, now);
+            thread.outages = if until.is_some() { thread.outages + 1 } else { 0 };
+            until
+        });
+        Hold {
+            until,
+            ..Hold::new(if until.is_some() { HoldKind::Offline } else { HoldKind::Failed }, reason)
+        }
     }
 
     fn cancel_if_asked(&mut self) -> Result<(), AppError> {
@@ -205,6 +239,9 @@ impl<'a> Worker<'a> {
             (self.task.stage, self.task.hold) = (Stage::Cancelled, None);
             self.save()?;
             self.log("Cancelled.");
+        } else if self.task.thread.is_some() {
+            self.task.leave_forge("It was cancelled.");
+            self.save()?;
         }
         Ok(self.desk.recall(true, false)?)
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use jarvis_model::{Problem, TaskRules};
+use jarvis_model::{ForgeRules, Problem, TaskRules};
 use jarvis_sys::git::Checkout;
 use jarvis_sys::last_good::LastGood;
 use schemars::JsonSchema;
@@ -31,6 +31,7 @@ pub(crate) struct Card {
     pub startup_ceiling: Option<usize>,
     /// Boxed, since the hook loads every card and few have one.
     pub tasks: Option<Box<TaskRules>>,
+    pub forge: Option<Box<ForgeRules>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -81,6 +82,7 @@ impl Card {
             rules_address: None,
             startup_ceiling: None,
             tasks: None,
+            forge: None,
         }
     }
 
@@ -103,8 +105,16 @@ impl Card {
 
     /// Drops what core cannot have.
     pub fn into_core(self) -> Self {
-        let Self { title, includes, rules_address, startup_ceiling, tasks, .. } = self;
-        Self { title, includes, rules_address, startup_ceiling, tasks, ..Self::blank(CORE, Kind::Core) }
+        let Self { title, includes, rules_address, startup_ceiling, tasks, forge, .. } = self;
+        Self {
+            title,
+            includes,
+            rules_address,
+            startup_ceiling,
+            tasks,
+            forge,
+            ..Self::blank(CORE, Kind::Core)
+        }
     }
 
     fn parse(file: &Path, text: &str, folder_name: &str) -> Result<(Self, Vec<Problem>), Problem> {
@@ -122,6 +132,7 @@ impl Card {
             "sections",
             CEILING_KEY,
             "tasks",
+            "forge",
         ];
         let [
             format,
@@ -136,6 +147,7 @@ impl Card {
             sections,
             ceiling,
             tasks,
+            forge,
         ] = reader.fields(&table, keys);
         reader.require_known_format(format)?;
         let line = |value: Option<&Value>| value.map_or(1, |value| reader.line(value.span()));
@@ -165,6 +177,7 @@ impl Card {
             rules_address: reader.text(rules).map(|address| (address, line(rules))),
             startup_ceiling: read_ceiling(&reader, ceiling),
             tasks: reader.table(tasks).map(|table| TaskRules::read(&reader, table, false).into()),
+            forge: reader.table(forge).map(|table| ForgeRules::read(&reader, table).into()),
         };
         Ok((card, reader.finish()))
     }

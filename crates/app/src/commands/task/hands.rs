@@ -105,9 +105,13 @@ impl Command for TaskCancel {
 
     fn run(self, app: &App, dialogue: &dyn Dialogue, _: Permit) -> Result<TaskView, AppError> {
         let say = |line: &str| dialogue.progress(line);
-        let mut view = TaskView::of(app, Worker::seize(app, self.id, true, &say)?.finish());
-        view.warnings
-            .extend((view.state == Stage::Done).then(|| "it had ended already, and stays as it is".into()));
+        let mut worker = Worker::seize(app, self.id, true, &say)?;
+        worker.post_or_give_up()?;
+        let mut view = TaskView::of(app, worker.finish());
+        view.warnings.extend(
+            (view.state == Stage::Done && view.issue.is_none())
+                .then(|| "it had ended already, and stays as it is".into()),
+        );
         Ok(view)
     }
 }

@@ -11,9 +11,6 @@ use crate::delegation::Worker;
 use crate::table::shows;
 use crate::{App, AppError, Command, Dialogue, View, execute};
 
-const KEY_WORDS: usize = 5;
-const MAX_KEY_BYTES: usize = 48;
-
 /// List what a task's agent learnt, and keep it as notes or reject it.
 #[derive(Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -87,7 +84,7 @@ impl Command for TaskLessons {
                 )
             })?;
             let text = self.text.clone().unwrap_or(worker.task.lessons[number - 1].text.clone());
-            let key = self.key.clone().unwrap_or_else(|| key_for(&text, self.id, number));
+            let key = self.key.clone().unwrap_or_else(|| Lesson::key_for(&text, self.id, number));
             let source = Some(format!("task {}", self.id));
             let note = Remember {
                 key: Some(key.clone()),
@@ -107,14 +104,4 @@ impl Command for TaskLessons {
         worker.save()?;
         Ok(Lessons { id: self.id, lessons: worker.finish().lessons })
     }
-}
-
-/// The numbers keep it from replacing a note that happens to start with the same words.
-fn key_for(text: &str, task: i64, number: usize) -> String {
-    let words =
-        text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| word.len() > 2).take(KEY_WORDS);
-    let start = Vec::from_iter(words).join("-").to_lowercase();
-    format!("{}-{task}-{number}", &start[..start.floor_char_boundary(MAX_KEY_BYTES)])
-        .trim_start_matches('-')
-        .into()
 }

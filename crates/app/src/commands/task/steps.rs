@@ -216,10 +216,14 @@ fn with_worker(
 ) -> Result<TaskView, AppError> {
     let say = |line: &str| dialogue.progress(line);
     let mut worker = Worker::take(app, id, &say)?;
+    worker.resume_post()?;
+    worker.listen_to_forge()?;
     if worker.task.stage == Stage::Cancelled {
+        worker.post_patiently()?;
         return Err(refusal(&worker.task, "it was cancelled", "diff", "` shows what it left"));
     }
-    act(&mut worker)?;
+    let acted = act(&mut worker);
+    acted.and(worker.post_patiently())?;
     Ok(TaskView::of(app, worker.finish()))
 }
 

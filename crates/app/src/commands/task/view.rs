@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use jarvis_model::text::counted;
 use jarvis_model::{Agent, Backend, Outcome, redact};
 use jarvis_tasks::answer::{Plan, Report, Review};
 use jarvis_tasks::evidence::{Check, Finding, Judged, judge};
+use jarvis_tasks::thread::PullRequest;
 use jarvis_tasks::{Attempt, Hold, HoldKind, Lesson, Repo, Repository, Site, Stage, Task};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -31,6 +33,12 @@ pub struct TaskView {
     /// Its worktree, or the folder that holds several, while that exists.
     pub worktree: Option<PathBuf>,
     pub repos: Vec<RepoView>,
+    /// The URL of the issue that it came from.
+    pub issue: Option<String>,
+    /// Those of its work, and then those of its lessons.
+    pub pull_requests: Vec<PullRequest>,
+    /// How many comments, labels, pushes and pull requests are still to be sent.
+    pub unsent: usize,
     pub plan: Option<Plan>,
     /// What an approval of the plan binds.
     pub digest: Option<String>,
@@ -79,7 +87,7 @@ impl TaskView {
             match Charter::of(app, &app.load_scopes(), &task) {
                 Ok(charter) => {
                     task.hold = charter.voids(&task);
-                    (conditions, warnings) = (conditions_of(&charter), charter.warnings);
+                    (conditions, warnings) = (charter.conditions(), charter.warnings);
                 }
                 Err(error) => warnings.push(error.with_hint()),
             }
@@ -100,6 +108,12 @@ impl TaskView {
         };
         warnings.extend(task.branch.iter().filter(has_moved).map(|branch| {
             format!("{branch} has moved since it was verified; `jarvis task retry {} --verify-only` verifies it again", task.id)
+        }));
+        let outbox = task.thread.as_ref().map(|thread| &thread.outbox);
+        let (unsent, is_stuck) =
+            outbox.map_or((0, false), |outbox| (outbox.letters.len(), outbox.stuck.is_some()));
+        warnings.extend((unsent > 0 && !is_stuck).then(|| {
+            format!("{} not yet on its forge; `jarvis work` goes on trying", counted(unsent, "update"))
         }));
         let repo_view = |repo: &Repo| RepoView {
             checkout: repo.checkout.clone(),
@@ -125,6 +139,14 @@ impl TaskView {
             next: notice.next,
             worktree: task.folder.clone().filter(|_| task.repos.iter().any(|repo| existing(repo).is_some())),
             repos: task.repos.iter().map(repo_view).collect(),
+            issue: task.thread.as_ref().map(|thread| thread.issue_url()),
+            pull_requests: task
+                .thread
+                .iter()
+                .flat_map(|thread| &thread.outlets)
+                .filter_map(|outlet| outlet.pull.clone())
+                .collect(),
+            unsent,
             digest: plan.map(|_| task.digest().to_string()),
             conditions,
             criteria: criteria.collect(),
@@ -136,7 +158,7 @@ impl TaskView {
             sandbox: evidence.map(|evidence| evidence.sandbox),
             usd: notice.usd,
             warnings,
-            falls_short: has_stuck,
+            falls_short: has_stuck || is_stuck,
             hold: task.hold,
             branch: task.branch,
             approval: task.approval,
@@ -148,7 +170,7 @@ impl TaskView {
 
     /// Makes anything but a completed task a finding.
     pub(super) fn of_run(self) -> Self {
-        Self { falls_short: self.outcome != Some(Outcome::Completed), ..self }
+        Self { falls_short: self.falls_short || self.outcome != Some(Outcome::Completed), ..self }
     }
 
     pub(super) fn only_shown(self) -> Self {
@@ -161,23 +183,4 @@ impl TaskView {
         let digest = self.digest.iter().map(|digest| format!("Digest: {}", &digest[..12]));
         Vec::from_iter(plan.chain(self.conditions.iter().cloned()).chain(digest)).join("\n")
     }
-}
-
-fn conditions_of(charter: &Charter) -> Vec<String> {
-    let rules = &charter.rules;
-    let mut all = vec![format!("Sandbox: {}", charter.backend.name())];
-    all.extend(charter.setups().into_iter().flatten().map(|setup| format!("Set-up: {}", setup.command)));
-    all.extend(
-        charter
-            .checks(&vec![Vec::new(); charter.fields.len()])
-            .iter()
-            .map(|check| format!("Project check: {}", check.command)),
-    );
-    all.extend(charter.paths().iter().map(|paths| format!("May change: {paths}")));
-    all.extend((rules.web == Some(true)).then(|| "Web tools: on".into()));
-    all.extend(
-        (!rules.mcp_servers.is_empty()).then(|| format!("MCP servers: {}", rules.mcp_servers.join(", "))),
-    );
-    all.extend(rules.reviewer.map(|agent| format!("Reviewer: {}", agent.title())));
-    all
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jarvis_gate::Permit;
@@ -26,16 +26,17 @@ const MAX_PAGES: usize = 100;
 const MAX_KEPT_BYTES: u64 = 64 << 20;
 const KEEPING_TIME: Duration = Duration::from_secs(30 * 24 * 3_600);
 const PAUSE_FILE: &str = "pause";
+const WRITE_FILE: &str = "last-write";
 
 pub struct Client {
     kind: ForgeKind,
     root: Endpoint,
     token: String,
-    /// Holds the last answer to each request, and the pause, for every process that uses this token.
+    /// Holds the last answer to each request, the pause and the time of the last write, for every process that uses this token.
     cache: PathBuf,
     clock: fn() -> SystemTime,
-    /// When the last write ended. Holding this is the turn to send.
-    turn: Mutex<Option<Instant>>,
+    /// Holding this is the turn to send.
+    turn: Mutex<()>,
     pub(crate) labelling: Mutex<()>,
 }
 
@@ -176,14 +177,15 @@ impl Client {
     }
 
     fn send(&self, method: &str, url: &str, etag: Option<&str>, body: Option<Vec<u8>>) -> Outcome<Reply> {
-        let mut last_write = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
         let pause = self.recall::<Pause>(PAUSE_FILE).unwrap_or_default();
         if pause.until > self.now() {
             return Err(ForgeError::Limited { host: self.root.host().into(), until: pause.until });
         }
         let is_write = method != "GET";
-        if let Some(then) = last_write.filter(|_| is_write && self.kind == ForgeKind::GitHub) {
-            std::thread::sleep(WRITE_GAP.saturating_sub(then.elapsed()));
+        let is_paced = is_write && self.kind == ForgeKind::GitHub;
+        if let Some(then) = is_paced.then(|| self.recall(WRITE_FILE)).flatten() {
+            std::thread::sleep(WRITE_GAP.saturating_sub(self.now().duration_since(then).unsigned_abs()));
         }
         let mut headers = match self.kind {
             ForgeKind::GitHub => {
@@ -201,7 +203,9 @@ impl Client {
                 .beside(&url)
                 .ok_or_else(|| self.refused(301, "it points to another host".into()))?;
             let reply = endpoint.exchange(method, &headers, Some(&self.token), body.as_deref());
-            *last_write = is_write.then(Instant::now).or(*last_write);
+            if is_paced {
+                self.keep(WRITE_FILE, &self.now());
+            }
             let reply = reply.map_err(|error| ForgeError::Unclear(error.to_string()))?;
             match (reply.status, reply.header("location")) {
                 (301 | 307 | 308, Some(moved)) => url = moved.into(),

@@ -18,8 +18,8 @@ use crate::e2e::rig::Rig;
 const RUNS: u64 = 200;
 /// A run mostly waits, so many go at once.
 const AT_ONCE: u64 = 10;
-/// A run with no fault makes at least so many writes.
-const WRITES: u64 = 22;
+/// No run without a fault makes more writes.
+const WRITES: u64 = 33;
 /// One request in so many fails.
 const ODDS: u64 = 25;
 const MAX_FAULTS: u64 = 5;
@@ -37,7 +37,14 @@ pub fn cases(rig: &Arc<Rig>) -> impl Iterator<Item = Case> {
                 let runs = Vec::from_iter((first..first + AT_ONCE).map(|seed| {
                     threads.spawn(move || run(jarvis, seed).with_context(|| format!("with the seed {seed}")))
                 }));
-                runs.into_iter().try_for_each(|run| run.join().map_err(|_| anyhow!("a run panicked"))?)
+                let counts = runs
+                    .into_iter()
+                    .map(|run| run.join().map_err(|_| anyhow!("a run panicked"))?)
+                    .collect::<Result<Vec<_>>>()?;
+                let [kills, failures] =
+                    [0, 1].map(|at| counts.iter().map(|counts| counts[at]).sum::<usize>());
+                println!("        {kills} kills, and {failures} failed requests");
+                Ok(())
             })
         };
         Case {
@@ -69,7 +76,8 @@ fn draw(seed: u64, what: &str, below: u64) -> u64 {
     u64::from_str_radix(&Digest::of([&seed.to_string(), what]).as_str()[..12], 16).unwrap_or_default() % below
 }
 
-fn run(jarvis: &Path, seed: u64) -> Result<()> {
+/// Returns how often Jarvis was killed, and how many requests failed.
+fn run(jarvis: &Path, seed: u64) -> Result<[usize; 2]> {
     let (home, forge) =
         shop(jarvis, if (seed / (2 * WRITES)).is_multiple_of(2) { "github" } else { "gitea" });
     let (running, began) = (Running::default(), Instant::now());
@@ -100,8 +108,14 @@ fn run(jarvis: &Path, seed: u64) -> Result<()> {
             _ => std::thread::sleep(Duration::from_millis(500)),
         }
     }
-    ensure!(kills > 0, "it was never killed");
-    expect_whole(&home, &forge).with_context(|| home.jarvis("", "task logs 1").stdout)
+    expect_whole(&home, &forge).with_context(|| home.jarvis("", "task logs 1").stdout)?;
+    let requests = std::mem::take(&mut forge.state().requests);
+    let writes = requests
+        .iter()
+        .filter(|request| request.method != "GET" && (200..300).contains(&request.status))
+        .count();
+    ensure!(writes as u64 <= WRITES, "of its {writes} writes, some are never killed at");
+    Ok([kills, requests.iter().filter(|request| !(200..400).contains(&request.status)).count()])
 }
 
 /// Returns whether it was killed.

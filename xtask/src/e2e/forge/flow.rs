@@ -70,9 +70,9 @@ fn carry_out(world: &mut World, server: &Server, repos: &[&str], account: &str) 
     for repo in repos {
         let pull = call(repo, "GET /pulls/2", Value::Null)?;
         ensure!(
-            pull["body"]
-                .as_str()
-                .is_some_and(|body| body.contains("**Outcome: completed**") && body.contains("Cost: $")),
+            pull["body"].as_str().is_some_and(
+                |body| body.contains("**Outcome: completed**") && body.contains("at list prices")
+            ),
             "{pull}"
         );
         // The emulator knows none of the branch's files.

@@ -52,7 +52,13 @@ impl Server {
         }
         let gitea = |line: &str| {
             let mut gitea = isolated(&top.join("gitea"), top);
-            gitea.env("USER", "git").args(["-w", ".", "-c"]).arg(top.join("app.ini")).args(line.split(' '));
+            gitea
+                .env("USER", "git")
+                .arg("-w")
+                .arg(top)
+                .arg("-c")
+                .arg(top.join("app.ini"))
+                .args(line.split(' '));
             if is_root {
                 gitea.uid(NOBODY).gid(NOBODY);
             }

@@ -33,6 +33,7 @@ pub struct Comment {
     pub key: String,
     pub author: Person,
     pub body: String,
+    pub is_plain: bool,
     pub is_edited: bool,
     /// The file and line that it is on.
     pub place: Option<String>,
@@ -196,7 +197,7 @@ impl Comment {
             key: format!("{kind} {id}"),
             author: Person::of(&comment["user"], comment),
             body: text(&comment["body"]).replace("\r\n", "\n"),
-            // A review has no time of change, and so can never be shown to be unedited.
+            is_plain: kind == "comment",
             is_edited: comment["created_at"].is_null() || comment["created_at"] != comment["updated_at"],
             place,
             approves: comment["state"] == "APPROVED",

@@ -113,6 +113,9 @@ impl Task {
                 (format!("{standing}. {}", end.trim_end_matches('.')), verb, needs_user)
             }
             (None, Some(end), _) => (format!("ended. {}", end.trim_end_matches('.')), verb, needs_user),
+            (None, None, _) if let Some(cause) = &thread.unheard => {
+                (format!("cannot read its forge: {cause}"), None, true)
+            }
             (None, None, Some(pull)) => (format!("{standing}, in {}", pull.url), verb, needs_user),
             (None, None, None) => (standing, verb, needs_user),
         }

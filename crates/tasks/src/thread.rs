@@ -46,6 +46,9 @@ pub struct Thread {
     pub outages: u32,
     /// Why the forge is no longer listened to.
     pub end: Option<String>,
+    pub is_deleted: bool,
+    /// Why the forge cannot be read, if waiting does not cure that.
+    pub unheard: Option<String>,
     pub status_comment: Option<u64>,
     pub outbox: Outbox,
     pub told: announcing::Told,

@@ -216,7 +216,7 @@ impl<'a> Worker<'a> {
     }
 
     /// A forge that is out of reach is tried again for a while.
-    fn hold_for(&mut self, error: &AppError) -> Hold {
+    pub(super) fn hold_for(&mut self, error: &AppError) -> Hold {
         let (now, reason) =
             (self.app.now(), error.with_hint().replace(&*self.app.world.home.to_string_lossy(), "~"));
         let until = self.task.thread.as_mut().filter(|_| error.is_passing()).and_then(|thread| {

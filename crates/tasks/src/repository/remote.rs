@@ -49,15 +49,18 @@ impl Repository {
                 &[&["fetch"][..], &options, &["--", &remote.name, &format!("refs/heads/{branch}")]].concat(),
             )?;
         }
+        // A checkout would ask for these without the token.
+        let attributes = self.git.query(&["cat-file", "blob", &format!("{tip}:.gitattributes")])?;
+        if attributes.is_some_and(|text| text.contains("filter=lfs")) && self.has_lfs()? {
+            self.reach(remote, &["lfs", "fetch", &remote.name, &tip])?;
+        }
         Ok(Some(tip))
     }
 
     /// Puts a commit on a remote's branch. Returns false if someone else has pushed there.
     pub fn push(&self, remote: &Remote, branch: &str, commit: &str) -> Outcome<bool> {
         // LFS would send its files from a hook.
-        let has_large_files =
-            self.common.join("lfs/objects").is_dir() && self.git.query(&["lfs", "version"])?.is_some();
-        if has_large_files {
+        if self.common.join("lfs/objects").is_dir() && self.has_lfs()? {
             self.reach(remote, &["lfs", "push", &remote.name, commit])?;
         }
         let options = [
@@ -134,6 +137,10 @@ impl Repository {
             ])?;
         }
         Ok(git.text(&["write-tree"])?)
+    }
+
+    fn has_lfs(&self) -> Outcome<bool> {
+        Ok(self.git.query(&["lfs", "version"])?.is_some())
     }
 
     /// The settings go by the environment, so that no token stands on a command line.

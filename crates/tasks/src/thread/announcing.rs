@@ -29,7 +29,7 @@ impl Task {
         if self.stage == Stage::Cancelled {
             self.leave_forge("It was cancelled.");
         }
-        let Some(mut thread) = self.thread.take() else { return };
+        let Some(mut thread) = self.thread.take_if(|thread| !thread.is_deleted) else { return };
         if thread.end.is_none() {
             self.announce_events(&mut thread);
         }

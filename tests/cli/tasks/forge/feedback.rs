@@ -113,6 +113,18 @@ fn a_rewritten_branch_is_never_forced_back() {
 }
 
 #[test]
+fn a_commit_that_a_person_dropped_is_not_pushed_again() {
+    let shop = Shop::new(MORE).approved();
+    let first = shop.home.git("forge/shop.git", &format!("rev-parse {BRANCH}"));
+    shop.forge.review("shop", 2, "owner", ("COMMENT", "Again.\n/jarvis retry"), None);
+    shop.work();
+    assert!(shop.home.read("agent/work-2.prompt").contains("owner: Again."));
+    shop.home.git("forge/shop.git", &format!("update-ref refs/heads/{BRANCH} {first}"));
+    assert_eq!(shop.tell(2, "owner", "Once more.")["outcome"], "blocked");
+    assert_eq!(shop.pushed("README.md"), "shop\nright 1");
+}
+
+#[test]
 fn a_base_that_now_conflicts_is_reported_once() {
     let shop = Shop::new(MORE).approved();
     for (lines, told) in [("echo a > other", 0), ("echo left > README.md", 1), ("echo b > other", 1)] {

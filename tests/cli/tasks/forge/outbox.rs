@@ -146,3 +146,35 @@ fn nothing_is_sent_to_a_host_that_is_not_allowed_or_during_a_stop() {
     assert!(shop.home.jarvis("", "work --once").exited(1).stderr.contains("to allowed_hosts in"));
     assert_eq!(shop.forge.state().requests.len(), before);
 }
+
+#[test]
+fn a_refused_push_is_told_on_the_issue_and_retried_from_there() {
+    let (shop, hook) = (Shop::new(FIX), "forge/shop.git/hooks/pre-receive");
+    shop.home.write(hook, "#!/bin/sh\necho It is protected. >&2; exit 1\n");
+    jarvis_sys::fs::set_executable(&shop.home.path(hook), true).unwrap();
+    let shop = shop.approved();
+    assert!(
+        shop.last_said(1).contains("It is protected.")
+            && shop.forge.labels("shop", 1) == ["jarvis", "jarvis:blocked"]
+    );
+    std::fs::remove_file(shop.home.path(hook)).unwrap();
+    assert_eq!(shop.tell(1, "owner", "/jarvis retry")["pull_requests"][0]["number"], 2);
+    assert!(!shop.home.path("agent/work-2.prompt").exists());
+}
+
+#[test]
+fn a_token_that_lost_its_rights_shows_in_the_task_and_a_deleted_issue_ends_it() {
+    let shop = Shop::new(FIX);
+    shop.work();
+    let refuse = |part: &'static str| {
+        shop.forge.state().fault = Some(Box::new(move |request| {
+            request.path.contains(part).then(|| Fault::Answer(404, Vec::new(), "", false))
+        }));
+        shop.home.jarvis("", "work --once");
+        shop.task()
+    };
+    assert!(refuse("/shop")["standing"].as_str().unwrap().starts_with("cannot read its forge"));
+    assert_eq!(refuse("nothing")["standing"], "its plan waits for your approval");
+    assert_eq!(refuse("/issues/1")["standing"], "ended. The issue was deleted");
+    assert_eq!(shop.home.json("", "")["tasks"], json!([]));
+}

@@ -92,7 +92,7 @@ fn run(jarvis: &Path, seed: u64) -> Result<[usize; 2]> {
         kills += usize::from(run_jarvis(&home, &line, &running, life)?);
         let task = home.json("", "task list")["tasks"][0].clone();
         // The user does what a task asks for if its forge has refused something.
-        let is_stuck = task["standing"].as_str().is_some_and(|standing| standing.starts_with("cannot write"));
+        let is_stuck = task["standing"].as_str().is_some_and(|standing| standing.contains("answered 422"));
         line = task["next"].as_str().filter(|_| is_stuck).unwrap_or("work --once").into();
         match (step, forge.approval("shop", 1)) {
             (0, Some(approval)) => step += usize::from(forge.say("shop", 1, "writer", &approval) > 0),
@@ -100,7 +100,7 @@ fn run(jarvis: &Path, seed: u64) -> Result<[usize; 2]> {
                 forge.review("shop", 2, "writer", ("COMMENTED", ""), Some("Say it twice."));
                 step += 1;
             }
-            (2, _) if !forge.said("shop", 2).is_empty() => {
+            (2, _) if !told(&forge, 2).is_empty() => {
                 forge.change("shop", 2, json!({"state": "closed", "merged": true}));
                 step += 1;
             }
@@ -177,8 +177,17 @@ fn faults(seed: u64, running: Running) -> FaultChoice {
     })
 }
 
+/// Returns Jarvis's comments, without the one that tells of a refused pull request.
+fn told(forge: &Forge, number: u64) -> Vec<String> {
+    let mut said = forge.said("shop", number);
+    said.iter()
+        .position(|body| body.starts_with("Task 1 is blocked") && body.contains("answered 422"))
+        .map(|at| said.remove(at));
+    said
+}
+
 fn expect_whole(home: &Home, forge: &Forge) -> Result<()> {
-    let (on_issue, on_pull) = (forge.said("shop", 1), forge.said("shop", 2));
+    let (on_issue, on_pull) = (told(forge, 1), told(forge, 2));
     ensure!(
         on_issue.len() == 2 && on_issue[0].contains("was merged") && on_issue[1].starts_with("### Plan 1"),
         "the issue has {on_issue:#?}"

@@ -49,14 +49,18 @@ impl Worker<'_> {
                 .fetch(&remote, &branch)?
                 .filter(|theirs| Some(theirs) != pushed.as_ref() && repo.site == Site::InUse);
             let (Some(theirs), Some(tip)) = (theirs, repository.tip(&branch)?) else { continue };
-            if !repository.leads_to(&theirs, &tip)? {
-                if !pushed.as_ref().map_or(Ok(false), |pushed| repository.leads_to(pushed, &theirs))? {
-                    let way = format!(
-                        "Jarvis only adds commits; run `git reset --hard {theirs}` in `jarvis task open {}`",
-                        self.task.id
-                    );
-                    return Err(AppError::failed(format!("{branch} was rewritten on the forge"), way));
-                }
+            let holds_pushed = |commit: &str| {
+                pushed.as_ref().map_or(Ok(false), |pushed| repository.leads_to(pushed, commit))
+            };
+            let is_here = repository.leads_to(&theirs, &tip)?;
+            // A commit that they have dropped must not come back.
+            if !holds_pushed(&theirs)? && (!is_here || holds_pushed(&tip)?) {
+                let way = format!(
+                    "Jarvis only adds commits; run `git reset --hard {theirs}` in `jarvis task open {}`",
+                    self.task.id
+                );
+                return Err(AppError::failed(format!("{branch} was rewritten on the forge"), way));
+            } else if !is_here {
                 self.take_in(&repo, &repository, &branch, &tip, &theirs)?;
                 self.log(&format!("Took in what was pushed to {branch}, up to {}.", &theirs[..12]));
             }

@@ -20,6 +20,7 @@ pub(super) enum Event {
         base: String,
     },
     Ended(&'static str),
+    Deleted,
     /// It `is_vouched` for if only allowed people can have edited it.
     Edited {
         request: String,
@@ -43,7 +44,7 @@ pub(super) enum Word {
         by: String,
         pull_of: Option<usize>,
     },
-    /// An allowed person's command, in a comment that may not be as they wrote it.
+    /// An allowed person's word, in a comment that may not be as they wrote it.
     Unsound {
         pull_of: Option<usize>,
     },
@@ -58,6 +59,7 @@ impl Event {
         matches!(
             self,
             Self::Ended(_)
+                | Self::Deleted
                 | Self::Edited { .. }
                 | Self::Heard { what: Word::Order { order: Order::Cancel | Order::Revise(_), .. }, .. }
         )
@@ -73,14 +75,13 @@ pub(super) fn gather(app: &App, scopes: &Scopes, task: &Task) -> Result<Vec<Even
         task.outlets().iter().map(|outlet| Link::of(app, scopes, outlet)).collect::<Result<Vec<_>, _>>()?;
     let (mut events, mut later) = (Vec::new(), Vec::new());
     // The issue is read after its comments, so that no approval is seen without an edit that came before it.
-    let (comments, issue) = match links[0]
-        .forge
-        .comments(thread.number)
-        .and_then(|comments| Ok((comments, links[0].forge.issue(thread.number)?)))
-    {
-        Err(error) if error.has_status(&[410]) => return Ok(vec![Event::Ended("The issue was deleted.")]),
-        read => read?,
-    };
+    let forge = &links[0].forge;
+    let (comments, issue) = (forge.comments(thread.number), forge.issue(thread.number));
+    // A token that has lost its rights gets a 404 for the whole repository.
+    if issue.as_ref().is_err_and(|error| error.has_status(&[404, 410])) {
+        return Ok(forge.default_branch().map(|_| vec![Event::Deleted])?);
+    }
+    let (comments, issue) = (comments?, issue?);
     hear(&links[0], thread, None, comments, &mut later)?;
 
     let mut states = Vec::new();
@@ -140,7 +141,10 @@ pub(super) fn gather(app: &App, scopes: &Scopes, task: &Task) -> Result<Vec<Even
     let (request, unticked) =
         (request_of(&issue), |text: &str| text.replace("[x]", "[ ]").replace("[X]", "[ ]"));
     if unticked(&request) != unticked(&task.request) {
-        events.push(Event::Edited { request, is_vouched: links[0].bars(&issue.author)?.is_none() });
+        events.push(Event::Edited {
+            request,
+            is_vouched: links[0].trusts_writers() && links[0].bars(&issue.author)?.is_none(),
+        });
     }
     // Trying for a conflict needs git, whose failure must not keep anything else from being heard.
     later.sort_by_key(|event| matches!(event, Event::TipsMoved { .. }));
@@ -172,9 +176,18 @@ fn hear(
         barred.insert(comment.author, bar.clone());
         let what = match (bar, order) {
             (Some(why), _) => Word::Ignored(Some(why)),
-            (None, Some(_)) if comment.is_edited => Word::Unsound { pull_of },
-            (None, Some(order)) => Word::Order { order, by, pull_of },
-            (None, None) => Word::Remark(Remark {
+            (None, Some(order)) if comment.is_plain && !comment.is_edited => {
+                Word::Order { order, by, pull_of }
+            }
+            (None, Some(_))
+                if comment.is_plain || !is_feedback || comment.body.trim_start().starts_with('/') =>
+            {
+                Word::Unsound { pull_of }
+            }
+            (None, None) if comment.is_plain && comment.is_edited && !link.trusts_writers() => {
+                Word::Unsound { pull_of }
+            }
+            (None, _) => Word::Remark(Remark {
                 outlet: pull_of.unwrap_or(0),
                 source: comment.place.iter().fold(by, |by, place| format!("{by}, on {place}")),
                 text: clip(&comment.body, MAX_COMMENT_BYTES).into(),

@@ -13,7 +13,7 @@ use crate::delegation::{Charter, Worker};
 use crate::{AppError, Command};
 
 const UNSOUND: &str =
-    "A command counts only in a plain comment that has not been edited. Please write it in a new one.";
+    "This counts only in a plain comment that has not been edited. Please write it in a new one.";
 const UNKNOWN: &str =
     "Jarvis knows `/jarvis approve DIGEST`, `/jarvis revise …`, `/jarvis retry` and `/jarvis cancel`.";
 
@@ -56,6 +56,13 @@ impl Worker<'_> {
                 self.end(why)?;
                 self.thread()?.outbox.add(0, Content::Cleaning);
             }
+            Event::Deleted => {
+                self.end("The issue was deleted.")?;
+                let thread = self.thread()?;
+                thread.is_deleted = true;
+                thread.outbox.give_up();
+                thread.outbox.add(0, Content::Cleaning);
+            }
             Event::Edited { request, is_vouched } => {
                 self.log("The issue was edited.");
                 self.withdraw()?;
@@ -90,6 +97,8 @@ impl Worker<'_> {
     /// Returns the reply, if the command cannot be carried out.
     fn obey(&mut self, scopes: &Scopes, order: Order, by: &str) -> Result<Option<&'static str>, AppError> {
         let (stage, hold) = (self.task.stage, self.task.hold.as_ref().map(|hold| hold.kind));
+        let was_stuck = self.thread()?.outbox.stuck.is_some();
+        self.thread()?.outbox.resume();
         match order {
             Order::Unknown => return Ok(Some(UNKNOWN)),
             Order::Approve(_) if stage > Stage::Planned && hold != Some(HoldKind::Voided) => {
@@ -122,7 +131,7 @@ impl Worker<'_> {
                 self.withdraw()?;
                 self.task.replan(Some(&feedback));
             }
-            Order::Retry(None) if self.thread()?.outbox.stuck.is_some() => self.thread()?.outbox.resume(),
+            Order::Retry(None) if was_stuck => {}
             Order::Retry(note) => {
                 self.log(&format!("{by} asks for another try."));
                 let is_rejected = self.app.awaited_answer(&self.task)? == Some(ApprovalState::Rejected)

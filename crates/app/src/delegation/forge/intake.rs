@@ -145,7 +145,11 @@ fn make(
     // What was said before is part of the request, and no command.
     for comment in link.forge.comments(issue.number)?.into_iter().rev() {
         let is_words = !markdown::is_marked(&comment.body) && Order::in_comment(&comment.body).is_none();
-        if is_words && task.feedback.len() < MAX_EARLIER_COMMENTS && link.bars(&comment.author)?.is_none() {
+        if is_words
+            && (!comment.is_edited || link.trusts_writers())
+            && task.feedback.len() < MAX_EARLIER_COMMENTS
+            && link.bars(&comment.author)?.is_none()
+        {
             task.feedback.insert(
                 0,
                 format!("{} commented: {}", comment.author.login, clip(&comment.body, MAX_COMMENT_BYTES)),

@@ -275,6 +275,11 @@ impl Link {
         Remote { name: outlet.remote.clone(), settings: self.forge.client.git_settings(&self.forge.address) }
     }
 
+    /// Returns whether all who can edit another's words count themselves.
+    pub fn trusts_writers(&self) -> bool {
+        self.berth.rules.approvers.is_empty()
+    }
+
     /// Returns why someone's word does not count, unless it does.
     pub fn bars(&self, person: &Person) -> Result<Option<String>, AppError> {
         let (approvers, login) = (&self.berth.rules.approvers, &person.login);

@@ -8,7 +8,7 @@ use jarvis_forge::{Forge, ForgeError, NewPull};
 use jarvis_gate::Permit;
 use jarvis_knowledge::Scopes;
 use jarvis_tasks::thread::{Content, Letter, PullRequest, Setback};
-use jarvis_tasks::{Site, Stage};
+use jarvis_tasks::{Hold, Site, Stage};
 use jiff::{SignedDuration, Timestamp};
 
 use super::links::Link;
@@ -83,6 +83,15 @@ impl Worker<'_> {
                 Err(_)
                     if matches!(letter.content, Content::Label(_) | Content::Lessons | Content::Cleaning) =>
                 {
+                    None
+                }
+                Err(error)
+                    if letter.outlet < self.task.repos.len()
+                        && matches!(letter.content, Content::Push { .. } | Content::Pull { .. }) =>
+                {
+                    // As a block it can be told on the forge, and answered there.
+                    let hold = self.hold_for(error);
+                    self.take_back_result(Stage::Delivering, Some(hold))?;
                     None
                 }
                 Err(_) => Some(Setback::Lasting),
@@ -268,13 +277,18 @@ impl Worker<'_> {
             ));
         }
         self.log(&format!("Someone has pushed to {branch}."));
+        self.take_back_result(Stage::Verifying, None)
+    }
+
+    /// It is told anew when the task is next done.
+    fn take_back_result(&mut self, stage: Stage, hold: Option<Hold>) -> Result<(), AppError> {
         let own = self.task.repos.len();
         self.thread()?
             .outbox
             .letters
             .retain(|letter| letter.outlet >= own || !letter.content.tells_of_result());
         if self.task.stage == Stage::Done {
-            self.task.stage = Stage::Verifying;
+            (self.task.stage, self.task.hold) = (stage, hold);
         }
         Ok(())
     }

@@ -124,7 +124,18 @@ fn follow(app: &App, scopes: &Scopes, id: i64, witness: &dyn Witness) -> Result<
     if app.store.is_stopped(Some(&task.session())) {
         return Ok(());
     }
-    let news = gather(app, scopes, &task)?;
+    let news = gather(app, scopes, &task);
+    let deafness = news.as_ref().err().filter(|error| !error.is_passing()).map(AppError::with_hint);
+    if task
+        .thread
+        .as_ref()
+        .is_some_and(|thread| thread.unheard != deafness && (news.is_ok() || deafness.is_some()))
+        && let Some(mut worker) = Worker::try_take(app, id, &say)?
+    {
+        worker.thread()?.unheard = deafness;
+        worker.save()?;
+    }
+    let news = news?;
     let worker = match news.iter().any(Event::is_urgent) {
         true => Some(Worker::seize(app, id, false, &say)?),
         false if news.is_empty() => None,

@@ -47,7 +47,12 @@ impl Index {
                 !own.is_dir() && changed_at(&own).is_none_or(|time| (written..written + TICK).contains(&time))
             })
         };
-        let touched = joined(items(&listed).filter(is_touched));
+        let entries = Vec::from_iter(items(&listed));
+        let touched = joined(
+            jarvis_sys::parallel::map(&entries, |entry| is_touched(entry).then_some(*entry))
+                .into_iter()
+                .flatten(),
+        );
         if !touched.is_empty() {
             // An entry that is set anew has no times.
             self.git()?.bytes(&["update-index", "-z", "--index-info"], &touched)?;

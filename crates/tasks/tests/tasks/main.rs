@@ -4,6 +4,7 @@
 mod answers;
 mod flow;
 mod inspection;
+mod outbox;
 
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};

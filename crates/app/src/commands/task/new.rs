@@ -49,7 +49,7 @@ impl Command for TaskNew {
 
     fn read_input(&mut self, dialogue: &dyn Dialogue) -> Result<(), AppError> {
         crate::commands::memory::read_piped(&mut self.text, dialogue, MAX_TEXT_BYTES)?;
-        if self.text.is_none() && dialogue.is_attended() {
+        if self.text.as_ref().is_none_or(String::is_empty) && dialogue.is_attended() {
             self.text = Some(dialogue.ask("What do you want done?", "")?);
         }
         Ok(())

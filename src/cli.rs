@@ -18,7 +18,7 @@ use crate::terminal::Terminal;
 
 const ABOUT: &str =
     "Jarvis gives coding agents the rules for the work at hand, and stops what they must not do.";
-const HELP_GROUPS: [(&str, &[&str]); 8] = [
+const HELP_GROUPS: [(&str, &[&str]); 9] = [
     ("Set up", &["init", "module", "connect", "disconnect", "doctor", "sync"]),
     ("Rules", &["project", "rule", "context", "lint", "verify"]),
     ("What context costs", &["budget", "import", "export", "cost"]),
@@ -28,11 +28,14 @@ const HELP_GROUPS: [(&str, &[&str]); 8] = [
     ),
     ("The gate", &["explain", "approve", "reject", "stop", "resume", "log"]),
     ("What happened since you last looked", &["brief"]),
-    ("Delegated work", &["sandbox", "task", "work"]),
+    ("Delegated work", &["sandbox", "task", "wave", "work"]),
+    ("Measuring", &["queue", "experiment"]),
     ("Plumbing", &["hook", "mcp", "completions", "statusline"]),
 ];
 /// The first words that several commands share.
-const FAMILIES: [(&str, &str); 9] = [
+const FAMILIES: [(&str, &str); 11] = [
+    ("queue", "Run jobs one at a time, on this machine or others"),
+    ("experiment", "Measure candidates against a baseline, on terms fixed beforehand"),
     ("task", "Hand over a task: plan, approve, run in isolation, and prove"),
     ("skill", "List, show and write skills, and put them where agents find them"),
     ("inbox", "Keep someone's skill or a chat archive as data, and accept a skill"),

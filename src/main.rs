@@ -1,6 +1,7 @@
 //! The `jarvis` binary: arguments, the environment and printing. All the work is in `jarvis-app`.
 
 mod cli;
+mod helper;
 mod hook;
 mod mcp;
 mod page;
@@ -21,12 +22,8 @@ fn main() -> ExitCode {
     if arguments.get(1).is_some_and(|argument| argument == jarvis_app::sandbox::KEEPER_ARGUMENT) {
         return jarvis_app::sandbox::keeper::keep().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
-    if let [_, argument, folder] = arguments.as_slice()
-        && argument == jarvis_app::warden::ARGUMENT
-    {
-        let failed =
-            |error: std::io::Error| terminal::Terminal { json: false, yes: false }.fail(&error.into());
-        return jarvis_app::warden::keep(folder.as_ref()).map_or_else(failed, |()| ExitCode::SUCCESS);
+    if let Some(code) = helper::run(&arguments) {
+        return code;
     }
     // The hook runs before every tool call, so it does not wait for the command line's parser.
     match hook::Invocation::parse(&arguments) {

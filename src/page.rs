@@ -93,6 +93,11 @@ impl<'a> Page<'a> {
         problems.iter().for_each(|problem| self.warn(&format!("{problem}; {}", problem.cure)));
     }
 
+    /// Says something on stderr, where stdout is another program's.
+    pub fn aside(&mut self, text: &str) {
+        let _ = writeln!(self.asides, "{}", Tone::Faint.paint(text));
+    }
+
     pub fn warn(&mut self, text: &str) {
         let _ = writeln!(self.asides, "{} {}", Tone::Doubtful.paint("warning:"), printable(text));
     }

@@ -48,6 +48,18 @@ impl Terminal {
         ExitCode::from(if matches!(error, AppError::Misuse { .. }) { 2 } else { 1 })
     }
 
+    pub fn standard_streams() -> Streams {
+        // An escape sequence could make a terminal type or copy something, while a pipe must get every byte.
+        fn guarded<S: RawStream + AsLockedWrite + Send + 'static>(stream: S) -> Box<dyn Write + Send> {
+            if stream.is_terminal() { Box::new(anstream::StripStream::new(stream)) } else { Box::new(stream) }
+        }
+        Streams {
+            input: if io::stdin().is_terminal() { Box::new(io::empty()) } else { Box::new(io::stdin()) },
+            output: guarded(io::stdout()),
+            errors: guarded(io::stderr()),
+        }
+    }
+
     fn read_answer(&self, prompt: &str) -> Result<String, AppError> {
         if !io::stdin().is_terminal() {
             return Err(AppError::misuse(
@@ -112,16 +124,7 @@ impl Dialogue for Terminal {
     }
 
     fn streams(&self) -> Option<Streams> {
-        // An escape sequence could make a terminal type or copy something, while a pipe must get every byte.
-        fn guarded<S: RawStream + AsLockedWrite + Send + 'static>(stream: S) -> Box<dyn Write + Send> {
-            if stream.is_terminal() { Box::new(anstream::StripStream::new(stream)) } else { Box::new(stream) }
-        }
-        Some(Streams {
-            input: if io::stdin().is_terminal() { Box::new(io::empty()) } else { Box::new(io::stdin()) },
-            output: guarded(io::stdout()),
-            errors: guarded(io::stderr()),
-        })
-        .filter(|_| !self.json)
+        (!self.json).then(Self::standard_streams)
     }
 
     fn piped_input(&self, limit: u64) -> Vec<u8> {

@@ -8,6 +8,7 @@ impl Render for StatusView {
     fn render(&self, page: &mut Page) {
         super::stop::standing(self.stopped, &self.stopped_sessions, page);
         super::task::notices(&self.tasks, page);
+        super::queue::headline(&self.tickets, page);
         let waiting =
             self.waiting.saturating_sub(self.tasks.iter().filter(|task| task.approval.is_some()).count());
         if waiting > 0 {

@@ -8,13 +8,13 @@ use testkit::Home;
 
 use crate::fixtures::{add_health, each, piped, set, shop};
 
-struct Client {
+pub struct Client {
     server: Child,
     output: BufReader<ChildStdout>,
 }
 
 impl Client {
-    fn connect(home: &Home, folder: &str) -> Self {
+    pub fn connect(home: &Home, folder: &str) -> Self {
         let mut server =
             home.jarvis_command(folder, "mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut client = Self { output: BufReader::new(server.stdout.take().unwrap()), server };
@@ -39,7 +39,7 @@ impl Client {
     }
 
     /// Returns a tool's text, which is an error if the tool says so.
-    fn call(&mut self, name: &str, arguments: Value) -> Result<String, String> {
+    pub fn call(&mut self, name: &str, arguments: Value) -> Result<String, String> {
         let result = &self.request("tools/call", json!({"name": name, "arguments": arguments}))["result"];
         let text = result["content"][0]["text"].as_str().unwrap().into();
         if result["isError"] == true { Err(text) } else { Ok(text) }
@@ -60,9 +60,9 @@ fn the_listing_is_small_and_has_only_what_agents_may_run() {
     let listing = client.request("tools/list", json!({}));
     assert_eq!(
         each(&listing["result"]["tools"], "name"),
-        ["context", "search", "rule", "remember", "handoff", "progress", "verify"]
+        ["context", "search", "rule", "remember", "handoff", "progress", "verify", "queue", "experiment"]
     );
-    assert!(listing.to_string().len() < 4_000, "{}", listing.to_string().len());
+    assert!(listing.to_string().len() < 7_500, "{}", listing.to_string().len());
     insta::assert_snapshot!(format!("{:#}", listing["result"]["tools"][4]), @r#"
     {
       "name": "handoff",

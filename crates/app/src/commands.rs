@@ -7,6 +7,7 @@ mod connect;
 mod context;
 mod cost;
 mod doctor;
+mod experiment;
 mod explain;
 mod export;
 mod handoff;
@@ -20,6 +21,7 @@ mod module;
 mod note;
 mod progress;
 mod project;
+mod queue;
 mod role;
 mod rule;
 mod sandbox;
@@ -42,6 +44,7 @@ pub use context::{Context, ContextView, GuidanceView, RoutedRule};
 pub(crate) use cost::prices_file;
 pub use cost::*;
 pub use doctor::{Diagnosis, Doctor, Finding, Health};
+pub use experiment::*;
 pub use explain::{EffectView, Explain, Explained, Segment};
 pub use export::*;
 pub use handoff::*;
@@ -57,6 +60,7 @@ pub use project::{
     ProjectAdd, ProjectArchive, ProjectChanged, ProjectDetails, ProjectList, ProjectMove, ProjectShow,
     ProjectView, Projects,
 };
+pub use queue::*;
 pub use role::{RoleList, RoleShow, RoleSync, RoleView, Roles, RolesSynced};
 pub use rule::{
     Enforcement, RuleAdd, RuleChanged, RuleList, RuleOverride, RuleRemove, RuleShow, RuleView, Rules, Shown,

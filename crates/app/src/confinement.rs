@@ -159,6 +159,28 @@ impl<'a> Confinement<'a> {
         Ok(Self { folder: folder.into(), worktrees: worktrees.into(), ..whole })
     }
 
+    /// Returns whether a file must not leave this machine, apart from what it holds.
+    pub fn withholds(&self, path: &Path) -> bool {
+        self.policy.is_private(path) || self.hidden.iter().any(|hidden| path.starts_with(hidden))
+    }
+
+    /// Returns the rules for a copy of the worktree, in a sandbox that knows no policy.
+    pub fn portable_rules(&self) -> SandboxRules {
+        let worktree = worktree_of(&self.folder, &self.app.world.home);
+        let is_harmless = |file: &&String| {
+            let file = Path::new(file);
+            let holds_hidden = self.hidden.iter().any(|hidden| hidden.starts_with(file));
+            !(file.starts_with(&worktree)
+                || holds_hidden
+                || self.withholds(file)
+                || self.policy.reaches_private(file))
+        };
+        SandboxRules {
+            files: self.rules.files.iter().filter(is_harmless).cloned().collect(),
+            ..self.rules.clone()
+        }
+    }
+
     /// Runs a command. `say` is told at once of each host that is refused, and how to allow it.
     pub fn run(
         &self,
@@ -184,6 +206,7 @@ impl<'a> Confinement<'a> {
             lent: self.lent.as_deref(),
             state: &self.state,
             project: &self.project,
+            caches: None,
         };
         let is_cancelled = || {
             world.cancelled.load(Ordering::Relaxed)
@@ -270,14 +293,11 @@ impl<'a> Confinement<'a> {
     /// Returns what a failure may be due to, if anything was masked.
     pub fn masking(&self, masked: &[PathBuf]) -> Option<String> {
         let worktree = worktree_of(&self.folder, &self.app.world.home);
-        let is_withheld = |path: &PathBuf| {
-            self.policy.is_private(path) || self.hidden.iter().any(|hidden| path.starts_with(hidden))
-        };
         let names: Vec<_> = masked
             .iter()
             .filter(|path| !path.iter().any(|part| part == ".git"))
             .map(|path| worktree.join(path))
-            .filter(|path| !is_withheld(path))
+            .filter(|path| !self.withholds(path))
             .map(|path| {
                 path.strip_prefix(&self.policy_root)
                     .map_or_else(|_| self.app.short(&path), |inner| inner.display().to_string())

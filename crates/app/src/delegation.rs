@@ -23,7 +23,7 @@ pub(crate) use drafting::Draft;
 pub(crate) use forge::{Clients, Round, Witness, take_issue};
 use jarvis_knowledge::Settings;
 use jarvis_model::TaskNotice;
-use jarvis_store::TaskChoice;
+use jarvis_store::Choice;
 use jarvis_sys::path::{expand, real};
 use jarvis_tasks::{Desk, Stage, Task};
 pub use sentry::{answer_hook, run_command};
@@ -33,9 +33,13 @@ use crate::{App, AppError};
 
 impl App<'_> {
     /// Returns some tasks. An agent is shown none of a personal scope that its work is not part of.
-    pub(crate) fn tasks(&self, choice: TaskChoice) -> Result<Vec<Task>, AppError> {
-        let mut tasks: Vec<_> =
-            self.store.tasks(choice)?.into_iter().map(|(id, task)| Task { id, ..task }).collect();
+    pub(crate) fn tasks(&self, choice: Choice) -> Result<Vec<Task>, AppError> {
+        let mut tasks: Vec<_> = self
+            .store
+            .records(jarvis_store::Table::Tasks, choice)?
+            .into_iter()
+            .map(|(id, task)| Task { id, ..task })
+            .collect();
         if !tasks.is_empty() && self.machine().calling_agent().is_some() {
             let scopes = self.load_scopes();
             let hidden = scopes.hidden_from(scopes.locate(&self.world.folder).scope);
@@ -46,7 +50,7 @@ impl App<'_> {
     }
 
     pub(crate) fn task(&self, id: i64) -> Result<Task, AppError> {
-        let found = self.tasks(TaskChoice::One(id))?.pop();
+        let found = self.tasks(Choice::One(id))?.pop();
         found.ok_or_else(|| {
             AppError::failed(format!("there is no task {id}"), "`jarvis task list --all` shows them")
         })
@@ -71,7 +75,7 @@ impl App<'_> {
         }
     }
 
-    pub(crate) fn task_notices(&self, choice: TaskChoice) -> Result<Vec<TaskNotice>, AppError> {
+    pub(crate) fn task_notices(&self, choice: Choice) -> Result<Vec<TaskNotice>, AppError> {
         Ok(self.tasks(choice)?.iter().map(|task| self.notice(task)).collect())
     }
 }

@@ -6,6 +6,7 @@ use jarvis_agents::ConnectError;
 use jarvis_forge::ForgeError;
 use jarvis_gate::Refusal;
 use jarvis_knowledge::KnowledgeError;
+use jarvis_queue::QueueError;
 use jarvis_sandbox::SandboxError;
 use jarvis_store::StoreError;
 use jarvis_sys::git::GitError;
@@ -81,6 +82,17 @@ impl AppError {
             | Self::Repository(_)
             | Self::Git(_)
             | Self::Io(_) => None,
+        }
+    }
+}
+
+impl From<QueueError> for AppError {
+    fn from(error: QueueError) -> Self {
+        match error {
+            QueueError::Refused { message, cure } => Self::failed(message, cure),
+            QueueError::Store(error) => error.into(),
+            QueueError::Git(error) => error.into(),
+            QueueError::Io(error) => error.into(),
         }
     }
 }

@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use checks::note_verified;
 pub(crate) use delivery::startup_text;
 use guard::Ruling;
-use jarvis_agents::hook::{Decision, Event, Payload, Reply, answer_unreadable};
+use jarvis_agents::hook::{CONTEXT_BUDGET, Decision, Event, Payload, Reply, answer_unreadable};
 use jarvis_knowledge::{Library, Location, Settings};
 use jarvis_model::text::clip;
 use jarvis_model::{Agent, Digest, Effects, Part, Problem};
@@ -174,6 +174,7 @@ impl Call<'_> {
         if let Some(delivery) = delivery {
             delivery.send(self, warning.as_deref(), remembered, &mut reply);
         }
+        self.pass_messages(&mut reply);
         reply.warning =
             warning.filter(|_| remembered || self.starts_a_context() || !faults.in_chain.is_empty());
         if matches!(self.payload.event, Event::SessionStart { .. }) && self.app.keeps_state() {
@@ -181,6 +182,29 @@ impl Call<'_> {
             reply.warning = (!warnings.is_empty()).then(|| warnings.join("\n"));
         }
         reply
+    }
+
+    /// Tells the queue who calls it, and the agent what the queue has for it.
+    fn pass_messages(&self, reply: &mut Reply) {
+        let session = &self.payload.session;
+        if let Event::BeforeTool { tool, call } = &self.payload.event
+            && self.app.keeps_state()
+        {
+            crate::queueing::caller::note(
+                self.app,
+                self.connection.agent,
+                session,
+                tool,
+                call,
+                &self.effects,
+            );
+        }
+        if self.payload.carries_context() && reply.decision.is_none() {
+            let room = CONTEXT_BUDGET.saturating_sub(reply.context.as_ref().map_or(0, |text| text.len() + 2));
+            if let Some(mail) = self.app.store.take_mail(session, room).ok().filter(|mail| !mail.is_empty()) {
+                reply.context = Some(delivery::joined(mail, &reply.context.take().unwrap_or_default()));
+            }
+        }
     }
 
     /// Follows the turn, and returns what the agent must still do if the turn would end now.

@@ -129,6 +129,17 @@ macro_rules! with_commands {
             TaskCancel,
             TaskClean,
             Work,
+            QueueRun,
+            QueueSubmit,
+            QueueWait,
+            QueueList,
+            QueueLogs,
+            QueueCancel,
+            QueueMachines,
+            QueueWatch,
+            ExperimentNew,
+            ExperimentRun,
+            ExperimentShow,
             Statusline
         ]
     };

@@ -48,7 +48,8 @@ pub fn execute_for_agent<C: Command>(
 fn shell_line<C: Command>(command: &C) -> Result<String, AppError> {
     let input = serde_json::to_value(command).unwrap_or_default();
     let (mut options, mut operands) = (Vec::new(), Vec::new());
-    for argument in C::augment_args(clap::Command::new("jarvis")).get_arguments() {
+    let definition = C::augment_args(clap::Command::new("jarvis"));
+    for argument in definition.get_arguments() {
         let value = &input[argument.get_id().as_str()];
         let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
         for value in values.iter().filter(|value| !matches!(value, Value::Null | Value::Bool(false))) {
@@ -62,7 +63,9 @@ fn shell_line<C: Command>(command: &C) -> Result<String, AppError> {
             }
         }
     }
-    options.extend(operands.iter().any(|operand| operand.starts_with('-')).then(|| "--".into()));
+    let needs_mark = definition.get_arguments().any(clap::Arg::is_last_set)
+        || operands.iter().any(|operand| operand.starts_with('-'));
+    options.extend(needs_mark.then(|| "--".into()));
     let words = std::iter::once("jarvis").chain(C::MANIFEST.name.split(' '));
     shlex::try_join(words.chain(options.iter().chain(&operands).map(String::as_str)))
         .map_err(|_| AppError::misuse("the input holds a null character", "send text"))

@@ -18,7 +18,7 @@ pub use bounds::Bounds;
 use jarvis_model::{Action, CheckStatus, Deed, Digest, Entry, Happening, Leave, Objection, Ticket, Verdict};
 use jarvis_store::Store;
 use jiff::Timestamp;
-pub use rulebook::{BROKEN_POLICY, Chain, HiddenScope, Rulebook};
+pub use rulebook::{BROKEN_POLICY, Chain, HiddenScope, OWN_TOOL_PREFIXES, Rulebook};
 
 /// The rule that keeps a repository's own commands from running until a person has read them.
 pub const UNTRUSTED_COMMAND: &str = "untrusted-command";
@@ -29,6 +29,10 @@ pub const UNCLEAR: &str = "unclear";
 pub const INBOX_ACCEPT: &str = "inbox-accept";
 /// Nor this one, since each plan of a task is approved as it stands.
 pub const TASK_PLAN: &str = "task-plan";
+pub const WAVE_PLAN: &str = "wave-plan";
+pub const QUEUE_JUMP: &str = "queue-jump";
+/// The rules for which each request needs an approval of its own.
+pub const ONLY_ONCE: [&str; 4] = [INBOX_ACCEPT, TASK_PLAN, WAVE_PLAN, QUEUE_JUMP];
 const INLINE_CODE: &str = "inline-code";
 
 pub struct Gate<'a> {

@@ -30,6 +30,22 @@ impl Gate<'_> {
         self.store.read_registry(self.now, |registry| registry.latest_of(&digest))
     }
 
+    /// Uses up the approval of a request, and returns whether there was one.
+    pub fn spend(
+        &self,
+        mut rulebook: crate::Rulebook,
+        action: &Action,
+        ask: &Objection,
+    ) -> Result<bool, StoreError> {
+        rulebook.question = Some(ask.clone());
+        Ok(match self.proposal(action, ask)?.map(|approval| approval.state) {
+            // Only this action could have used it, just before a crash.
+            Some(ApprovalState::Used) => true,
+            Some(ApprovalState::Approved) => self.decide(&rulebook, action).is_ok(),
+            Some(ApprovalState::Pending | ApprovalState::Rejected) | None => false,
+        })
+    }
+
     /// Ends a request whose action will no longer be taken.
     pub fn withdraw(&self, id: Ticket) -> Result<(), StoreError> {
         self.store.change_registry(self.now, |registry| match registry.approval(id.number())? {

@@ -17,7 +17,7 @@ const REPAIR_TOOLS: [&str; 12] =
     ["apply_patch", "cat", "cd", "echo", "grep", "head", "nl", "printf", "rg", "sed", "tail", "tee"];
 
 /// What the agents put before the name of a tool of `jarvis mcp`.
-const OWN_TOOL_PREFIXES: [&str; 2] = ["mcp__jarvis__", "mcp_jarvis_"];
+pub const OWN_TOOL_PREFIXES: [&str; 2] = ["mcp__jarvis__", "mcp_jarvis_"];
 
 pub struct Rulebook {
     /// The working folder's.
@@ -243,6 +243,13 @@ impl Rulebook {
         let has_text = matches!(call, ToolCall::Other { input, .. } if !input["text"].is_null());
         let writes = record.is_some() && (has_text || own == Some("forget"));
         let unusable = self.broken_role.clone().or_else(lacking).map(beyond_role);
+        // The server that runs the command is not told the caller's role.
+        let runs_unseen = || {
+            let (role, _) = self.roles.iter().find(|(_, limits)| *limits != Confinement::default())?;
+            Some(beyond_role(format!("the role {role} may run commands only in its shell, not with {tool}")))
+        };
+        let unusable =
+            unusable.or_else(|| matches!(own, Some("queue" | "experiment")).then(runs_unseen).flatten());
         unusable.or_else(|| writes.then(|| self.role_change(record, tool)).flatten())
     }
 }

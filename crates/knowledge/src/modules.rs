@@ -68,32 +68,43 @@ macro_rules! shipped {
 }
 
 impl Module {
-    pub const ALL: &[Self] = &[Self {
-        name: "engineering",
-        description: "Rules for honest and thrifty work on code, a guide to writing rules, procedures and roles",
-        is_default: true,
-        files: &[
-            shipped!("engineering", "roles/accept.md"),
-            shipped!("engineering", "roles/check.md"),
-            shipped!("engineering", "roles/code-reviewer.md"),
-            shipped!("engineering", "roles/cold-reader.md"),
-            shipped!("engineering", "roles/end-user-reviewer.md"),
-            shipped!("engineering", "roles/examine.md"),
-            shipped!("engineering", "roles/hand-off.md"),
-            shipped!("engineering", "roles/modify.md"),
-            shipped!("engineering", "roles/spec-drafter.md"),
-            shipped!("engineering", "roles/test-lead.md"),
-            shipped!("engineering", "rules/honest-work.md"),
-            shipped!("engineering", "rules/writing-rules.md"),
-            shipped!("engineering", skill "accept-on-evidence"),
-            shipped!("engineering", skill "check-against-rules"),
-            shipped!("engineering", skill "examine-without-changing"),
-            shipped!("engineering", skill "hand-off-to-next-chat"),
-            shipped!("engineering", skill "modify-without-committing"),
-            shipped!("engineering", skill "report-definition-of-done"),
-            shipped!("engineering", skill "write-task-card"),
-        ],
-    }];
+    pub const ALL: &[Self] = &[
+        Self {
+            name: "engineering",
+            description: "Rules for honest and thrifty work on code, a guide to writing rules, procedures and roles",
+            is_default: true,
+            files: &[
+                shipped!("engineering", "roles/accept.md"),
+                shipped!("engineering", "roles/check.md"),
+                shipped!("engineering", "roles/code-reviewer.md"),
+                shipped!("engineering", "roles/cold-reader.md"),
+                shipped!("engineering", "roles/end-user-reviewer.md"),
+                shipped!("engineering", "roles/examine.md"),
+                shipped!("engineering", "roles/hand-off.md"),
+                shipped!("engineering", "roles/modify.md"),
+                shipped!("engineering", "roles/spec-drafter.md"),
+                shipped!("engineering", "roles/test-lead.md"),
+                shipped!("engineering", "rules/honest-work.md"),
+                shipped!("engineering", "rules/writing-rules.md"),
+                shipped!("engineering", skill "accept-on-evidence"),
+                shipped!("engineering", skill "check-against-rules"),
+                shipped!("engineering", skill "examine-without-changing"),
+                shipped!("engineering", skill "hand-off-to-next-chat"),
+                shipped!("engineering", skill "modify-without-committing"),
+                shipped!("engineering", skill "report-definition-of-done"),
+                shipped!("engineering", skill "write-task-card"),
+            ],
+        },
+        Self {
+            name: "experiments",
+            description: "Rules and a procedure for making code faster, with measurements that can be compared",
+            is_default: false,
+            files: &[
+                shipped!("experiments", "rules/honest-measurement.md"),
+                shipped!("experiments", skill "run-speed-experiment"),
+            ],
+        },
+    ];
 
     pub fn named(name: &str) -> Result<&'static Self, KnowledgeError> {
         Self::ALL.iter().find(|module| module.name.eq_ignore_ascii_case(name)).ok_or_else(|| {

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 pub use briefing::BriefSettings;
-use jarvis_model::{AllowedHosts, Backend, MemoryMode, Problem, TaskRules};
+use jarvis_model::{AllowedHosts, Backend, MemoryMode, Problem, QueueRules, TaskRules};
 
 use crate::base::read_optional;
 use crate::scope::TeamCard;
@@ -34,6 +34,7 @@ pub struct Settings {
     pub sandbox: Option<Backend>,
     pub verify_in_sandbox: bool,
     pub tasks: TaskRules,
+    pub queue: QueueRules,
     /// Where Jarvis itself may send anything.
     pub allowed_hosts: AllowedHosts,
     /// In bytes.
@@ -56,6 +57,7 @@ impl Default for Settings {
             sandbox: None,
             verify_in_sandbox: false,
             tasks: TaskRules::default(),
+            queue: QueueRules::default(),
             allowed_hosts: AllowedHosts::default(),
             startup_ceiling: 60 << 10,
         }
@@ -97,6 +99,8 @@ impl Settings {
             "sandbox",
             "verify_in_sandbox",
             "tasks",
+            "queue",
+            "machines",
             "allowed_hosts",
             "vaults",
             "river",
@@ -106,7 +110,8 @@ impl Settings {
             "destinations",
         ];
         let [format, name, style, hold, send_back, timeout, ceiling, rest @ ..] = reader.fields(&table, keys);
-        let [memory, cap, threshold, progress, sandbox, confines, tasks, hosts, brief @ ..] = rest;
+        let [memory, cap, threshold, progress, sandbox, confines, tasks, rest @ ..] = rest;
+        let [queue, machines, hosts, brief @ ..] = rest;
         reader.require_known_format(format)?;
         let default = Self::default();
         let timeout = reader.number(timeout).map(|seconds| Duration::from_secs(seconds.unsigned_abs()));
@@ -122,6 +127,7 @@ impl Settings {
             ask_for_progress: reader.flag(progress).unwrap_or(default.ask_for_progress),
             sandbox: Backend::read(&reader, sandbox),
             tasks: reader.table(tasks).map(|table| TaskRules::read(&reader, table, true)).unwrap_or_default(),
+            queue: QueueRules::read(&reader, queue, machines),
             verify_in_sandbox: reader.flag(confines).unwrap_or(default.verify_in_sandbox),
             brief: BriefSettings::read(&reader, brief, home),
             allowed_hosts: AllowedHosts::read(&reader, hosts),

@@ -7,6 +7,7 @@ mod tools;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use jarvis_app::{App, AppError, Client, Dialogue, Proposal, World};
 use jarvis_model::text::clip;
@@ -52,16 +53,13 @@ pub fn serve(
     run: impl Fn(&str, Value, &App) -> Result<Outcome, AppError> + Send + Sync + 'static,
 ) -> Result<(), AppError> {
     let session = format!("mcp {} {:?}", std::process::id(), (world.clock)());
-    serve_until_closed(Server(Arc::new(Shared {
-        world,
-        base,
-        session,
-        tools: Tool::all(),
-        run: Box::new(run),
-    })))
+    serve_until_closed(
+        world.cancelled,
+        Server(Arc::new(Shared { world, base, session, tools: Tool::all(), run: Box::new(run) })),
+    )
 }
 
-fn serve_until_closed(server: impl ServerHandler) -> Result<(), AppError> {
+fn serve_until_closed(cancelled: &AtomicBool, server: impl ServerHandler) -> Result<(), AppError> {
     let failed = |error: &dyn std::fmt::Display| {
         AppError::failed(
             format!("the connection failed: {error}"),
@@ -70,7 +68,10 @@ fn serve_until_closed(server: impl ServerHandler) -> Result<(), AppError> {
     };
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let running = server.serve(rmcp::transport::stdio()).await.map_err(|error| failed(&error))?;
-        running.waiting().await.map(drop).map_err(|error| failed(&error))
+        let end = running.waiting().await;
+        // A call that still waits, as for a job, would keep the server alive for nobody.
+        cancelled.store(true, Ordering::Relaxed);
+        end.map(drop).map_err(|error| failed(&error))
     })
 }
 
@@ -94,7 +95,7 @@ impl Shared {
         // Some models send every argument, with null for those that they do not mean.
         arguments.retain(|_, value| !value.is_null());
         let outcome = tool
-            .command_for(&arguments)
+            .command_for(&mut arguments)
             .and_then(|name| (self.run)(name, arguments.into(), &self.app(client)));
         let Outcome { text, is_finding } = outcome.unwrap_or_else(|error| Outcome {
             text: error

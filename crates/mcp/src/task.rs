@@ -24,7 +24,7 @@ struct Server {
 }
 
 pub fn serve_task(world: World, base: Option<PathBuf>, task: i64) -> Result<(), AppError> {
-    crate::serve_until_closed(Server { world: world.into(), base, task })
+    crate::serve_until_closed(world.cancelled, Server { world: world.into(), base, task })
 }
 
 impl ServerHandler for Server {

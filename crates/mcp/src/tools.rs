@@ -6,7 +6,7 @@ use jarvis_model::{Audience, Risk};
 use serde_json::{Map, Value, json};
 
 /// Each tool's commands. A call runs the first that takes all of its arguments.
-const TOOLS: [(&str, &[&str]); 7] = [
+const TOOLS: [(&str, &[&str]); 9] = [
     ("context", &["context"]),
     ("search", &["search"]),
     ("rule", &["rule show"]),
@@ -14,7 +14,22 @@ const TOOLS: [(&str, &[&str]); 7] = [
     ("handoff", &["handoff show", "handoff write"]),
     ("progress", &["progress show", "progress add"]),
     ("verify", &["verify"]),
+    (
+        "queue",
+        &[
+            "queue run",
+            "queue submit",
+            "queue wait",
+            "queue list",
+            "queue logs",
+            "queue cancel",
+            "queue machines",
+        ],
+    ),
+    ("experiment", &["experiment new", "experiment run", "experiment show"]),
 ];
+/// In a tool with more than two commands, this argument picks one by its last word.
+const ACTION: &str = "action";
 
 pub struct Tool {
     pub name: &'static str,
@@ -35,9 +50,17 @@ impl Tool {
     pub fn description(&self) -> String {
         let summary = |(at, command): (usize, &Declaration)| {
             let text = first_paragraph(&command.input.as_value()["description"]);
-            if at == 0 { text } else { format!("With `text`: {text}") }
+            match at {
+                _ if self.has_actions() => format!("{}: {text}", action_of(command)),
+                0 => text,
+                _ => format!("With `text`: {text}"),
+            }
         };
         self.commands.iter().enumerate().map(summary).collect::<Vec<_>>().join(" ")
+    }
+
+    fn has_actions(&self) -> bool {
+        self.commands.len() > 2
     }
 
     pub fn only_shows(&self) -> bool {
@@ -59,6 +82,14 @@ impl Tool {
             }
             (name.clone(), short)
         });
+        if self.has_actions() {
+            let action =
+                json!({"type": "string", "enum": Vec::from_iter(self.commands.iter().map(action_of))});
+            let properties: Map<_, _> = [(ACTION.into(), action)].into_iter().chain(properties).collect();
+            let schema =
+                [("type", "object".into()), ("properties", properties.into()), ("required", json!([ACTION]))];
+            return schema.into_iter().map(|(key, value)| (key.into(), value)).collect();
+        }
         let mut schema =
             Map::from_iter([("type".into(), "object".into()), ("properties".into(), properties.collect())]);
         schema.extend(
@@ -71,12 +102,31 @@ impl Tool {
     }
 
     /// Returns the name of the command that some arguments are for.
-    pub fn command_for(&self, given: &Map<String, Value>) -> Result<&'static str, AppError> {
+    pub fn command_for(&self, given: &mut Map<String, Value>) -> Result<&'static str, AppError> {
+        let mut commands: Vec<_> = self.commands.iter().collect();
+        if self.has_actions() {
+            let action = given.remove(ACTION).unwrap_or_default();
+            commands.retain(|command| action == action_of(command));
+            // Some models send every argument, with nothing in those that they do not mean.
+            given.retain(|_, value| *value != false && *value != "" && *value != json!([]));
+        }
+        if commands.is_empty() {
+            let actions: Vec<_> = self.commands.iter().map(action_of).collect();
+            return Err(AppError::misuse(
+                format!("`{}` needs an `{ACTION}`", self.name),
+                format!("use one of: {}", actions.join(", ")),
+            ));
+        }
         let takes_all =
             |command: &&Declaration| given.keys().all(|key| arguments(command).any(|(name, _)| name == key));
-        self.commands.iter().find(takes_all).map(|command| command.manifest.name).ok_or_else(|| {
-            let known: Vec<_> =
-                self.commands.last().into_iter().flat_map(arguments).map(|(name, _)| name.as_str()).collect();
+        commands.iter().copied().find(takes_all).map(|command| command.manifest.name).ok_or_else(|| {
+            let known: Vec<_> = commands
+                .last()
+                .copied()
+                .into_iter()
+                .flat_map(arguments)
+                .map(|(name, _)| name.as_str())
+                .collect();
             AppError::misuse(
                 format!("`{}` has no such argument", self.name),
                 format!("it takes: {}", known.join(", ")),
@@ -95,6 +145,10 @@ fn arguments(command: &Declaration) -> impl Iterator<Item = (&String, &Value)> {
         .into_iter()
         .flatten()
         .filter(move |(name, _)| is_for_agents(name))
+}
+
+fn action_of(command: &Declaration) -> &'static str {
+    command.manifest.name.rsplit(' ').next().unwrap_or_default()
 }
 
 fn first_paragraph(description: &Value) -> String {

@@ -109,7 +109,8 @@ pub fn diagnose(backend: Backend, cause: &str, log: &str) -> SandboxError {
 impl Sandbox<'_> {
     /// Returns the folder of this project's package caches.
     fn caches(&self) -> std::io::Result<PathBuf> {
-        let folder = self.state.join("packages").join(Digest::of([self.project]).short());
+        let of_project = || self.state.join("packages").join(Digest::of([self.project]).short());
+        let folder = self.caches.map_or_else(of_project, PathBuf::from);
         create_private_folder(&folder).map(|()| folder)
     }
 

@@ -26,7 +26,7 @@ use jarvis_model::{Backend, SandboxRules};
 use jarvis_policy::Policy;
 pub use proxy::{Refusal, RefusalReason};
 pub use run::{Ending, Outcome, Streams};
-pub use view::worktree_of;
+pub use view::{stand_in, worktree_of};
 
 /// The argument with which the binary becomes the keeper.
 pub const KEEPER_ARGUMENT: &str = "--keep-sandbox";
@@ -56,9 +56,11 @@ pub struct Sandbox<'s> {
     pub state: &'s Path,
     /// Whose caches it uses.
     pub project: &'s str,
+    /// Caches of its own, in place of the project's.
+    pub caches: Option<&'s Path>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Limits {
     pub time: Duration,
     pub output_mb: u64,

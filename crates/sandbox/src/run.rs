@@ -39,6 +39,8 @@ pub struct Outcome {
     pub ending: Ending,
     /// Set if it exited. A signal counts as 128 and its number.
     pub code: Option<i32>,
+    /// How long the command ran, without the start and the end of its sandbox.
+    pub elapsed: Duration,
     pub refused: Vec<Refusal>,
     /// What it was not allowed to read, in the worktree.
     pub masked: Vec<std::path::PathBuf>,
@@ -71,6 +73,7 @@ struct Watch<'w> {
     refusals: Vec<Refusal>,
     drained: Vec<io::Result<()>>,
     closed: Option<io::Result<()>>,
+    started: Option<Instant>,
 }
 
 /// Counts what both outputs print, and passes on no more than the limit.
@@ -123,9 +126,17 @@ impl Sandbox<'_> {
             io::copy(&mut console, &mut io::sink())
         })?;
 
-        let mut watch =
-            Watch { news, is_cancelled, refused, refusals: Vec::new(), drained: Vec::new(), closed: None };
+        let mut watch = Watch {
+            news,
+            is_cancelled,
+            refused,
+            refusals: Vec::new(),
+            drained: Vec::new(),
+            closed: None,
+            started: None,
+        };
         let end = watch.until_the_end(self.limits.time, &meter);
+        let elapsed = watch.started.map(|started| started.elapsed()).unwrap_or_default();
         channel.hang_up();
         if end.is_ok() || watch.closed.is_none() {
             watch.wait(backend::parting_time(self.backend, PARTING_TIME), |watch| watch.closed.is_some());
@@ -155,7 +166,7 @@ impl Sandbox<'_> {
                 "send it to a place with room, and run it again",
             ));
         }
-        Ok(Outcome { ending, code, refused: watch.refusals, masked })
+        Ok(Outcome { ending, code, elapsed, refused: watch.refusals, masked })
     }
 }
 
@@ -179,16 +190,16 @@ fn listen(channel: &Channel, pipe: impl Read, hosts: &Arc<AllowedHosts>, tell: &
 impl Watch<'_> {
     /// Returns how the command ended, or why that is not known. Silence is never a success.
     fn until_the_end(&mut self, time: Duration, meter: &Meter) -> Result<(Ending, Option<i32>), String> {
-        let (launched, mut started) = (Instant::now(), None::<Instant>);
+        let launched = Instant::now();
         loop {
             match self.next() {
-                Some(Message::Started) => started = started.or(Some(Instant::now())),
+                Some(Message::Started) => self.started = self.started.or(Some(Instant::now())),
                 Some(Message::Exited(code)) => return Ok((Ending::Exited, Some(code))),
                 Some(Message::OutOfMemory) => return Ok((Ending::MemoryLimit, None)),
                 Some(Message::Failed(cause)) => return Err(format!("could not run the command: {cause}")),
                 Some(Message::Job(_)) | None => {}
             }
-            match (&self.closed, started) {
+            match (&self.closed, self.started) {
                 _ if (self.is_cancelled)() => return Ok((Ending::Cancelled, None)),
                 _ if meter.is_spent.load(Ordering::Relaxed) => return Ok((Ending::OutputLimit, None)),
                 (Some(Err(error)), _) => return Err(format!("broke down: {error}")),

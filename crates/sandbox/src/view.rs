@@ -83,6 +83,14 @@ pub fn worktree_of(folder: &Path, home: &Path) -> PathBuf {
     checkout.map_or_else(|| folder.into(), |checkout| checkout.root)
 }
 
+/// Returns what of a file or folder may leave this machine, if not all of it: its text without secrets, or nothing.
+pub fn stand_in(path: &Path, is_folder: bool, home: &Path) -> Option<String> {
+    if survey::is_wholly_secret(path, is_folder, home) {
+        return Some(String::new());
+    }
+    (!is_folder).then(|| masks::of_file(path)).flatten().map(|mask| mask.text)
+}
+
 impl View {
     pub fn of(sandbox: &Sandbox) -> Result<Self, SandboxError> {
         let worktree = match sandbox.worktrees {

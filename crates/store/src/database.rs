@@ -8,10 +8,11 @@ use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 use crate::{Store, StoreError};
 
 /// A released migration is never edited. The database's `user_version` counts those that it has had.
-const MIGRATIONS: [&str; 3] = [
+const MIGRATIONS: [&str; 4] = [
     include_str!("../migrations/0001_start.sql"),
     include_str!("../migrations/0002_tasks.sql"),
     include_str!("../migrations/0003_issues.sql"),
+    include_str!("../migrations/0004_queue.sql"),
 ];
 /// A hook may wait this long twice, and must still answer well within its agent's time limit.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
@@ -97,7 +98,7 @@ fn migrate(connection: &mut Connection) -> rusqlite::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::TaskChoice;
+    use crate::{Choice, Table};
 
     #[test]
     fn a_database_from_before_tasks_keeps_its_rows_and_gains_them() {
@@ -109,9 +110,9 @@ mod tests {
             MIGRATIONS[0]
         ))
         .unwrap();
-        assert_eq!(store.tasks::<u8>(TaskChoice::All).unwrap(), []);
-        store.add_task(&5, jiff::Timestamp::UNIX_EPOCH).unwrap();
-        assert_eq!(store.tasks::<u8>(TaskChoice::All).unwrap(), [(1, 5)]);
+        assert_eq!(store.records::<u8>(Table::Tasks, Choice::All).unwrap(), []);
+        store.add(Table::Tasks, &5, jiff::Timestamp::UNIX_EPOCH).unwrap();
+        assert_eq!(store.records::<u8>(Table::Tasks, Choice::All).unwrap(), [(1, 5)]);
         assert_eq!(old.query_row("SELECT * FROM kept", [], |row| row.get(0)), Ok(7));
     }
 
@@ -119,7 +120,7 @@ mod tests {
     fn what_a_crash_left_half_written_is_rolled_back_by_a_reader() {
         let [live, crashed] = [(); 2].map(|()| tempfile::tempdir().unwrap());
         let store = Store::new(live.path());
-        store.add_task(&"whole", jiff::Timestamp::UNIX_EPOCH).unwrap();
+        store.add(Table::Tasks, &"whole", jiff::Timestamp::UNIX_EPOCH).unwrap();
         let writer = store.open().unwrap();
         writer
             .execute_batch("PRAGMA cache_size = 1; BEGIN; UPDATE tasks SET record = hex(zeroblob(500000));")
@@ -127,7 +128,10 @@ mod tests {
         for name in ["jarvis.sqlite", "jarvis.sqlite-journal"] {
             fs_err::copy(live.path().join(name), crashed.path().join(name)).unwrap();
         }
-        assert_eq!(Store::new(crashed.path()).tasks(TaskChoice::All).unwrap(), [(1, String::from("whole"))]);
+        assert_eq!(
+            Store::new(crashed.path()).records(Table::Tasks, Choice::All).unwrap(),
+            [(1, String::from("whole"))]
+        );
     }
 
     #[test]

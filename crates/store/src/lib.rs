@@ -1,23 +1,24 @@
-//! All that is kept in the base's `state/`: the ledger, approvals, tasks, sessions and the stop flag.
+//! All that is kept in the base's `state/`: the ledger, approvals, work, sessions and the stop flag.
 //! Internal: no stable interface.
 //!
 //! This crate holds all SQL, and never decides anything.
 
 mod database;
 mod ledger;
+mod mail;
+mod records;
 mod registry;
 pub mod river;
 mod scratch;
 mod stop;
-mod tasks;
 
 use std::path::{Path, PathBuf};
 
 pub use ledger::Span;
+pub use records::{Choice, Table};
 pub use registry::{Registry, RegistryError};
 pub use scratch::Scratch;
 pub use stop::Stops;
-pub use tasks::TaskChoice;
 
 /// The state folder. Nothing is opened until it is needed, so a hook pays nothing for SQLite.
 #[derive(Clone, Debug)]

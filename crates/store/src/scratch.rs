@@ -46,7 +46,7 @@ impl Store {
         self.folder.join("sessions")
     }
 
-    fn scratch_file(&self, key: &Digest) -> PathBuf {
+    pub(crate) fn scratch_file(&self, key: &Digest) -> PathBuf {
         self.scratch_folder().join(&key.as_str()[..32])
     }
 }

@@ -6,6 +6,7 @@ pub mod cache;
 pub mod fs;
 pub mod git;
 pub mod last_good;
+pub mod lock;
 pub mod parallel;
 pub mod path;
 pub mod process;

@@ -75,6 +75,14 @@ pub fn with_slashes(path: &Path) -> String {
     names.collect::<Vec<_>>().join("/")
 }
 
+/// Returns the path that another program printed.
+pub fn of_bytes(bytes: &[u8]) -> PathBuf {
+    #[cfg(unix)]
+    return <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into();
+    #[cfg(not(unix))]
+    String::from_utf8_lossy(bytes).into_owned().into()
+}
+
 /// Returns `path` for people to read, with `~` for the home folder.
 pub fn abbreviate(path: &Path, home: &Path) -> String {
     match path.strip_prefix(home) {

@@ -15,6 +15,7 @@ pub use table::Running;
 pub use tail::Tail;
 
 const POLL: Duration = Duration::from_millis(5);
+const SHORTEST_PAUSE: Duration = Duration::from_micros(40);
 /// How long to wait for output from a process that left its tree and still holds the pipe.
 const DRAIN: Duration = Duration::from_millis(500);
 
@@ -45,6 +46,30 @@ pub fn output_with_input(command: &mut Command, input: &[u8]) -> io::Result<Outp
         scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
         child.wait_with_output()
     })
+}
+
+/// Starts a program that shares no terminal, group or open file with whoever ran this one.
+///
+/// This process is to end right afterwards, so that the program is nobody's descendant either.
+pub fn detach(mut command: Command) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        rustix::process::setsid()?;
+        close_fds::set_fds_cloexec(3, &[]);
+    }
+    // These are DETACHED_PROCESS and CREATE_NEW_PROCESS_GROUP.
+    #[cfg(windows)]
+    std::os::windows::process::CommandExt::creation_flags(&mut command, 0x8 | 0x200);
+    command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop)
+}
+
+/// Returns an exit code as a shell gives it, for which a signal counts as 128 and its number.
+pub fn shell_code(status: ExitStatus) -> i32 {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return 128 + signal;
+    }
+    status.code().unwrap_or(1)
 }
 
 /// A process and its descendants. Dropping it ends them all.
@@ -85,17 +110,26 @@ impl Tree {
     }
 
     /// Waits for the first process to end, then ends whatever is left of the tree.
-    pub fn finish(mut self, timeout: Duration, is_cancelled: impl Fn() -> bool) -> io::Result<Ending> {
+    pub fn finish(self, timeout: Duration, is_cancelled: impl Fn() -> bool) -> io::Result<Ending> {
+        self.finish_within(|_| POLL, timeout, is_cancelled).map(|(ending, _)| ending)
+    }
+
+    fn finish_within(
+        mut self,
+        pause: fn(Duration) -> Duration,
+        timeout: Duration,
+        is_cancelled: impl Fn() -> bool,
+    ) -> io::Result<(Ending, Duration)> {
         let started = Instant::now();
         loop {
             if let Some(status) = self.0.try_wait()? {
-                return Ok(Ending::Exited(status));
+                return Ok((Ending::Exited(status), started.elapsed()));
             } else if is_cancelled() {
-                return Ok(Ending::Cancelled);
+                return Ok((Ending::Cancelled, started.elapsed()));
             } else if started.elapsed() >= timeout {
-                return Ok(Ending::TimedOut);
+                return Ok((Ending::TimedOut, started.elapsed()));
             }
-            std::thread::sleep(POLL);
+            std::thread::sleep(pause(started.elapsed()).max(SHORTEST_PAUSE));
         }
     }
 }
@@ -110,18 +144,33 @@ impl Drop for Tree {
 
 /// Runs a command for at most `timeout`, and returns how it ended and the last `keep` bytes it printed.
 pub fn run_bounded(
-    mut command: Command,
+    command: Command,
     timeout: Duration,
     keep: usize,
     is_cancelled: impl Fn() -> bool,
 ) -> io::Result<(Ending, String)> {
+    keeping_tail(command, keep, |tree| tree.finish(timeout, is_cancelled))
+}
+
+/// Does the same, and returns how long the command ran, to within a thousandth of that or 0.1 ms.
+pub fn run_timed(command: Command, timeout: Duration, keep: usize) -> io::Result<(Ending, Duration, String)> {
+    let pause = |elapsed: Duration| (elapsed / 1_000).min(POLL);
+    let ((ending, elapsed), text) =
+        keeping_tail(command, keep, |tree| tree.finish_within(pause, timeout, || false))?;
+    Ok((ending, elapsed, text))
+}
+
+fn keeping_tail<T>(
+    mut command: Command,
+    keep: usize,
+    finish: impl FnOnce(Tree) -> io::Result<T>,
+) -> io::Result<(T, String)> {
     let (mut reader, writer) = io::pipe()?;
     command.stdout(writer.try_clone()?).stderr(writer);
-    let tree = Tree::spawn(command)?;
     let (tail, (drained, wait_for_drain)) = (Tail::new(keep), mpsc::channel());
     let mut shared = tail.clone();
     std::thread::spawn(move || drained.send(io::copy(&mut reader, &mut shared)));
-    let ending = tree.finish(timeout, is_cancelled)?;
+    let ending = finish(Tree::spawn(command)?)?;
     let _ = wait_for_drain.recv_timeout(DRAIN);
     Ok((ending, tail.text()))
 }

@@ -1,20 +1,18 @@
 //! A task's folder in the state: who has the task, its log, and the files of the attempt that runs.
 
-use std::fs::{File, TryLockError};
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use jarvis_model::redact;
 use jarvis_model::text::{clip, printable};
-use jarvis_sys::fs::{append, create_private_folder, optional, replace};
+use jarvis_sys::fs::{append, optional, replace};
+use jarvis_sys::lock::{claim, is_claimed, lock};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-const POLL: Duration = Duration::from_millis(10);
-/// Whoever only looks at a task holds its lock for an instant.
-const GLANCE_TIME: Duration = Duration::from_millis(150);
 const PARTING_TIME: Duration = Duration::from_secs(120);
 const MAX_ENTRY_BYTES: usize = 4_000;
 
@@ -36,20 +34,29 @@ impl Desk {
         Self { task, folder: state.join("tasks").join(task.to_string()) }
     }
 
+    pub fn all(state: &Path) -> impl Iterator<Item = Self> + use<> {
+        let entries = std::fs::read_dir(state.join("tasks")).into_iter().flatten().flatten();
+        entries.filter_map(|entry| {
+            Some(Self { task: entry.file_name().to_str()?.parse().ok()?, folder: entry.path() })
+        })
+    }
+
+    /// Returns whether a worker has the task, or has had it since a time.
+    pub fn was_active_since(&self, time: std::time::SystemTime) -> bool {
+        self.log_file().metadata().and_then(|log| log.modified()).is_ok_and(|logged| logged >= time)
+            || self.is_claimed()
+    }
+
     /// Takes the task, unless another process has it.
     pub fn claim(&self) -> io::Result<Option<Claim>> {
-        create_private_folder(&self.folder)?;
-        let Some(owner) = lock(&self.folder.join("owner"), File::try_lock, GLANCE_TIME)? else {
-            return Ok(None);
-        };
+        let Some(owner) = claim(&self.folder.join("owner"))? else { return Ok(None) };
         let children = lock(&self.folder.join("children"), File::try_lock, PARTING_TIME)?
             .ok_or_else(|| io::Error::other("a program that its last run started has still not ended"))?;
         Ok(Some(Claim { _owner: owner, children: children.into() }))
     }
 
     pub fn is_claimed(&self) -> bool {
-        File::open(self.folder.join("owner"))
-            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        is_claimed(&self.folder.join("owner"))
     }
 
     /// Asks whoever has the task to let go of it, or takes that back. With `for_good`, it is to be cancelled.
@@ -100,29 +107,5 @@ impl Desk {
 
     fn recall_flag(&self, for_good: bool) -> PathBuf {
         self.folder.join(if for_good { "cancel" } else { "yield" })
-    }
-}
-
-/// Returns a file with its lock, if that can be had in time.
-pub(crate) fn lock(
-    path: &Path,
-    take: fn(&File) -> Result<(), TryLockError>,
-    patience: Duration,
-) -> io::Result<Option<File>> {
-    let file = fs_err::OpenOptions::new()
-        .read(true)
-        .write(true)
-        .create(true)
-        .truncate(false)
-        .open(path)?
-        .into_file();
-    let began = Instant::now();
-    loop {
-        match take(&file) {
-            Ok(()) => return Ok(Some(file)),
-            Err(TryLockError::Error(error)) if error.kind() != ErrorKind::Interrupted => return Err(error),
-            Err(_) if began.elapsed() >= patience => return Ok(None),
-            Err(_) => std::thread::sleep(POLL),
-        }
     }
 }

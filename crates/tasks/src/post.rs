@@ -13,8 +13,8 @@ use jarvis_sys::path::real;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::desk::lock;
 use crate::{Desk, Ending, Purpose};
+use jarvis_sys::lock::lock;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// Less than an agent waits for a hook.

@@ -224,10 +224,3 @@ fn items(output: &[u8]) -> impl Iterator<Item = &[u8]> {
 fn joined<'a>(paths: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
     paths.into_iter().flat_map(|path| path.iter().copied().chain([0])).collect()
 }
-
-fn path_of(bytes: &[u8]) -> PathBuf {
-    #[cfg(unix)]
-    return <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into();
-    #[cfg(not(unix))]
-    String::from_utf8_lossy(bytes).into_owned().into()
-}

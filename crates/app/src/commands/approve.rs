@@ -1,6 +1,6 @@
 //! `jarvis approve` and `jarvis reject`.
 
-use jarvis_gate::{Answered, Extent, INBOX_ACCEPT, Permit, Reply, TASK_PLAN, UNCLEAR};
+use jarvis_gate::{Answered, Extent, ONLY_ONCE, Permit, Reply, UNCLEAR};
 use jarvis_model::{Approval, Audience, Grant, Manifest, Risk, Ticket};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -131,9 +131,10 @@ fn answer(app: &App, permit: Permit, number: i64, reply: Reply) -> Result<Approv
         return Err(AppError::misuse(message, format!("approve this one call, with `jarvis approve {id}`")));
     }
     if matches!(reply, Reply::Yes(extent) if extent != Extent::Once)
-        && request.rules.iter().any(|rule| rule == INBOX_ACCEPT || rule == TASK_PLAN)
+        && request.rules.iter().any(|rule| ONLY_ONCE.contains(&rule.as_str()))
     {
-        let message = "each skill from the inbox, and each plan of a task, needs an approval of its own";
+        let message =
+            "each skill from the inbox, each plan and each jump of the queue needs an approval of its own";
         return Err(AppError::misuse(message, format!("approve this one, with `jarvis approve {id}`")));
     }
     let Answered { approval, grants } = app.gate().answer(permit, number, reply)?.ok_or_else(unknown)?;

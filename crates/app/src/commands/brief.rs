@@ -9,7 +9,7 @@ use jarvis_brief::{Archive, Briefing, Gathered, Lookup, Request, Source, one_ses
 use jarvis_gate::Permit;
 use jarvis_knowledge::Settings;
 use jarvis_model::{Cost, Manifest, Problem};
-use jarvis_store::TaskChoice;
+use jarvis_store::Choice;
 use jarvis_transcripts::Prices;
 use reader::Reader;
 use schemars::JsonSchema;
@@ -195,7 +195,7 @@ impl Brief {
             prices: &prices,
             cache: app.state_cache().filter(|_| app.keeps_state()),
             store: &app.store,
-            tasks: &|since| app.task_notices(TaskChoice::Recent(since)).map_err(|error| error.to_string()),
+            tasks: &|since| app.task_notices(Choice::Recent(since)).map_err(|error| error.to_string()),
             task_folders: &[app.worktrees_root(settings), app.base.state()],
             archive,
             projects: &reader.projects(),

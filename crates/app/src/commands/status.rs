@@ -40,6 +40,8 @@ pub struct StatusView {
     pub waiting: usize,
     /// The tasks that are under way, or have something for a person.
     pub tasks: Vec<jarvis_model::TaskNotice>,
+    /// The open tickets of the queue.
+    pub tickets: Vec<super::TicketView>,
     /// Whether `jarvis stop` holds everything.
     pub stopped: bool,
     pub stopped_sessions: Vec<String>,
@@ -66,7 +68,11 @@ impl Command for Status {
             budget: BudgetView::measure(app, Place::folder(&app.world.folder), None)?,
             connected,
             waiting,
-            tasks: app.task_notices(jarvis_store::TaskChoice::Open).unwrap_or_default(),
+            tasks: app.task_notices(jarvis_store::Choice::Open).unwrap_or_default(),
+            tickets: app
+                .tickets(jarvis_store::Choice::Open)
+                .and_then(|open| super::TicketView::all(app, open))
+                .unwrap_or_default(),
             stopped: stops.everything,
             stopped_sessions: stops.sessions,
             ..StatusView::default()

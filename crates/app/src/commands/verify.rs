@@ -19,6 +19,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::trust::needed_grant;
+use crate::queueing::{Booking, Counter, caller};
 use crate::rulebook::Standpoint;
 use crate::table::shows;
 use crate::{App, AppError, Command, Dialogue, View, confinement};
@@ -44,6 +45,9 @@ pub struct Verify {
     /// Run the checks in the sandbox, where they need no trust
     #[arg(long)]
     pub sandbox: bool,
+    /// Run each check through the queue, on this machine or tag
+    #[arg(long, value_name = "MACHINE|TAG", conflicts_with = "skill")]
+    pub on: Option<String>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -104,10 +108,24 @@ impl Command for Verify {
             here: here.clone(),
             timeout: settings.check_timeout,
             skill_folder: None,
+            booking: self.on.clone().map(|on| Booking {
+                on: Some(on),
+                owner: caller::owner(app, "verify", []),
+                ..Booking::default()
+            }),
             sandbox: (self.sandbox || settings.verify_in_sandbox)
                 .then(|| confinement::backend(None, &settings))
                 .transpose()?,
         };
+        if let Some(on) = &self.on {
+            if self.skill.is_some() {
+                return Err(AppError::misuse(
+                    "a skill's checks cannot go through the queue",
+                    "leave one of the two out",
+                ));
+            }
+            Counter::at(app, &library, &here)?.machines(on)?;
+        }
         if let Some(name) = &self.skill {
             return runner.verify_skill(name);
         }
@@ -194,6 +212,7 @@ struct Runner<'a, 'b> {
     here: Location<'b>,
     timeout: Duration,
     skill_folder: Option<PathBuf>,
+    booking: Option<Booking>,
     sandbox: Option<Backend>,
 }
 

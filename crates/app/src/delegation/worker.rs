@@ -148,7 +148,13 @@ impl<'a> Worker<'a> {
     pub fn save(&mut self) -> Result<(), AppError> {
         self.task.updated_at = self.app.now();
         self.task.announce();
-        Ok(self.app.store.save_task(self.task.id, &self.task, self.task.is_open(), self.task.updated_at)?)
+        Ok(self.app.store.save(
+            jarvis_store::Table::Tasks,
+            self.task.id,
+            &self.task,
+            self.task.is_open(),
+            self.task.updated_at,
+        )?)
     }
 
     pub fn log(&self, text: &str) {

@@ -108,13 +108,7 @@ fn cover(kind: FileType) -> Access {
 fn secret(view: &View, path: &Path, kind: FileType, sandbox: &Sandbox) -> Option<(PathBuf, Access)> {
     // A socket or a pipe may be the way to an agent that holds keys.
     let is_special = !(kind.is_dir() || kind.is_file() || kind.is_symlink());
-    let is_backup = masks::original_of(path)
-        .is_some_and(|original| !kind.is_dir() && is_credential(&original, false, sandbox.home));
-    let access = if is_special
-        || is_backup
-        || is_credential(path, kind.is_dir(), sandbox.home)
-        || masks::is_unreadable_key(path)
-    {
+    let access = if is_special || is_wholly_secret(path, kind.is_dir(), sandbox.home) {
         None
     } else if kind.is_dir() {
         return None;
@@ -126,4 +120,10 @@ fn secret(view: &View, path: &Path, kind: FileType, sandbox: &Sandbox) -> Option
         target.starts_with(&view.worktree) && target != view.worktree && !sandbox.is_withheld(&target);
     let kind = target.symlink_metadata().ok().filter(|_| is_within && !sandbox.is_named(path))?.file_type();
     Some((target, access.unwrap_or_else(|| cover(kind))))
+}
+
+pub fn is_wholly_secret(path: &Path, is_folder: bool, home: &Path) -> bool {
+    let is_backup =
+        masks::original_of(path).is_some_and(|original| !is_folder && is_credential(&original, false, home));
+    is_backup || is_credential(path, is_folder, home) || masks::is_unreadable_key(path)
 }

@@ -8,11 +8,12 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
+use std::sync::mpsc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ending, Running, Tree, command};
+use super::{DRAIN, Ending, Running, Tree, command};
 use crate::fs::{read_text, replace_derived};
 
 /// The argument with which the binary becomes a warden. The folder follows it.
@@ -33,6 +34,9 @@ pub struct Job {
     pub folder: PathBuf,
     /// A variable without a value is removed.
     pub variables: Vec<(String, Option<String>)>,
+    /// Whether it prints through pipes, since a script that opens `/dev/stderr` would empty a file.
+    #[serde(default)]
+    pub is_piped: bool,
 }
 
 /// A warden at work. When it has been dropped, nothing of its program is left.
@@ -45,7 +49,10 @@ impl Warden {
         replace_derived(&folder.join(INPUT), input)?;
         let mut warden = command(binary);
         warden.arg(ARGUMENT).arg(folder).stdin(Stdio::piped()).stdout(held.try_clone()?);
-        warden.stderr(File::create(folder.join(ERRORS))?);
+        for name in [OUTPUT, ERRORS] {
+            File::create(folder.join(name))?;
+        }
+        warden.stderr(File::options().append(true).open(folder.join(ERRORS))?);
         // A signal for Jarvis's own group must leave the warden to clear up.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut warden, 0);
@@ -69,6 +76,15 @@ pub fn code(folder: &Path) -> Option<i32> {
     read_text(&folder.join(CODE), 64).ok()?.parse().ok()
 }
 
+pub fn has_started(folder: &Path) -> bool {
+    folder.join(JOB).exists()
+}
+
+/// Removes the description of a program that has ended, whose arguments may hold a secret.
+pub fn forget_job(folder: &Path) {
+    let _ = std::fs::remove_file(folder.join(JOB));
+}
+
 /// Ends the program of a warden that was itself killed.
 pub fn end_orphan(folder: &Path) {
     let noted = read_text(&folder.join(PROCESS), 64).unwrap_or_default();
@@ -90,7 +106,19 @@ pub fn keep(folder: &Path) -> io::Result<()> {
             None => program.env_remove(name),
         };
     }
-    program.stdin(File::open(folder.join(INPUT))?).stdout(File::create(folder.join(OUTPUT))?);
+    let mut output = File::options().append(true).open(folder.join(OUTPUT))?;
+    program.stdin(File::open(folder.join(INPUT))?);
+    let (drained, drains) = mpsc::channel();
+    if job.is_piped {
+        let ((mut printed, into_output), (mut complained, into_errors)) = (io::pipe()?, io::pipe()?);
+        program.stdout(into_output).stderr(into_errors);
+        let (mut errors, also) = (File::options().append(true).open(folder.join(ERRORS))?, drained.clone());
+        std::thread::Builder::new().spawn(move || drained.send(io::copy(&mut printed, &mut output)))?;
+        std::thread::Builder::new().spawn(move || also.send(io::copy(&mut complained, &mut errors)))?;
+    } else {
+        program.stdout(output);
+        drop(drained);
+    }
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     let lifeline = std::thread::Builder::new().spawn(|| io::stdin().read(&mut [0]).map(drop))?;
@@ -102,10 +130,9 @@ pub fn keep(folder: &Path) -> io::Result<()> {
     let ending = tree.finish(Duration::MAX, || lifeline.is_finished());
     #[cfg(target_os = "linux")]
     end_strays();
+    while drains.recv_timeout(DRAIN).is_ok() {}
     match ending? {
-        Ending::Exited(status) => {
-            replace_derived(&folder.join(CODE), status.code().unwrap_or(-1).to_string())
-        }
+        Ending::Exited(status) => replace_derived(&folder.join(CODE), super::shell_code(status).to_string()),
         Ending::TimedOut | Ending::Cancelled => Ok(()),
     }
 }

@@ -11,7 +11,7 @@ use jarvis_sys::git::Git;
 use tempfile::TempPath;
 
 use super::worktree::in_tree;
-use super::{Outcome, Repository, items, joined, path_of};
+use super::{Outcome, Repository, items, joined};
 
 const TICK: Duration = Duration::from_secs(2);
 
@@ -40,8 +40,9 @@ impl Index {
             self.git()?.bytes(&["ls-files", "-z", "--stage"], b"")?,
         );
         let is_touched = |entry: &&[u8]| {
-            let file =
-                self.top.join(path_of(entry.splitn(2, |&byte| byte == b'\t').nth(1).unwrap_or_default()));
+            let file = self.top.join(jarvis_sys::path::of_bytes(
+                entry.splitn(2, |&byte| byte == b'\t').nth(1).unwrap_or_default(),
+            ));
             // A later change shows in the seconds too.
             file.symlink_metadata().is_ok_and(|own| {
                 !own.is_dir() && changed_at(&own).is_none_or(|time| (written..written + TICK).contains(&time))

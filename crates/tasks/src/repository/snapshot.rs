@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::index::Index;
-use super::{Outcome, RepositoryError, Worktree, items, joined, path_of};
+use super::{Outcome, RepositoryError, Worktree, items, joined};
 use crate::Litter;
 
 const MAX_CHANGES: usize = 50_000;
@@ -48,7 +48,7 @@ impl Worktree<'_> {
             (Vec::new(), Vec::new(), self.changed_submodules(is_later)?);
         let is_storable = |path: &[u8]| {
             self.path
-                .join(path_of(path))
+                .join(jarvis_sys::path::of_bytes(path))
                 .symlink_metadata()
                 .is_ok_and(|kind| kind.is_file() || kind.is_symlink())
         };
@@ -61,7 +61,7 @@ impl Worktree<'_> {
             (path.ancestors().any(|above| littered.contains(above)) && !is_later(&self.path.join(path)))
                 || self.is_built(path, &mut tagged)
         };
-        for path in items(&untracked).filter(|path| !is_left_out(&path_of(path))) {
+        for path in items(&untracked).filter(|path| !is_left_out(&jarvis_sys::path::of_bytes(path))) {
             match path.strip_suffix(b"/") {
                 Some(folder) => nested.push(String::from_utf8_lossy(folder).into()),
                 None => present.push(path),
@@ -72,8 +72,11 @@ impl Worktree<'_> {
         }
 
         update(&index, &["--force-remove", "--stdin"], &joined(gone))?;
-        let files: Vec<_> =
-            present.iter().copied().filter(|path| !self.path.join(path_of(path)).is_symlink()).collect();
+        let files: Vec<_> = present
+            .iter()
+            .copied()
+            .filter(|path| !self.path.join(jarvis_sys::path::of_bytes(path)).is_symlink())
+            .collect();
         if let Some(pristine) = (!files.is_empty()).then(|| self.repository.pristine()).transpose()?.flatten()
         {
             let filtered = pristine.filtered(&files)?;

@@ -7,7 +7,7 @@ use jarvis_sys::git::Git;
 use jarvis_sys::path::real;
 
 use super::index::Index;
-use super::{Outcome, Repository, items, path_of};
+use super::{Outcome, Repository, items};
 
 const MAX_POINTER_BYTES: u64 = 8 << 10;
 
@@ -116,7 +116,7 @@ impl Worktree<'_> {
         let differing = if pristine.is_some() { index.git()?.bytes(&compare, b"")? } else { Vec::new() };
         index.git()?.text(&["read-tree", "-u", "--reset", tree])?;
         let is_file = |path: &&[u8]| {
-            let file = self.path.join(path_of(path));
+            let file = self.path.join(jarvis_sys::path::of_bytes(path));
             file.is_file() && real(&file) == file
         };
         if let Some(pristine) = pristine {

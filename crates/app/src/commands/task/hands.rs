@@ -2,7 +2,7 @@
 
 use jarvis_gate::Permit;
 use jarvis_model::{Audience, Cost, Manifest, Risk};
-use jarvis_store::TaskChoice;
+use jarvis_store::Choice;
 use jarvis_tasks::{Hold, HoldKind, Site, Stage, Task};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -123,7 +123,7 @@ impl Command for TaskClean {
     fn run(self, app: &App, _: &dyn Dialogue, _: Permit) -> Result<Cleaned, AppError> {
         let tasks = match self.id {
             Some(id) => vec![app.task(id)?],
-            None => app.tasks(TaskChoice::All)?.into_iter().filter(Task::is_over).collect(),
+            None => app.tasks(Choice::All)?.into_iter().filter(Task::is_over).collect(),
         };
         let mut cleaned = Cleaned::default();
         for id in tasks.iter().filter(|task| has_site(task)).map(|task| task.id) {

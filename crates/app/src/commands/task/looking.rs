@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jarvis_gate::Permit;
 use jarvis_model::{Manifest, TaskNotice};
-use jarvis_store::TaskChoice;
+use jarvis_store::Choice;
 use jarvis_tasks::{Repository, Site};
 use jiff::SignedDuration;
 use schemars::JsonSchema;
@@ -84,7 +84,7 @@ impl Command for TaskList {
 
     fn run(self, app: &App, _: &dyn Dialogue, _: Permit) -> Result<Tasks, AppError> {
         let since = app.now().checked_sub(RECENT).ok().filter(|_| !self.all);
-        Ok(Tasks { tasks: app.task_notices(since.map_or(TaskChoice::All, TaskChoice::Recent))? })
+        Ok(Tasks { tasks: app.task_notices(since.map_or(Choice::All, Choice::Recent))? })
     }
 }
 

@@ -86,7 +86,7 @@ impl Command for TaskNew {
             warnings.extend((changed > 0).then(left_out));
         }
         if link.is_none() {
-            task.id = app.store.add_task(&task, app.now())?;
+            task.id = app.store.add(jarvis_store::Table::Tasks, &task, app.now())?;
         } else if let Some(mut worker) = Worker::try_take(app, task.id, &|line| dialogue.progress(line))? {
             worker.post_patiently()?;
             task = worker.finish();

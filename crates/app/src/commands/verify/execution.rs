@@ -1,4 +1,4 @@
-//! Running one check, on the host or in the sandbox, and saying what it showed.
+//! Running one check, on the host, in the sandbox or through the queue, and saying what it showed.
 
 use std::io::Write;
 use std::path::Path;
@@ -6,11 +6,13 @@ use std::sync::atomic::Ordering;
 
 use jarvis_gate::Permit;
 use jarvis_model::{Backend, CheckStatus, redact};
+use jarvis_queue::Stream;
 use jarvis_sys::process::{Ending, Tail, run_bounded, shell};
 
 use super::{INSIDE_CHECK, Outcome, Runner, SKILL_FOLDER};
 use crate::AppError;
 use crate::confinement::{Confinement, UNCONFINED, into_tails};
+use crate::queueing::{self, Booking, Counter};
 
 const MAX_EVIDENCE_BYTES: usize = 4_000;
 
@@ -24,9 +26,10 @@ enum End {
 
 impl Runner<'_, '_> {
     pub(super) fn execute(&self, permit: &Permit, command: &str, folder: &Path) -> Outcome {
-        let ran = match self.sandbox {
-            Some(backend) => self.in_sandbox(permit, backend, command, folder),
-            None => self.on_host(command, folder),
+        let ran = match (&self.booking, self.sandbox) {
+            (Some(booking), _) => self.in_queue(booking, command, folder),
+            (None, Some(backend)) => self.in_sandbox(permit, backend, command, folder),
+            (None, None) => self.on_host(command, folder),
         };
         let (end, output) = match ran {
             Ok(ran) => ran,
@@ -83,6 +86,43 @@ impl Runner<'_, '_> {
             Ending::Cancelled => End::CutShort("it was interrupted".into()),
         };
         Ok((end, output))
+    }
+
+    fn in_queue(&self, booking: &Booking, command: &str, folder: &Path) -> Result<(End, String), AppError> {
+        let (app, counter) =
+            (self.app, Counter::at(self.app, self.library, &self.library.scopes.locate(folder))?);
+        let time = Some(self.timeout.min(counter.settings.queue.slot));
+        let booking = Booking { time, is_sandboxed: self.sandbox.is_some(), ..booking.clone() };
+        let words = ["env", &format!("{INSIDE_CHECK}=1"), "sh", "-c", command].map(String::from);
+        let id = counter.submit_command(&words, &booking)?.0.id;
+        let ticket = app.await_ticket(id, |_, _| true)?;
+        if ticket.is_open() {
+            app.queue().cancel(id)?;
+        }
+        let (mut tail, files) = (Tail::new(MAX_EVIDENCE_BYTES), app.queue().folder_of(id));
+        for stream in Stream::BOTH {
+            let start = files.length(stream).saturating_sub(MAX_EVIDENCE_BYTES as u64);
+            std::io::copy(&mut files.read(stream, start), &mut tail)?;
+        }
+        let name = format!("{} on {}", ticket.name(), ticket.machine.as_ref().unwrap_or(&ticket.wanted));
+        let end = match (ticket.ending, ticket.code) {
+            (_, Some(queueing::NO_START)) if ticket.is_sandboxed => {
+                End::CutShort(format!("the sandbox of {name} did not start"))
+            }
+            (_, Some(code)) => End::Code(code),
+            (Some(queueing::Ending::TimeLimit), _) => {
+                End::CutShort(format!("{name} did not finish in {} s", ticket.seconds))
+            }
+            _ => End::CutShort(
+                [format!("{name} did not run to its end")]
+                    .iter()
+                    .chain(&ticket.remarks)
+                    .cloned()
+                    .collect::<Vec<_>>()
+                    .join("; "),
+            ),
+        };
+        Ok((end, tail.text()))
     }
 
     fn in_sandbox(

@@ -6,13 +6,15 @@ use std::sync::mpsc::{self, Sender};
 use std::thread::Scope;
 use std::time::{Duration, Instant};
 
-use jarvis_store::TaskChoice;
+use jarvis_store::Choice;
 use jarvis_tasks::Stage;
 
 use super::Worked;
+use crate::commands::QueueWatch;
 use crate::delegation::{Round, Witness, Worker};
 use crate::{App, AppError, Dialogue};
 
+const QUEUE: &str = "the queue";
 const LOOK_TIME: Duration = Duration::from_millis(500);
 /// How long what has failed is left alone. That doubles with each failure in a row.
 const FIRST_REST: Duration = Duration::from_secs(5);
@@ -26,7 +28,7 @@ pub(super) struct Shift<'a> {
     poll_time: Option<Duration>,
     /// The tasks in hand, and whether each counts as a job. One that only sends does not.
     busy: BTreeMap<i64, bool>,
-    /// The hosts whose rounds are under way.
+    /// The hosts whose rounds are under way, and the queue during the coordinator's.
     polling: BTreeSet<String>,
     faults: BTreeMap<String, Fault>,
     warned: BTreeSet<String>,
@@ -69,12 +71,17 @@ impl<'a> Shift<'a> {
         let (app, (tell, news)) = (self.app, mpsc::channel());
         std::thread::scope(|threads| {
             let (mut next_look, mut next_poll) = (Instant::now(), Some(Instant::now()));
+            let mut next_watch = Instant::now();
             loop {
                 let is_ending = app.world.cancelled.load(Ordering::Relaxed);
                 if !is_ending && next_poll.is_some_and(|time| Instant::now() >= time) {
                     let started = self.start_rounds(threads, &tell);
                     self.note("the forges".into(), started);
                     next_poll = self.poll_time.and_then(|time| Instant::now().checked_add(time));
+                }
+                if !is_ending && Instant::now() >= next_watch {
+                    self.start_coordinator(threads, &tell);
+                    next_watch = Instant::now() + QueueWatch::USUAL_TIME;
                 }
                 if !is_ending && Instant::now() >= next_look {
                     let started = self.start_tasks(threads, &tell);
@@ -117,12 +124,28 @@ impl<'a> Shift<'a> {
         Ok(())
     }
 
+    fn start_coordinator<'t>(&mut self, threads: &'t Scope<'t, '_>, tell: &Sender<News>)
+    where
+        'a: 't,
+    {
+        if self.polling.insert(QUEUE.into()) {
+            let (app, messenger) = (self.app, Messenger { tell: tell.clone(), resting: BTreeSet::new() });
+            threads.spawn(move || {
+                let found = app
+                    .coordinate()
+                    .map(|all| all.into_iter().for_each(|report| messenger.warn(report.text)));
+                messenger.looked_at(QUEUE.into(), found);
+                messenger.send(News::RoundEnded(QUEUE.into()));
+            });
+        }
+    }
+
     fn start_tasks<'t>(&mut self, threads: &'t Scope<'t, '_>, tell: &Sender<News>) -> Result<(), AppError>
     where
         'a: 't,
     {
         let (app, resting) = (self.app, self.resting());
-        for task in app.tasks(TaskChoice::Open)? {
+        for task in app.tasks(Choice::Open)? {
             let (id, has_room) = (task.id, self.busy.values().filter(|is_job| **is_job).count() < self.jobs);
             let [working, sending] =
                 ["working on", "sending for"].map(|errand| format!("{errand} task {id}"));

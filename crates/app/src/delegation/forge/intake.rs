@@ -6,7 +6,7 @@ use jarvis_forge::{Issue, IssueLink, Order, markdown};
 use jarvis_knowledge::Scopes;
 use jarvis_model::Digest;
 use jarvis_model::text::clip;
-use jarvis_store::TaskChoice;
+use jarvis_store::Choice;
 use jarvis_sys::path::real;
 use jarvis_tasks::Task;
 use jarvis_tasks::thread::Thread;
@@ -112,7 +112,12 @@ pub(super) fn request_of(issue: &Issue) -> String {
 }
 
 fn tasks_of(app: &App, url: &str) -> Result<Vec<Task>, AppError> {
-    Ok(app.store.tasks(TaskChoice::OfIssue(url))?.into_iter().map(|(id, task)| Task { id, ..task }).collect())
+    Ok(app
+        .store
+        .records(jarvis_store::Table::Tasks, Choice::OfIssue(url))?
+        .into_iter()
+        .map(|(id, task)| Task { id, ..task })
+        .collect())
 }
 
 fn is_live(task: &Task) -> bool {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering;
 
 use jarvis_knowledge::Scopes;
-use jarvis_store::TaskChoice;
+use jarvis_store::Choice;
 
 use super::hearing::{Event, gather};
 use super::intake::take_labelled;
@@ -63,7 +63,7 @@ impl Round {
                 }
             }
         }
-        for task in app.tasks(TaskChoice::Open)? {
+        for task in app.tasks(Choice::Open)? {
             if let Some(thread) = task.thread.filter(|thread| thread.end.is_none()) {
                 rounds
                     .entry(thread.issue_url().split('/').nth(2).unwrap_or_default().into())

@@ -9,6 +9,8 @@ mod forge;
 mod guard;
 mod import;
 mod memory;
+#[cfg(target_os = "linux")]
+mod queue;
 mod rig;
 #[cfg(target_os = "linux")]
 mod sandbox;
@@ -63,6 +65,9 @@ enum Suite {
     /// Issues become pull requests on a real Gitea, on an emulator of GitHub, and on a forge that fails.
     #[cfg(target_os = "linux")]
     Forge,
+    /// One contract on this machine, two real sshd and a real Slurm with two nodes. The servers need root.
+    #[cfg(target_os = "linux")]
+    Queue,
 }
 
 /// One scenario, ready to run.
@@ -90,6 +95,8 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             Suite::Tasks => tasks::cases(&rig)?,
             #[cfg(target_os = "linux")]
             Suite::Forge => forge::cases(&rig)?,
+            #[cfg(target_os = "linux")]
+            Suite::Queue => queue::cases(&rig)?,
             Suite::Cost => rig.cases("cost", cost::QUICK, cost::OTHERS),
             Suite::Memory => rig.cases("memory", memory::QUICK, memory::OTHERS),
         });

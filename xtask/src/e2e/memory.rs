@@ -126,11 +126,7 @@ fn tools_in_a_project(world: &mut World) -> Result<()> {
 
 fn use_tools(world: &mut World, codex_file: &str, folder: &str, scope: &str) -> Result<()> {
     world.change_setting("memory = \"on-request\"", "memory = \"auto\"")?;
-    if world.agent == Agent::Codex {
-        let (file, table) = (world.home.join(codex_file), "[mcp_servers.jarvis]\n");
-        let approved = format!("{table}default_tools_approval_mode = 'approve'\n");
-        fs::replace_derived(&file, fs_err::read_to_string(&file)?.replace(table, &approved))?;
-    }
+    world.approve_tools(codex_file)?;
     let steps = [
         Tool("remember", r#"{"key": "day", "text": "Friday."}"#),
         Tool("handoff", r#"{"text": "Ship it."}"#),

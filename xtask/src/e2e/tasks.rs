@@ -65,7 +65,7 @@ pub(super) fn wait_until(what: &str, mut has_happened: impl FnMut() -> bool) -> 
 }
 
 /// Checks that every process whose arguments name this home folder ends by itself.
-fn expect_nothing_left(home: &Path) -> Result<()> {
+pub(super) fn expect_nothing_left(home: &Path) -> Result<()> {
     let (home, mut left) = (home.to_string_lossy(), None);
     let ended = wait_until("the end of its processes", || {
         left = Running::all()

@@ -140,6 +140,16 @@ impl World {
         self.jarvis("connect AGENT --yes").map(drop)
     }
 
+    /// Lets a headless Codex call the tools of `jarvis mcp`.
+    pub fn approve_tools(&self, codex_file: &str) -> Result<()> {
+        if self.agent == Agent::Codex {
+            let (file, table) = (self.home.join(codex_file), "[mcp_servers.jarvis]\n");
+            let approved = format!("{table}default_tools_approval_mode = 'approve'\n");
+            fs::replace_derived(&file, fs_err::read_to_string(&file)?.replace(table, &approved))?;
+        }
+        Ok(())
+    }
+
     /// Does what Gemini CLI's user has done, since it does not start at all in a folder that is not trusted.
     pub fn trust_checkout(&self) -> Result<()> {
         if self.agent == Agent::Gemini {

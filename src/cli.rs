@@ -33,7 +33,8 @@ const HELP_GROUPS: [(&str, &[&str]); 9] = [
     ("Plumbing", &["hook", "mcp", "completions", "statusline"]),
 ];
 /// The first words that several commands share.
-const FAMILIES: [(&str, &str); 11] = [
+const FAMILIES: [(&str, &str); 12] = [
+    ("wave", "Split a goal among several agents, under one approval"),
     ("queue", "Run jobs one at a time, on this machine or others"),
     ("experiment", "Measure candidates against a baseline, on terms fixed beforehand"),
     ("task", "Hand over a task: plan, approve, run in isolation, and prove"),

@@ -32,6 +32,7 @@ mod stop;
 mod sync;
 mod task;
 mod verify;
+mod wave;
 
 use crate::page::Page;
 

@@ -20,7 +20,8 @@ impl Render for RoleView {
         page.labelled(Tone::Strong, &format!("{}:", self.name), &self.description);
         let models = self.models.iter().map(|(agent, model)| format!("Model in {}: {model}", agent.title()));
         let cold = self.cold.then(|| "Cold: it gets no rules, notes or handoff".into());
-        for fact in self.confinement.in_words().into_iter().chain(models).chain(cold) {
+        let agent = self.agent.map(|agent| format!("Agent in a wave: {}", agent.title()));
+        for fact in self.confinement.in_words().into_iter().chain(agent).chain(models).chain(cold) {
             page.line(format!("  {fact}"));
         }
         page.blank().line(&self.brief);

@@ -8,9 +8,14 @@ impl Render for StatusView {
     fn render(&self, page: &mut Page) {
         super::stop::standing(self.stopped, &self.stopped_sessions, page);
         super::task::notices(&self.tasks, page);
+        super::wave::notices(&self.waves, page);
         super::queue::headline(&self.tickets, page);
-        let waiting =
-            self.waiting.saturating_sub(self.tasks.iter().filter(|task| task.approval.is_some()).count());
+        let asked = self
+            .tasks
+            .iter()
+            .flat_map(|task| &task.approval)
+            .chain(self.waves.iter().flat_map(|wave| &wave.approval));
+        let waiting = self.waiting.saturating_sub(asked.count());
         if waiting > 0 {
             page.styled(
                 Tone::Doubtful,

@@ -163,7 +163,7 @@ impl Render for Tasks {
 
 impl Render for Worked {
     fn render(&self, page: &mut Page) {
-        if self.tasks.is_empty() && self.errors.is_empty() {
+        if self.tasks.is_empty() && self.waves.is_empty() && self.errors.is_empty() {
             page.line(match self.watched.len() {
                 0 => "No task could move, and no project's card has a table [forge] to watch.".into(),
                 count => format!(
@@ -173,6 +173,7 @@ impl Render for Worked {
             });
         }
         notices(&self.tasks, page);
+        super::wave::notices(&self.waves, page);
         self.errors.iter().for_each(|error| page.warn(error));
     }
 }

@@ -6,9 +6,9 @@ use crate::Home;
 
 /// It runs `~/agent/STEP-N` for the Nth run of a step, or else `~/agent/STEP`, and keeps each prompt.
 const PROGRAM: &str = r#"#!/bin/sh
-case "$*" in *'"questions"'*) step=plan ;; *) step=work ;; esac
+case "$*" in *'"questions"'*) step=plan ;; *'"tasks"'*) step=lead ;; *) step=work ;; esac
 number=1
-while [ -e "$HOME/agent/$step-$number.prompt" ]; do number=$((number + 1)); done
+until (set -C; : > "$HOME/agent/$step-$number.prompt") 2>/dev/null; do number=$((number + 1)); done
 prompt="$HOME/agent/$step-$number.prompt"
 cat > "$prompt"
 if [ -e "$HOME/agent/$step-$number" ]; then . "$HOME/agent/$step-$number"; else . "$HOME/agent/$step"; fi

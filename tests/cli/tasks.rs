@@ -5,6 +5,7 @@ mod forge;
 mod hands;
 mod repositories;
 mod walls;
+mod waves;
 
 use std::process::{Child, Stdio};
 

@@ -17,6 +17,8 @@ mod sandbox;
 mod skills;
 #[cfg(target_os = "linux")]
 mod tasks;
+#[cfg(target_os = "linux")]
+mod waves;
 
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -68,6 +70,9 @@ enum Suite {
     /// One contract on this machine, two real sshd and a real Slurm with two nodes. The servers need root.
     #[cfg(target_os = "linux")]
     Queue,
+    /// Waves on the real Claude Code and Codex together, and a kill of Jarvis half-way.
+    #[cfg(target_os = "linux")]
+    Waves,
 }
 
 /// One scenario, ready to run.
@@ -97,6 +102,8 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             Suite::Forge => forge::cases(&rig)?,
             #[cfg(target_os = "linux")]
             Suite::Queue => queue::cases(&rig)?,
+            #[cfg(target_os = "linux")]
+            Suite::Waves => waves::cases(&rig)?,
             Suite::Cost => rig.cases("cost", cost::QUICK, cost::OTHERS),
             Suite::Memory => rig.cases("memory", memory::QUICK, memory::OTHERS),
         });

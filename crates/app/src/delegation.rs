@@ -11,6 +11,7 @@ mod drafting;
 mod forge;
 mod knowledge;
 mod precinct;
+pub(crate) mod role;
 mod sentry;
 mod sites;
 mod verification;

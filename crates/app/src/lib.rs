@@ -21,6 +21,7 @@ mod rulebook;
 mod table;
 mod time;
 mod tool_call;
+mod waves;
 
 pub use app::{App, Client, World};
 pub use dialogue::{Dialogue, Proposal};

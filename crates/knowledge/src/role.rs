@@ -26,6 +26,8 @@ pub struct Role {
     pub origin: Origin,
     pub description: String,
     pub brief: String,
+    /// The agent that a wave gives its work to.
+    pub agent: Option<Agent>,
     pub models: BTreeMap<Agent, String>,
     /// Whether it gets no rules, notes or handoff.
     pub cold: bool,
@@ -34,6 +36,11 @@ pub struct Role {
 }
 
 impl Role {
+    /// Returns the agent that it names, or the only one that it has a model for.
+    pub fn named_agent(&self) -> Option<Agent> {
+        self.agent.or_else(|| self.models.keys().next().copied().filter(|_| self.models.len() == 1))
+    }
+
     pub fn error(&self) -> Option<&Problem> {
         self.problems.iter().find(|problem| problem.is_error())
     }

@@ -46,7 +46,7 @@ pub use redact::redact;
 pub use role::{Confinement, HeldRole, Record, ToolKind};
 pub use sandbox::{Backend, PRESETS, SandboxRules};
 pub use secret::{WITHHELD, is_secret_in_code, secret_line, without_secrets};
-pub use task::{Outcome, TaskLimits, TaskNotice, TaskRules};
+pub use task::{Outcome, TaskLimits, TaskNotice, TaskRules, read_agent, read_cents};
 pub use tool_call::{Rewrite, ToolCall};
 pub use verdict::{Objection, Verdict};
 

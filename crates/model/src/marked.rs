@@ -12,6 +12,8 @@ pub enum Block {
     Export,
     /// Where `jarvis import --slim` moved each section to.
     Index,
+    /// The outcomes of the last waves, in a handoff.
+    Wave,
 }
 
 /// A block that is opened on this line, counted from 1, and never closed.
@@ -19,12 +21,14 @@ pub enum Block {
 pub struct Unclosed(pub usize);
 
 impl Block {
+    /// Those that an instruction file may hold.
     pub const ALL: [Self; 2] = [Self::Export, Self::Index];
 
     pub fn begin(self) -> &'static str {
         match self {
             Self::Export => "<!-- jarvis:begin export -->",
             Self::Index => "<!-- jarvis:begin index -->",
+            Self::Wave => "<!-- jarvis:begin wave -->",
         }
     }
 
@@ -32,6 +36,7 @@ impl Block {
         match self {
             Self::Export => "<!-- jarvis:end export -->",
             Self::Index => "<!-- jarvis:end index -->",
+            Self::Wave => "<!-- jarvis:end wave -->",
         }
     }
 

@@ -43,6 +43,7 @@ pub struct TaskLimits {
     pub max_turns: Option<u64>,
     pub max_cents: Option<u64>,
     pub send_backs: Option<u64>,
+    pub max_context_tokens: Option<u64>,
 }
 
 /// What a task's evidence amounts to.
@@ -93,11 +94,12 @@ impl TaskRules {
             "max_turns",
             "max_cost_usd",
             "send_backs",
+            "max_context_tokens",
             "worktrees",
         ];
         let [agent, model, reviewer, sandbox, setup, checks, paths, web, servers, rest @ ..] =
             reader.fields(table, keys);
-        let [timeout, turns, cost, send_backs, worktrees] = rest;
+        let [timeout, turns, cost, send_backs, context, worktrees] = rest;
         if let Some(value) = worktrees.filter(|_| !in_settings) {
             reader.reject(value, "all worktrees share one folder", "move this to [tasks] in the settings");
         }
@@ -118,6 +120,7 @@ impl TaskRules {
                 max_turns: count(turns),
                 max_cents: cost.and_then(|value| read_cents(reader, value)),
                 send_backs: if send_backs.is_some_and(is_zero) { Some(0) } else { count(send_backs) },
+                max_context_tokens: count(context),
             },
             worktrees: reader.text(worktrees).filter(|_| in_settings),
         }
@@ -147,6 +150,7 @@ impl TaskLimits {
         self.max_turns = narrower.max_turns.or(self.max_turns);
         self.max_cents = narrower.max_cents.or(self.max_cents);
         self.send_backs = narrower.send_backs.or(self.send_backs);
+        self.max_context_tokens = narrower.max_context_tokens.or(self.max_context_tokens);
     }
 
     pub fn time(self) -> Duration {
@@ -182,7 +186,7 @@ impl Outcome {
     }
 }
 
-fn read_agent(reader: &Reader, value: Option<&Value>) -> Option<Agent> {
+pub fn read_agent(reader: &Reader, value: Option<&Value>) -> Option<Agent> {
     let agent = Agent::from_name(&reader.text(value)?);
     if agent.is_none() {
         reader.reject(value?, "this is no agent", "write \"claude\", \"codex\" or \"gemini\"");
@@ -190,7 +194,7 @@ fn read_agent(reader: &Reader, value: Option<&Value>) -> Option<Agent> {
     agent
 }
 
-fn read_cents(reader: &Reader, value: &Value) -> Option<u64> {
+pub fn read_cents(reader: &Reader, value: &Value) -> Option<u64> {
     let cents = amount(value).and_then(TaskLimits::cents);
     if cents.is_none() {
         reader.reject(value, "expected a sum of dollars above 0", "write it as in 5 or 2.50");

@@ -26,6 +26,7 @@ pub enum Table {
 #[derive(Clone, Copy, Debug)]
 pub enum Choice<'a> {
     One(i64),
+    Among(&'a [i64]),
     /// Only tasks have one.
     OfIssue(&'a str),
     OfOrigin(&'a str),
@@ -117,6 +118,7 @@ impl Store {
         let Some(connection) = self.open_existing()? else { return Ok(Vec::new()) };
         let (condition, value) = match choice {
             Choice::One(id) => ("id = ?", Value::from(id)),
+            Choice::Among(ids) => ("id IN (SELECT value FROM json_each(?))", format!("{ids:?}").into()),
             Choice::OfIssue(url) => ("issue = lower(?)", url.to_owned().into()),
             Choice::OfOrigin(origin) => ("origin = ?", origin.to_owned().into()),
             Choice::Open => ("is_open = ?", 1.into()),
@@ -125,7 +127,10 @@ impl Store {
         };
         let since_version = match (table, choice) {
             (Table::Tasks, Choice::OfIssue(_)) => ISSUES_SINCE,
-            (Table::Tasks, Choice::One(_) | Choice::Open | Choice::Recent(_) | Choice::All) => TASKS_SINCE,
+            (
+                Table::Tasks,
+                Choice::One(_) | Choice::Among(_) | Choice::Open | Choice::Recent(_) | Choice::All,
+            ) => TASKS_SINCE,
             _ => QUEUE_SINCE,
         };
         let read = || {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::Purpose;
+use crate::wave::Account;
 
 /// A plan must fit whole into what the registry shows of a request.
 const MAX_PLAN_BYTES: usize = 14_000;
@@ -45,6 +46,9 @@ pub struct Report {
     #[serde(deserialize_with = "Option::deserialize")]
     pub blocked_on: Option<String>,
     pub lessons: Vec<String>,
+    /// What a wave's worker returns to its lead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<Account>,
 }
 
 /// What the agent says of one criterion.
@@ -74,7 +78,7 @@ pub struct Review {
 }
 
 /// Returns the JSON Schema of an answer, in the narrow form that every vendor's structured output takes.
-pub fn schema(purpose: Purpose) -> Value {
+pub fn schema(purpose: Purpose, in_wave: bool) -> Value {
     fn object(properties: Value) -> Value {
         let names =
             Vec::from_iter(properties.as_object().into_iter().flat_map(|fields| fields.keys().cloned()));
@@ -91,7 +95,18 @@ pub fn schema(purpose: Purpose) -> Value {
         Purpose::Work => {
             let status = json!({"type": "string", "enum": ["met", "not_met", "unknown"]});
             let criteria = list(object(json!({"id": text, "status": status, "evidence": text})));
-            json!({"summary": text, "criteria": criteria, "blocked_on": optional, "lessons": texts})
+            let mut report =
+                json!({"summary": text, "criteria": criteria, "blocked_on": optional, "lessons": texts});
+            if in_wave {
+                report["account"] =
+                    object(json!({"tried": texts, "rejected": texts, "not_run": texts, "next": text}));
+            }
+            report
+        }
+        Purpose::Lead => {
+            let criteria = list(object(json!({"text": text, "check": optional})));
+            let task = json!({"name": text, "job": text, "role": optional, "after": texts, "paths": texts, "criteria": criteria});
+            json!({"summary": text, "tasks": list(object(task))})
         }
         Purpose::Review => json!({"summary": text, "faults": texts}),
     })
@@ -99,7 +114,12 @@ pub fn schema(purpose: Purpose) -> Value {
 
 impl Plan {
     pub fn read(answer: &str) -> Result<Self, String> {
-        let mut plan: Self = read(answer)?;
+        read::<Self>(answer)?.checked()
+    }
+
+    /// Returns it with its secrets masked, unless it cannot be approved.
+    pub(crate) fn checked(self) -> Result<Self, String> {
+        let mut plan = self;
         let texts = plan.criteria.iter_mut().map(|criterion| &mut criterion.text);
         mask(texts.chain([&mut plan.summary]).chain(&mut plan.steps).chain(&mut plan.questions));
         require_filled("summary", [&plan.summary])?;
@@ -179,6 +199,7 @@ impl Report {
         });
         let evidence = report.criteria.iter_mut().map(|claim| &mut claim.evidence);
         mask(evidence.chain([&mut report.summary]).chain(&mut report.blocked_on).chain(&mut report.lessons));
+        report.account = report.account.map(Account::cut);
         Ok(report)
     }
 }
@@ -194,7 +215,7 @@ impl Review {
 }
 
 /// Reads a message that is one JSON object, or whose last fenced block is.
-fn read<T: DeserializeOwned>(answer: &str) -> Result<T, String> {
+pub(crate) fn read<T: DeserializeOwned>(answer: &str) -> Result<T, String> {
     let answer = answer.trim();
     if answer.len() > MAX_ANSWER_BYTES {
         return Err(format!("the answer is longer than {MAX_ANSWER_BYTES} bytes"));

@@ -182,6 +182,12 @@ impl Task {
                 (self.report, self.report_is_old, self.reported_trees) = (Some(report), false, Vec::new());
                 (self.stage, self.cue) = (Stage::Verifying, Cue::Start);
             }
+            Purpose::Lead => {
+                let lead =
+                    self.berth.as_mut().and_then(|berth| berth.lead.as_mut()).ok_or("it leads no wave")?;
+                lead.list = Some(lead.read(answer)?);
+                (self.stage, self.cue) = (Stage::Done, Cue::Start);
+            }
             Purpose::Review => {
                 self.take_review(Review::read(answer)?);
                 self.route(rules);
@@ -197,7 +203,7 @@ impl Task {
         }
         self.cue = Cue::Start;
         match purpose {
-            Purpose::Plan => {
+            Purpose::Plan | Purpose::Lead => {
                 self.hold =
                     Some(Hold::new(HoldKind::Failed, format!("the agent gave no valid plan: {fault}")))
             }

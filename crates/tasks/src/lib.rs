@@ -1,4 +1,4 @@
-//! A task: its record and how that moves, its worktrees, and the evidence that it is judged by.
+//! A task: its record and how that moves, its worktrees, and the evidence that it is judged by. Also waves of tasks.
 //! Internal: no stable interface.
 //!
 //! This crate knows no scope, policy, agent's format or sandbox. It is told what happened, and says what comes next.
@@ -15,6 +15,7 @@ mod standing;
 mod task;
 mod terms;
 pub mod thread;
+pub mod wave;
 
 pub use desk::{Claim, Desk};
 pub use flow::Ending;

@@ -7,7 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use jarvis_model::{Agent, Backend, Digest, TaskRules};
+use jarvis_model::{Agent, Backend, Confinement, Digest, TaskRules};
 use jarvis_sys::fs::{create_private_folder, read_text, remove_tree, replace_derived};
 use jarvis_sys::path::real;
 use jiff::Timestamp;
@@ -35,6 +35,9 @@ pub struct Post {
     pub started_at: Timestamp,
     /// What earlier attempts have used of the limit on cost.
     pub usd_before: f64,
+    /// The name and the limits of its role.
+    #[serde(default)]
+    pub role: Option<(String, Confinement)>,
 }
 
 /// One repository, as the user has it and as the task has it.

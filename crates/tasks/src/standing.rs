@@ -31,6 +31,7 @@ impl Task {
                 (format!("{lead}{}", hold.reason), Some(verb), hold.kind.needs_user() && !is_approved)
             }
             None => match self.stage {
+                Stage::Done if self.lead().is_some() => ("proposed its wave".into(), None, false),
                 Stage::Cancelled => ("cancelled".into(), None, false),
                 Stage::Done => self.ending(),
                 Stage::Planned if is_approved => ("approved".into(), Some("run"), false),
@@ -48,6 +49,9 @@ impl Task {
         let approval = awaited.filter(|_| answer == Some(ApprovalState::Pending)).cloned();
         let next = match (self.hold.as_ref().map(|hold| hold.kind), &approval) {
             (Some(HoldKind::Asked), Some(id)) => Some(format!("approve {id}")),
+            (Some(HoldKind::Voided), _) if let Some(berth) = &self.berth => {
+                Some(format!("wave run W{}", berth.wave))
+            }
             _ => verb.map(|verb| {
                 format!("task {verb} {}{}", self.id, if verb == "revise" { " \"…\"" } else { "" })
             }),

@@ -13,6 +13,7 @@ use crate::Terms;
 use crate::answer::{Plan, Report};
 use crate::evidence::{Evidence, outcome};
 use crate::thread::Thread;
+use crate::wave::{Berth, Lead};
 
 const MAX_TITLE_BYTES: usize = 72;
 const KEY_WORDS: usize = 5;
@@ -61,6 +62,9 @@ pub struct Task {
     /// Its issue and pull requests, if it came from a forge.
     #[serde(default)]
     pub thread: Option<Box<Thread>>,
+    /// Its place in a wave.
+    #[serde(default)]
+    pub berth: Option<Box<Berth>>,
 }
 
 /// One repository of a task.
@@ -191,6 +195,8 @@ pub enum Purpose {
     Plan,
     Work,
     Review,
+    /// Proposing the tasks of a wave.
+    Lead,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -258,6 +264,7 @@ impl Task {
             baseline: BTreeMap::new(),
             lessons: Vec::new(),
             thread: None,
+            berth: None,
         }
     }
 
@@ -269,6 +276,11 @@ impl Task {
     /// Returns the name under which the ledger has its calls, and by which `jarvis stop` can single it out.
     pub fn session(&self) -> String {
         session_of(self.id)
+    }
+
+    /// Returns its orders, if it only proposes the tasks of a wave.
+    pub fn lead(&self) -> Option<&Lead> {
+        self.berth.as_ref()?.lead.as_ref()
     }
 
     pub fn project(&self) -> Option<&str> {

@@ -47,7 +47,7 @@ pub(super) fn read_piped(
 }
 
 /// Starts a change that keeps the old text in git, unless someone wrote a secret into that by hand.
-pub(super) fn replacing(old: &str, message: String) -> Change {
+pub(crate) fn replacing(old: &str, message: String) -> Change {
     if old.contains(WITHHELD) || secret_line(old).is_some() {
         Change::new(message)
     } else {

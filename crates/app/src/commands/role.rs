@@ -64,6 +64,8 @@ pub struct RoleView {
     pub scope: String,
     pub origin: Origin,
     pub file: PathBuf,
+    /// The agent that a wave gives its work to.
+    pub agent: Option<Agent>,
     pub models: BTreeMap<Agent, String>,
     pub cold: bool,
     #[serde(flatten)]
@@ -95,9 +97,20 @@ impl View for RolesSynced {}
 
 impl From<Role> for RoleView {
     fn from(role: Role) -> Self {
-        let Role { name, file, scope, origin, description, brief, models, cold, confinement, problems } =
-            role;
-        Self { name, description, scope, origin, file, models, cold, confinement, brief, problems }
+        let Role {
+            name,
+            file,
+            scope,
+            origin,
+            description,
+            brief,
+            agent,
+            models,
+            cold,
+            confinement,
+            problems,
+        } = role;
+        Self { name, description, scope, origin, file, agent, models, cold, confinement, brief, problems }
     }
 }
 

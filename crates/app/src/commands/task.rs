@@ -36,6 +36,9 @@ pub struct LimitOptions {
     /// The most dollars, at list prices, before it stops for you [default: 20]
     #[arg(long, value_name = "USD")]
     pub max_cost: Option<f64>,
+    /// The most tokens of context in one attempt [default: no limit, and 150000 in a wave]
+    #[arg(long, value_name = "TOKENS", value_parser = clap::value_parser!(u64).range(1..))]
+    pub max_context: Option<u64>,
 }
 
 impl LimitOptions {
@@ -50,6 +53,7 @@ impl LimitOptions {
             max_turns: self.max_turns,
             max_cents: self.max_cost.map(cents).transpose()?,
             send_backs: None,
+            max_context_tokens: self.max_context,
         })
     }
 }
@@ -64,14 +68,14 @@ pub(super) const fn delegates(name: &'static str) -> Manifest {
     }
 }
 
-fn agent_named(name: &str) -> Result<Agent, AppError> {
+pub(super) fn agent_named(name: &str) -> Result<Agent, AppError> {
     Agent::from_name(name).ok_or_else(|| {
         AppError::misuse(format!("there is no agent `{name}`"), "name claude, codex or gemini")
     })
 }
 
 /// Returns what the user wrote for an agent.
-fn fit_text(text: &str) -> Result<&str, AppError> {
+pub(super) fn fit_text(text: &str) -> Result<&str, AppError> {
     match text.trim() {
         "" => Err(AppError::misuse("the text is empty", "say what you want done")),
         text if text.len() > MAX_TEXT_BYTES => Err(AppError::failed(

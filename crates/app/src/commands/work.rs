@@ -15,7 +15,7 @@ use crate::{App, AppError, Command, Dialogue, View};
 
 const USUAL_POLL_TIME: Duration = Duration::from_secs(30);
 
-/// Advance every task that can move: take in labelled issues, plan the new tasks, and run the approved.
+/// Advance every task and wave that can move: take in labelled issues, plan the new tasks, and run the approved.
 #[derive(Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Work {
@@ -34,6 +34,8 @@ pub struct Work {
 pub struct Worked {
     /// The tasks that were worked on, as they now stand.
     pub tasks: Vec<TaskNotice>,
+    /// The same for waves.
+    pub waves: Vec<super::WaveView>,
     /// The repositories whose issues are watched.
     pub watched: Vec<String>,
     /// What went wrong in Jarvis itself, or with a forge.

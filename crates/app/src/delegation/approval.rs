@@ -46,16 +46,8 @@ impl Worker<'_> {
 
     /// Uses up the plan's approval, and returns whether there was one.
     pub(super) fn spend_approval(&mut self) -> Result<bool, AppError> {
-        match self.propose()?.state {
-            // Only this plan could have used it, just before a crash.
-            ApprovalState::Used => Ok(true),
-            ApprovalState::Pending | ApprovalState::Rejected => Ok(false),
-            ApprovalState::Approved => with_plan(&self.task, |action, ask| {
-                let mut rulebook = crate::rulebook::empty();
-                rulebook.question = Some(ask.clone());
-                Ok(self.app.gate().decide(&rulebook, action).map(|_| true)?)
-            }),
-        }
+        self.propose()?;
+        Ok(with_plan(&self.task, |action, ask| self.app.gate().spend(crate::rulebook::empty(), action, ask))?)
     }
 
     /// Takes back what the task has put before the user.

@@ -40,6 +40,7 @@ impl Worker<'_> {
             return Ok(());
         }
         let agent = charter.rules.reviewer.filter(|_| purpose == Purpose::Review).unwrap_or(self.task.agent);
+        let role = charter.role.as_ref().filter(|_| purpose != Purpose::Review);
         let post = Post {
             task: self.task.id,
             agent,
@@ -50,6 +51,7 @@ impl Worker<'_> {
             rules: charter.rules.clone(),
             started_at: app.now(),
             usd_before,
+            role: role.map(|role| (role.name.clone(), role.confinement.clone())),
         };
         self.desk.put_up(&post)?;
         let mut known = knowledge::at_start(app, charter, agent);
@@ -70,7 +72,7 @@ impl Worker<'_> {
             binary: &app.world.binary,
             base: app.base.root(),
             resumes: resumes.as_deref(),
-            schema: &answer::schema(purpose),
+            schema: &answer::schema(purpose, self.task.berth.is_some()),
             may_write: purpose == Purpose::Work,
             web: charter.rules.web == Some(true) && purpose != Purpose::Review,
             // Nobody can tell which of a server's tools change something.
@@ -221,6 +223,7 @@ impl Worker<'_> {
             (_, Purpose::Plan) => "is planning.",
             (_, Purpose::Work) => "is working.",
             (_, Purpose::Review) => "is reviewing.",
+            (_, Purpose::Lead) => "is proposing a wave.",
         }
     }
 
@@ -236,6 +239,11 @@ impl Worker<'_> {
             limits: charter.rules.limits,
             ..Surroundings::default()
         };
+        if let Some((role, field)) =
+            charter.role.as_ref().zip(charter.fields.first()).filter(|_| purpose != Purpose::Review)
+        {
+            around.role = super::role::text(&charter.library, &field.here, role);
+        }
         let checks = charter.checks(&vec![Vec::new(); self.task.repos.len()]);
         around.checks.extend(checks.into_iter().map(|check| {
             if check.folder.is_empty() {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use jarvis_knowledge::{Library, Location, MAX_FILE_BYTES, Scope, Scopes, Settings};
+use jarvis_knowledge::{Library, Location, MAX_FILE_BYTES, Role, Scope, Scopes, Settings};
 use jarvis_model::{Backend, Problem, TaskRules};
 use jarvis_sys::path::{real, with_slashes};
 use jarvis_tasks::evidence::Check;
@@ -20,6 +20,8 @@ pub(crate) struct Charter<'s> {
     /// The choices of the settings, the cards and the command line, the narrowest winning.
     pub rules: TaskRules,
     pub backend: Backend,
+    /// That of a task in a wave.
+    pub role: Option<Role>,
     pub terms: Terms,
     /// Those that the request brings in.
     pub topics: Vec<String>,
@@ -58,6 +60,7 @@ impl<'s> Charter<'s> {
             fields: Vec::new(),
             rules: TaskRules::default(),
             backend: Backend::usual(),
+            role: None,
             terms: Terms::default(),
             topics: Vec::new(),
             root: app.worktrees_root(&settings),
@@ -76,6 +79,14 @@ impl<'s> Charter<'s> {
             charter.rules.narrow(&layer.rules);
         }
         charter.rules.narrow(&task.chosen);
+        if let Some((name, field)) =
+            task.berth.as_ref().and_then(|berth| berth.role.as_ref()).zip(charter.fields.first())
+        {
+            let role = super::role::find(&charter.library, &field.here, name)?;
+            let limits = role.confinement.in_words().join("\n");
+            charter.terms.add(format!("the role {name}"), &format!("{limits}\n{}", role.brief));
+            charter.role = Some(role);
+        }
         // The settings may do without a sandbox for tasks alone.
         settings.sandbox = settings.tasks.sandbox.or(settings.sandbox);
         charter.backend = confinement::backend(charter.rules.sandbox, &settings)?;
@@ -178,6 +189,7 @@ impl<'s> Charter<'s> {
         let lists = limited
             .map(|layer| Ok((layer, patterns(&layer.rules.paths)?)))
             .collect::<Result<Vec<_>, AppError>>()?;
+        let oversteps = self.role.as_ref().map(|role| super::role::write_judge(app, role, &field.here.path));
         let reason = |path: &String| {
             let place = field.locate(self.library.scopes, path);
             let leaves_out =
@@ -196,7 +208,7 @@ impl<'s> Charter<'s> {
                 None if path.split('/').any(|part| part == ".jarvis") => {
                     "these are the rules that the task is judged by".into()
                 }
-                None => return None,
+                None => oversteps.as_ref()?(&place.path)?,
             })
         };
         Ok(paths.iter().filter_map(|path| Some((path.clone(), reason(path)?))).collect())

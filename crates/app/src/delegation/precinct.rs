@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jarvis_gate::{Bounds, Permit, Refusal};
 use jarvis_knowledge::{Library, Location};
-use jarvis_model::{Action, Actor, Backend, Deed, Effects};
+use jarvis_model::{Action, Actor, Backend, Deed, Effects, HeldRole};
 use jarvis_sandbox::Ending;
 use jarvis_sys::process::Tail;
 use jarvis_tasks::Place;
@@ -21,6 +21,7 @@ pub(super) struct Precinct<'p, 's> {
     pub places: &'p [Place],
     pub backend: Backend,
     pub bounds: Bounds,
+    pub role: Option<&'p (String, jarvis_model::Confinement)>,
 }
 
 /// How one command is run.
@@ -60,6 +61,14 @@ impl<'s> Precinct<'_, 's> {
             .retain(|(_, folders)| !folders.iter().all(|above| here.path.starts_with(above)));
         gathered.rulebook.bounds =
             Some(Bounds { is_confined: self.backend != Backend::None, ..self.bounds.clone() });
+        if let Some((name, confinement)) = self.role.cloned() {
+            gathered.rulebook.confine(HeldRole {
+                name,
+                confinement,
+                anchors: vec![here.path.clone()],
+                named: Vec::new(),
+            });
+        }
         let action = Action { actor, deed, folder, project: here.project(), realm: &gathered.realm };
         self.app.gate().decide(&gathered.rulebook, &action)
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jarvis_agents::hook::{CONTEXT_BUDGET, Decision, Event, Payload, Reply, answer_unreadable};
 use jarvis_gate::{Bounds, Permit, Refusal, RefusalKind};
 use jarvis_knowledge::Library;
-use jarvis_model::text::{clip, dollars, one_line};
+use jarvis_model::text::{clip, dollars, grouped, one_line};
 use jarvis_model::{Actor, Agent, Caller, Deed, Effects, ToolCall, ToolKind, redact};
 use jarvis_tasks::prompt::spoken;
 use jarvis_tasks::{Desk, End, Ending, Post, Purpose};
@@ -72,6 +72,8 @@ impl<'a> Sentry<'a> {
         let (limits, Spending { calls, usd }) = (self.post.rules.limits, self.spending());
         let limit = if calls + more > limits.turns() {
             format!("it reached its limit of {} turns", limits.turns())
+        } else if let Some((_, most)) = self.context().filter(|(used, most)| more > 0 && used >= most) {
+            format!("it reached its limit of {} tokens of context", grouped(most))
         } else if self.post.usd_before + usd? >= limits.usd() {
             format!("it reached its cost limit of {}", dollars(limits.usd()))
         } else {
@@ -230,12 +232,22 @@ impl<'a> Sentry<'a> {
             spoken(time.as_secs())
         } else if (calls + 1) as f64 >= limits.turns() as f64 * WARNING_SHARE {
             format!("{} turns", limits.turns().saturating_sub(calls))
+        } else if let Some((used, most)) =
+            self.context().filter(|(used, most)| *used as f64 >= *most as f64 * WARNING_SHARE)
+        {
+            format!("{} tokens of context", grouped(most.saturating_sub(used)))
         } else if usd >= limits.usd() * WARNING_SHARE {
             dollars((limits.usd() - usd).max(0.0))
         } else {
             return None;
         };
         Some(format!("Jarvis: only {left} left. Finish now, and give your answer for what is done."))
+    }
+
+    /// Returns the size of the agent's context and its limit, if it has one.
+    fn context(&self) -> Option<(u64, u64)> {
+        let most = self.post.rules.limits.max_context_tokens?;
+        Some((jarvis_transcripts::latest_context(self.post.agent, &self.desk.transcript()?)?, most))
     }
 
     fn time_left(&self) -> Duration {
@@ -253,7 +265,14 @@ impl<'a> Sentry<'a> {
             servers: if *purpose == Purpose::Work { rules.mcp_servers.clone() } else { Vec::new() },
             ..Bounds::default()
         };
-        Precinct { app: self.app, library, places: &self.post.places, backend: self.post.backend, bounds }
+        Precinct {
+            app: self.app,
+            library,
+            places: &self.post.places,
+            backend: self.post.backend,
+            bounds,
+            role: self.post.role.as_ref(),
+        }
     }
 
     fn call_off(&self, ending: Ending) -> Decision {

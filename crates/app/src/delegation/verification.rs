@@ -98,8 +98,14 @@ impl Worker<'_> {
             return Ok(Course::Whole);
         };
         let bounds = Bounds { folder: top, may_write: true, ..Bounds::default() };
-        let precinct =
-            Precinct { app: self.app, library: &charter.library, places, backend: charter.backend, bounds };
+        let precinct = Precinct {
+            app: self.app,
+            library: &charter.library,
+            places,
+            backend: charter.backend,
+            bounds,
+            role: None,
+        };
         let effects =
             self.app.effects(&ToolCall::Shell { command: check.command.clone(), folder: None }, &folder);
         let (deed, session) = (

@@ -218,7 +218,8 @@ impl<'a> Worker<'a> {
         }
         let is_ready =
             if self.task.branch.is_some() { self.furnish(charter, true)? } else { self.check_out(charter)? };
-        if is_ready { self.attempt(charter, Purpose::Plan) } else { Ok(()) }
+        let purpose = if self.task.lead().is_some() { Purpose::Lead } else { Purpose::Plan };
+        if is_ready { self.attempt(charter, purpose) } else { Ok(()) }
     }
 
     /// A forge that is out of reach is tried again for a while.

@@ -25,6 +25,7 @@ impl Role {
             origin,
             description: String::new(),
             brief: String::new(),
+            agent: None,
             models: BTreeMap::new(),
             cold: false,
             confinement: Confinement::default(),
@@ -49,6 +50,13 @@ impl Role {
                     format!("`{}` cannot be read ({reason}), so this role cannot be used", entry.key);
                 self.problems.push(Problem::error("role", &self.file, entry.line, message, cure));
             }
+        }
+        // A lone model is that of the role's own agent, whatever its name suggests.
+        let is_lone =
+            entries.iter().any(|entry| key_of(entry).starts_with("model") && !entry.value.is_object());
+        if let Some(agent) = self.agent.filter(|_| is_lone) {
+            self.models =
+                std::mem::take(&mut self.models).into_values().map(|model| (agent, model)).collect();
         }
         if self.confinement.reads_named {
             self.confinement.read.get_or_insert_default();
@@ -86,6 +94,10 @@ impl Role {
         match key.as_str() {
             "description" => self.description = one_line(&scalar(value)),
             "model" | "models" => self.models = models(value)?,
+            "agent" => {
+                let unknown = || ("it is no agent".to_owned(), "write claude, codex or gemini".to_owned());
+                self.agent = Some(Agent::from_name(scalar(value).trim()).ok_or_else(unknown)?);
+            }
             "cold" => self.cold = flag()?,
             "tools" => self.confinement.tools = tools(&list()?)?,
             "read" => self.confinement.read = Some(list()?),
@@ -114,7 +126,7 @@ impl Role {
                         || key.contains(limit.split('_').next().unwrap_or(limit))
                         || key.contains("command")
                 };
-                let cure = format!("use one of: description, model, {}", LIMITS.join(", "));
+                let cure = format!("use one of: description, agent, model, {}", LIMITS.join(", "));
                 if LIMITS.iter().any(resembles) {
                     return Err(("it looks like a limit, and is none".into(), cure));
                 }

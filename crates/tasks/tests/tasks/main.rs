@@ -5,6 +5,7 @@ mod answers;
 mod flow;
 mod inspection;
 mod outbox;
+mod waves;
 
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};

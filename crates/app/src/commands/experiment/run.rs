@@ -111,7 +111,34 @@ impl ExperimentRun {
         };
         let mut entries = self.candidates.iter().map(entry).collect::<Result<Vec<_>, AppError>>()?;
         let mut notes = Vec::new();
-        //WAVE
+        if let Some(wave) = self.wave.as_deref().map(|id| app.wave(id)).transpose()? {
+            if wave.repo.common != experiment.common {
+                return Err(AppError::failed(
+                    format!("{} is of another repository", wave.name()),
+                    "name a wave of the experiment's",
+                ));
+            }
+            let tasks = app.tasks_of(&wave)?;
+            for member in &wave.members {
+                let task = member
+                    .task
+                    .and_then(|id| tasks.get(&id))
+                    .filter(|task| task.stage == jarvis_tasks::Stage::Done);
+                let work = task.and_then(|task| {
+                    task.branch.clone().zip(
+                        task.repos.first().and_then(|repo| repo.tip.clone().filter(|tip| *tip != repo.base)),
+                    )
+                });
+                match work {
+                    Some((name, commit)) => {
+                        entries.push(Entry { name, commit, hypothesis: Some(member.job.job.clone()) })
+                    }
+                    None => {
+                        notes.push(format!("{} of {} has delivered no change", member.job.name, wave.name()))
+                    }
+                }
+            }
+        }
         Ok((entries, notes))
     }
 }

@@ -222,6 +222,17 @@ fn with_worker(
         worker.post_patiently()?;
         return Err(refusal(&worker.task, "it was cancelled", "diff", "` shows what it left"));
     }
+    if let Some(berth) = worker
+        .task
+        .berth
+        .as_ref()
+        .filter(|berth| berth.lead.is_some() && worker.task.stage != Stage::Planning)
+    {
+        return Err(AppError::failed(
+            format!("task {id} only proposed a wave"),
+            format!("see `jarvis wave show W{}`", berth.wave),
+        ));
+    }
     let acted = act(&mut worker);
     acted.and(worker.post_patiently())?;
     Ok(TaskView::of(app, worker.finish()))

@@ -22,6 +22,8 @@ pub struct TaskView {
     pub agent: Agent,
     pub project: Option<String>,
     pub state: Stage,
+    /// The wave that it is part of.
+    pub wave: Option<String>,
     /// Null while it can move without the user, or waits for its approval.
     pub outcome: Option<Outcome>,
     /// Where it stands, in words.
@@ -134,6 +136,7 @@ impl TaskView {
             agent: task.agent,
             project: notice.project,
             state: task.stage,
+            wave: task.berth.as_ref().map(|berth| format!("W{}", berth.wave)),
             outcome: notice.outcome,
             standing: notice.standing,
             next: notice.next,

@@ -7,11 +7,12 @@ use std::thread::Scope;
 use std::time::{Duration, Instant};
 
 use jarvis_store::Choice;
-use jarvis_tasks::Stage;
+use jarvis_tasks::{Stage, Task};
 
 use super::Worked;
-use crate::commands::QueueWatch;
+use crate::commands::{QueueWatch, WaveView};
 use crate::delegation::{Round, Witness, Worker};
+use crate::waves::Foreman;
 use crate::{App, AppError, Dialogue};
 
 const QUEUE: &str = "the queue";
@@ -28,11 +29,12 @@ pub(super) struct Shift<'a> {
     poll_time: Option<Duration>,
     /// The tasks in hand, and whether each counts as a job. One that only sends does not.
     busy: BTreeMap<i64, bool>,
-    /// The hosts whose rounds are under way, and the queue during the coordinator's.
+    /// The hosts whose rounds are under way, the waves in hand, and the queue during the coordinator's round.
     polling: BTreeSet<String>,
     faults: BTreeMap<String, Fault>,
     warned: BTreeSet<String>,
     moved: BTreeSet<i64>,
+    waves: BTreeSet<i64>,
     watched: BTreeSet<String>,
 }
 
@@ -43,7 +45,7 @@ struct Fault {
 }
 
 enum News {
-    Line(i64, String),
+    Line(String, String),
     Warning(String),
     Moved(i64),
     Result(String, Result<(), AppError>),
@@ -63,8 +65,8 @@ impl<'a> Shift<'a> {
         jobs: usize,
         poll_time: Option<Duration>,
     ) -> Self {
-        let (busy, polling, faults, warned, moved, watched) = Default::default();
-        Self { app, dialogue, jobs, poll_time, busy, polling, faults, warned, moved, watched }
+        let (busy, polling, faults, warned, moved, waves, watched) = Default::default();
+        Self { app, dialogue, jobs, poll_time, busy, polling, faults, warned, moved, waves, watched }
     }
 
     pub fn work(mut self) -> Result<Worked, AppError> {
@@ -100,7 +102,8 @@ impl<'a> Shift<'a> {
         let tasks =
             self.moved.iter().map(|&id| Ok(app.notice(&app.task(id)?))).collect::<Result<_, AppError>>()?;
         let errors = self.faults.into_values().map(|fault| fault.message).collect();
-        Ok(Worked { tasks, watched: self.watched.into_iter().collect(), errors })
+        let waves = WaveView::all(app, Choice::Among(&Vec::from_iter(self.waves)))?;
+        Ok(Worked { tasks, waves, watched: self.watched.into_iter().collect(), errors })
     }
 
     fn start_rounds<'t>(&mut self, threads: &'t Scope<'t, '_>, tell: &Sender<News>) -> Result<(), AppError>
@@ -145,7 +148,28 @@ impl<'a> Shift<'a> {
         'a: 't,
     {
         let (app, resting) = (self.app, self.resting());
-        for task in app.tasks(Choice::Open)? {
+        let waves = app.waves(Choice::Open)?;
+        for wave in &waves {
+            let (id, name) = (wave.id, format!("working on {}", wave.name()));
+            if !resting.contains(&name)
+                && !self.polling.contains(&name)
+                && !app.is_wave_in_hand(id)
+                && Foreman::can_move(app, wave)
+            {
+                self.polling.insert(name.clone());
+                self.waves.insert(id);
+                let messenger = Messenger { tell: tell.clone(), resting: BTreeSet::new() };
+                threads.spawn(move || {
+                    messenger.looked_at(name.clone(), advance_wave(app, id, &messenger));
+                    messenger.send(News::RoundEnded(name));
+                });
+            }
+        }
+        // A wave's approval says how many of its tasks run at a time.
+        let is_in_open_wave = |task: &Task| {
+            task.berth.as_ref().is_some_and(|berth| waves.iter().any(|wave| wave.id == berth.wave))
+        };
+        for task in app.tasks(Choice::Open)?.into_iter().filter(|task| !is_in_open_wave(task)) {
             let (id, has_room) = (task.id, self.busy.values().filter(|is_job| **is_job).count() < self.jobs);
             let [working, sending] =
                 ["working on", "sending for"].map(|errand| format!("{errand} task {id}"));
@@ -228,7 +252,7 @@ impl Witness for Messenger {
     }
 
     fn say(&self, task: i64, line: &str) {
-        self.send(News::Line(task, line.into()));
+        self.send(News::Line(task.to_string(), line.into()));
     }
 
     fn warn(&self, warning: String) {
@@ -251,4 +275,12 @@ fn advance(app: &App, id: i64, moves: bool, messenger: &Messenger) -> Result<(),
         messenger.moved(id);
     }
     worker.post_patiently()
+}
+
+fn advance_wave(app: &App, id: i64, messenger: &Messenger) -> Result<(), AppError> {
+    let say = |line: &str| messenger.send(News::Line(format!("W{id}"), line.into()));
+    let Some(mut foreman) = Foreman::try_take(app, id, &say)? else { return Ok(()) };
+    let advanced = foreman.advance();
+    foreman.warnings.drain(..).for_each(|warning| messenger.warn(warning));
+    advanced
 }

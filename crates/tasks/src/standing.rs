@@ -49,7 +49,9 @@ impl Task {
         let approval = awaited.filter(|_| answer == Some(ApprovalState::Pending)).cloned();
         let next = match (self.hold.as_ref().map(|hold| hold.kind), &approval) {
             (Some(HoldKind::Asked), Some(id)) => Some(format!("approve {id}")),
-            (Some(HoldKind::Voided), _) if let Some(berth) = &self.berth => {
+            (Some(HoldKind::Voided), _)
+                if let Some(berth) = self.berth.as_ref().filter(|_| self.plans_made == 1) =>
+            {
                 Some(format!("wave run W{}", berth.wave))
             }
             _ => verb.map(|verb| {

@@ -109,7 +109,7 @@ fn a_module_comes_and_goes_and_an_update_keeps_edits() {
 
     home.commit_all(".jarvis");
     home.jarvis("", "module remove engineering --yes").succeeded();
-    assert_eq!(each(&home.json("", "module list")["modules"], "state"), ["available"]);
+    assert_eq!(each(&home.json("", "module list")["modules"], "state"), ["available"; 2]);
     assert_eq!(context_ids(&home, "", ""), "");
     home.jarvis("", "module add engineering").succeeded();
     assert_eq!(

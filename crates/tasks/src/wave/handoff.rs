@@ -9,6 +9,8 @@ use crate::Task;
 /// How many of their lines the tasks that fell short keep, and those that were completed, as the room runs out.
 const SHARES: [(usize, usize); 6] =
     [(usize::MAX, usize::MAX), (usize::MAX, 4), (8, 2), (4, 1), (2, 0), (0, 0)];
+/// How many of those steps the earlier waves are ahead of the last.
+const HEAD_START: usize = 2;
 
 /// One task of a wave.
 #[derive(Clone, Debug, Default)]
@@ -41,25 +43,21 @@ pub fn returned(task: &Task) -> Vec<String> {
     task.report.as_ref().map(lines).unwrap_or_default()
 }
 
-/// Returns the page in at most `room` bytes. Earlier waves' lines go first, and those of failures last.
+/// Returns the page in at most `room` bytes. Successes lose their lines before failures, and earlier waves before the last.
 pub fn page(goal: &str, next: &str, entries: &[Entry], room: usize) -> String {
-    let with = |(of_failures, of_successes): (usize, usize), has_earlier_lines: bool| {
+    let at_level = |level: usize| {
         let entry = |entry: &Entry| {
-            let share = if entry.is_completed { of_successes } else { of_failures };
-            let lines = entry.lines.iter().take(if entry.is_latest || has_earlier_lines { share } else { 0 });
+            let level = if entry.is_latest { level.saturating_sub(HEAD_START) } else { level.min(SHARES.len() - 1) };
+            let lines = entry.lines.iter().take(if entry.is_completed { SHARES[level].1 } else { SHARES[level].0 });
             lines.fold(format!("- {}\n", line(&entry.headline)), |text, own| format!("{text}  - {own}\n"))
         };
         let listed: String = entries.iter().map(entry).collect();
-        format!(
-            "## Goal\n{}\n\n## Next\n{next}\n\n## Experiments\nBelow each task stand its worker's own words.\n{listed}",
-            line(goal)
-        )
+        let lead = "Below each task stand its worker's own words.";
+        format!("## Goal\n{}\n\n## Next\n{next}\n\n## Experiments\n{lead}\n{listed}", line(goal))
     };
-    let ways = [(SHARES[0], true), (SHARES[2], true)].into_iter().chain(SHARES.map(|shares| (shares, false)));
-    let fitting = ways
-        .map(|(shares, has_earlier_lines)| with(shares, has_earlier_lines))
-        .find(|text| text.len() <= room);
-    fitting.unwrap_or_else(|| clip(&with((0, 0), false), room.saturating_sub(1)).into_owned() + "\n")
+    let last = SHARES.len() - 1 + HEAD_START;
+    let fitting = (0..=last).map(at_level).find(|text| text.len() <= room);
+    fitting.unwrap_or_else(|| clip(&at_level(last), room.saturating_sub(1)).into_owned() + "\n")
 }
 
 /// Returns a handoff with a new page in place of the last wave's. All that is not Jarvis's stays.

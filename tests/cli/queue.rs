@@ -76,6 +76,8 @@ fn what_cannot_be_done_is_refused_at_once() {
         "run --night --time 6h -- true",
         "run --fetch ../x -- true",
         "run -- 'a && b'",
+        "run -- cat ../../../../../.npmrc",
+        "run -- sh -c 'cd .. && ls'",
         "wait T1",
     ];
     insta::assert_snapshot!(lines.map(|line| home.transcript("shop", &format!("queue {line}"))).concat(), @r#"
@@ -242,6 +244,9 @@ fn the_tool_runs_a_job_through_the_gate() {
     assert!(client.call("queue", json!({"id": "Q1"})).unwrap_err().contains("use one of: run, submit"));
     client.call("queue", json!({"action": "submit", "command": ["sleep", "600"]})).unwrap();
     assert_eq!(home.json("shop", "queue watch --once")["reports"], json!([]));
+    home.jarvis("shop", "queue submit -- sh -c :").succeeded();
+    let in_job = Ran::of(home.jarvis_command("shop", "queue cancel Q3").env("JARVIS_TICKET", "Q2"), "");
+    assert!(in_job.exited(1).stderr.contains("Q3 is not this session's"));
     assert!(
         client
             .call("queue", json!({"action": "cancel", "id": "Q2"}))

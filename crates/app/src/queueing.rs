@@ -55,6 +55,7 @@ impl App<'_> {
             binary: self.world.binary.clone(),
             base: self.base.root().into(),
             home: self.world.home.clone(),
+            variables: &self.world.variables,
             clock: self.world.clock,
         }
     }
@@ -85,7 +86,13 @@ impl App<'_> {
     }
 
     pub(crate) fn is_called_by_agent(&self) -> bool {
-        self.client.is_some() || self.machine().calling_agent().is_some()
+        self.client.is_some() || self.machine().calling_agent().is_some() || self.owner_of_job().is_some()
+    }
+
+    /// Returns the session whose job on this machine this process is part of.
+    fn owner_of_job(&self) -> Option<jarvis_queue::Owner> {
+        let id = number_of(self.world.variables.get(jarvis_queue::TICKET_VARIABLE)?, 'Q', "ticket").ok()?;
+        self.queue().ticket(id).ok().filter(Ticket::is_open)?.owner
     }
 
     pub(crate) fn tickets(&self, choice: Choice) -> Result<Vec<Ticket>, AppError> {

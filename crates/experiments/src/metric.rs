@@ -5,6 +5,15 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// Benchmarks choose among these by themselves, from one run to the next.
+const TIME_UNITS: [(&[&str], f64); 5] = [
+    (&["ps"], 1e12),
+    (&["ns"], 1e9),
+    (&["us", "\u{b5}s", "\u{3bc}s"], 1e6),
+    (&["ms"], 1e3),
+    (&["s", "sec", "secs", "second", "seconds"], 1.0),
+];
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Metric {
     /// The name of a number that each scenario prints. Null is the scenario's wall time, in seconds.
@@ -13,17 +22,17 @@ pub struct Metric {
 }
 
 impl Metric {
-    /// Returns the value of one run, or what is wrong with it.
-    pub fn read(&self, elapsed: Duration, output: &str) -> Result<f64, String> {
-        let Some(name) = &self.printed else { return Ok(elapsed.as_secs_f64().max(1e-9)) };
+    /// Returns the value of one run with the word after it, which may be its unit, or what is wrong with it.
+    pub fn read(&self, elapsed: Duration, output: &str) -> Result<(f64, String), String> {
+        let Some(name) = &self.printed else { return Ok((elapsed.as_secs_f64().max(1e-9), String::new())) };
         let (output, lower) = (output.to_lowercase(), name.to_lowercase());
         let starts_a_word = |at: &usize| {
             !output[..*at].ends_with(|last: char| last.is_alphanumeric() || "_-.".contains(last))
         };
         let mut places = output.rmatch_indices(&lower).map(|(at, _)| at).filter(starts_a_word);
         match places.find_map(|at| number_after(&output[at + lower.len()..])) {
-            Some(value) if value > 0.0 && value.is_finite() => Ok(value),
-            Some(value) => {
+            Some((value, unit)) if value > 0.0 && value.is_finite() => Ok((value, unit)),
+            Some((value, _)) => {
                 Err(format!("printed {value} as `{name}`, and only numbers above 0 can be compared"))
             }
             None => Err(format!("printed no `{name}: NUMBER`")),
@@ -32,15 +41,25 @@ impl Metric {
 }
 
 /// Reads `: 1.5`, `=1.5`, ` 1.5` and JSON's `": 1.5`. Commas may part thousands.
-fn number_after(text: &str) -> Option<f64> {
+fn number_after(text: &str) -> Option<(f64, String)> {
     let rest = text.trim_start_matches(['"', '\'', ' ', '\t', ':', '=']);
     let bytes = rest.as_bytes();
     let digits = |from: usize| bytes.iter().skip(from).take_while(|byte| byte.is_ascii_digit()).count();
     let is_part = |(at, byte): &(usize, &u8)| {
         b"0123456789.e+-".contains(byte) || (**byte == b',' && digits(at + 1) == 3)
     };
-    let number = rest[..bytes.iter().enumerate().take_while(is_part).count()].replace(',', "");
-    number.trim_end_matches(['.', 'e', '+', '-']).parse().ok().filter(|_| rest.len() < text.len())
+    let number =
+        rest[..bytes.iter().enumerate().take_while(is_part).count()].trim_end_matches(['.', 'e', '+', '-']);
+    let value: f64 = number.replace(',', "").parse().ok().filter(|_| rest.len() < text.len())?;
+    let unit: String = rest[number.len()..]
+        .trim_start_matches(' ')
+        .chars()
+        .take_while(|next| next.is_alphabetic() || *next == '/')
+        .collect();
+    Some(match TIME_UNITS.iter().find(|(names, _)| names.contains(&unit.as_str())) {
+        Some((_, per_second)) => (value / per_second, "s".into()),
+        None => (value, unit),
+    })
 }
 
 #[cfg(test)]
@@ -48,13 +67,17 @@ mod tests {
     use super::*;
 
     fn read(output: &str) -> Result<f64, String> {
-        Metric { printed: Some("ms".into()), higher_is_better: false }.read(Duration::ZERO, output)
+        Metric { printed: Some("ms".into()), higher_is_better: false }
+            .read(Duration::ZERO, output)
+            .map(|(value, _)| value)
     }
 
     #[test]
     fn the_last_number_of_that_name_is_read() {
         let cases = [
             ("ms: 12.5", 12.5),
+            ("ms: 500 \u{b5}s", 0.000_5),
+            ("ms=2seconds", 2.0),
             ("MS=3\r\nms = 4e2 each", 400.0),
             ("{\"ms\":7,\"items\":9,\"max_ms\":8}", 7.0),
             ("ms 1,200.5.", 1_200.5),

@@ -84,6 +84,7 @@ struct Course<'c> {
     results: Results,
     /// The baseline's, once they are known.
     limits: Option<(Duration, Duration)>,
+    units: BTreeMap<usize, String>,
 }
 
 impl Variant {
@@ -99,7 +100,8 @@ impl Variant {
 
 impl Trial {
     pub fn conduct(&self, bench: &mut dyn Bench) -> Results {
-        let mut course = Course { trial: self, bench, results: Results::default(), limits: None };
+        let mut course =
+            Course { trial: self, bench, results: Results::default(), limits: None, units: BTreeMap::new() };
         course.results.failure = course.admit().and_then(|entrants| course.time(entrants)).err();
         course.bench.keep(&course.results);
         course.results
@@ -226,7 +228,14 @@ impl Course<'_> {
             &terms.scenarios[scenario].command,
             self.limits.map(|(_, round)| round),
         )?;
-        terms.metric.read(ran.elapsed, &ran.output).map_err(|why| format!("{what} {why}"))
+        let (value, unit) =
+            terms.metric.read(ran.elapsed, &ran.output).map_err(|why| format!("{what} {why}"))?;
+        match self.units.entry(scenario).or_insert_with(|| unit.clone()) {
+            first if *first == unit => Ok(value),
+            first => {
+                Err(format!("{what} printed its number in `{}`, and before in `{first}`", clip(&unit, 20)))
+            }
+        }
     }
 
     fn run(

@@ -58,8 +58,6 @@ submit() {
 look_at_ssh() {
   if is_held; then
     if [ -e granted ] && [ ! -e parcel.tar ] && [ ! -e started ]; then take_parcel; fi
-  elif [ -e started ]; then
-    is_gone=yes
   elif [ $((tick % 20)) = 0 ]; then
     rm -f granted
     (umask "$usual_mask" && setsid sh holder.sh </dev/null >/dev/null 2>&1 &)

@@ -2,7 +2,7 @@
 #
 # Files tell how far it is: granted, parcel.tar, started, and last of all ended, which says how.
 . ./terms.sh
-here=$(pwd -P)
+here=$(pwd -P) ending= group=
 
 end() { echo "$1" >ended.new && mv ended.new ended; }
 
@@ -22,7 +22,7 @@ printed() { echo $(($(wc -c <output) + $(wc -c <errors))); }
 
 # A process that has left the job's group still has its pipes, or the mark beside them.
 sweep() {
-  kill -s KILL -- "-$group"
+  [ -z "$group" ] || kill -s KILL -- "-$group"
   for link in $(find /proc/[0-9]*/fd -maxdepth 1 -lname "*/$key/pipe.*" -perm -u+w); do
     link=${link#/proc/}
     kill -s KILL "${link%%/*}"
@@ -55,8 +55,8 @@ run() {
   for stream in output errors; do
     { cat <"pipe.$stream" >>"$stream"; : >"$stream.done"; } 8>&- 9>&- &
   done
-  # `timeout` leads a group of its own, and holds the limit even if this script is killed.
-  timeout -s KILL "$seconds" sh job.sh </dev/null >pipe.output 2>pipe.errors 7>pipe.mark 8>&- 9>&- &
+  # `timeout` leads a group of its own, and holds the limit and the locks even if this script is killed.
+  timeout -s KILL "$seconds" sh job.sh </dev/null >pipe.output 2>pipe.errors 7>pipe.mark &
   group=$!
   watch 8>&- 9>&- &
   trap ': >cancel; sweep' TERM
@@ -76,7 +76,14 @@ run() {
 
 if [ "$kind" = ssh ]; then
   exec 8>>alive
-  flock -w 2 8 && [ ! -e started ] && [ ! -e ended ] || exit 0
+  flock -w 2 8 && [ ! -e ended ] || exit 0
+fi
+if [ -e started ]; then
+  # An earlier holder was killed, or the machine restarted.
+  sweep
+  if [ -s code ]; then ending="exited $(cat code)"; else ending=lost; fi
+  pack
+elif [ "$kind" = ssh ]; then
   # Another account may own the lock, and reading is enough to take it.
   { [ -e "$lock" ] || (umask 022 && : >>"$lock"); } 2>>said && [ -r "$lock" ] || { end not_started; exit; }
   exec 9<"$lock"
@@ -87,7 +94,9 @@ if [ "$kind" = ssh ]; then
   : >granted
   await "$copy_tenths" has_word || { rm -f granted; exit; }
 fi
-if [ -e cancel ]; then
+if [ -n "$ending" ]; then
+  :
+elif [ -e cancel ]; then
   ending=cancelled
 else
   began=$(date +%s)

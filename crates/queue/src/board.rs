@@ -1,5 +1,6 @@
 //! Taking tickets, finding them, and giving each a steward.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
@@ -29,6 +30,7 @@ pub struct Queue<'a> {
     pub binary: PathBuf,
     pub base: PathBuf,
     pub home: PathBuf,
+    pub variables: &'a BTreeMap<String, String>,
     pub clock: fn() -> SystemTime,
 }
 
@@ -105,7 +107,8 @@ impl Queue<'_> {
             create_private_folder(&folder.0)?;
             parcel.persist(folder.parcel())?;
             folder.set_launch(&launch)?;
-            self.start_steward(ticket.id)
+            folder.set_variables(self.variables)?;
+            self.start_steward(ticket.id, command(&self.binary))
         };
         if let Err(error) = start() {
             ticket.remarks.push(error.to_string());
@@ -120,8 +123,28 @@ impl Queue<'_> {
     pub fn revive(&self, id: i64) -> Result<(), QueueError> {
         if !self.folder_of(id).is_kept() {
             let _line = self.lock_line()?;
-            if !self.folder_of(id).is_kept() && self.ticket(id)?.is_open() {
-                self.start_steward(id)?;
+            let mut ticket = self.ticket(id)?;
+            if !self.folder_of(id).is_kept() && ticket.is_open() {
+                // A job must not get the secrets of whoever happens to wait for it.
+                let (mut launcher, (variables, withheld)) =
+                    (command(&self.binary), self.folder_of(id).variables());
+                let is_remote = ticket.choices.iter().all(|choice| choice.host.is_some());
+                launcher
+                    .env_clear()
+                    .envs(variables)
+                    .envs(self.variables.get_key_value("SSH_AUTH_SOCK").filter(|_| is_remote));
+                if !is_remote
+                    && !withheld.is_empty()
+                    && ticket.stage == Stage::Waiting
+                    && ticket.remarks.is_empty()
+                {
+                    ticket.remarks.push(format!(
+                        "it was taken up again without {}, which may be secret",
+                        withheld.join(", ")
+                    ));
+                    self.save(&ticket)?;
+                }
+                self.start_steward(id, launcher)?;
             }
         }
         Ok(())
@@ -156,8 +179,7 @@ impl Queue<'_> {
         replace(&file, &name).map(|()| name)
     }
 
-    fn start_steward(&self, id: i64) -> io::Result<()> {
-        let mut launcher = command(&self.binary);
+    fn start_steward(&self, id: i64, mut launcher: std::process::Command) -> io::Result<()> {
         let launched = launcher.arg(steward::LAUNCH_ARGUMENT).arg(&self.base).arg(id.to_string()).status()?;
         let began = Instant::now();
         while !self.folder_of(id).is_kept() {

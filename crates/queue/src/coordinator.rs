@@ -71,7 +71,7 @@ pub fn coordinate(
         started.into_iter().map(|survey| survey.join().ok()?.ok()).collect::<Vec<_>>()
     });
     for (machine, lines) in remote.into_iter().zip(surveys) {
-        round.look_at_machine(&machine.name, lines.unwrap_or_default())?;
+        round.look_at_machine(machine, lines.unwrap_or_default())?;
     }
     Ok(round.new)
 }
@@ -138,7 +138,13 @@ impl Round<'_> {
         Ok(())
     }
 
-    fn look_at_machine(&mut self, machine: &str, lines: Vec<(String, String)>) -> Result<(), QueueError> {
+    fn look_at_machine(
+        &mut self,
+        machine: &QueueMachine,
+        lines: Vec<(String, String)>,
+    ) -> Result<(), QueueError> {
+        let (folder, machine) =
+            (machine.folder.as_deref().unwrap_or(crate::USUAL_FOLDER), machine.name.as_str());
         let own = format!("{}-Q", self.queue.name()?);
         for (word, details) in BTreeSet::from_iter(lines) {
             let subject = format!("{machine} {details}");
@@ -149,7 +155,8 @@ impl Round<'_> {
                 let is_left = |ticket: &Ticket| ticket.ended_at.is_some_and(|ended| ended < self.began);
                 if ticket.as_ref().is_none_or(is_left) {
                     let text = format!(
-                        "{machine} still has `{details}` in the queue's folder or in Slurm, although Q{id} has ended"
+                        "Q{id} has ended, and {machine} still has {folder}/{details}, or a Slurm job of that name; \
+ take any `results.tar` from it, and remove it"
                     );
                     self.report(Trouble::Stray, &subject, ticket.as_ref(), Some(machine), &text)?;
                 }

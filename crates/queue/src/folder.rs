@@ -1,5 +1,6 @@
 //! A ticket's folder in the state: its parcel, what its job printed, and the lock that is its heartbeat.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ use jarvis_sys::process::warden;
 
 use crate::Launch;
 
+const SECRET_WORDS: [&str; 7] = ["TOKEN", "KEY", "SECRET", "PASS", "AUTH", "CREDENTIAL", "COOKIE"];
 const MAX_LAUNCH_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Debug)]
@@ -77,12 +79,31 @@ impl Folder {
         replace(&self.launch_file(), serde_json::to_vec(launch)?)
     }
 
+    /// Returns the submitter's variables, and the names of those that were not stored.
+    pub(crate) fn variables(&self) -> (BTreeMap<String, String>, Vec<String>) {
+        let text = read_text(&self.variables_file(), MAX_LAUNCH_BYTES).unwrap_or_default();
+        serde_json::from_str(&text).unwrap_or_default()
+    }
+
+    pub(crate) fn set_variables(&self, variables: &BTreeMap<String, String>) -> io::Result<()> {
+        let may_be_secret = |(name, value): &(&String, &String)| {
+            SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word))
+                || jarvis_model::redact(value) != **value
+        };
+        let (withheld, kept): (BTreeMap<_, _>, _) = variables.iter().partition(may_be_secret);
+        replace(&self.variables_file(), serde_json::to_vec(&(kept, Vec::from_iter(withheld.into_keys())))?)
+    }
+
     /// Removes what only an open ticket needs.
     pub(crate) fn tidy(&self) {
         warden::forget_job(&self.0);
-        for file in [self.parcel(), self.launch_file()] {
+        for file in [self.parcel(), self.launch_file(), self.variables_file()] {
             let _ = std::fs::remove_file(file);
         }
+    }
+
+    fn variables_file(&self) -> PathBuf {
+        self.0.join("variables.json")
     }
 
     fn launch_file(&self) -> PathBuf {

@@ -25,6 +25,8 @@ pub use ticket::{Ending, Launch, Owner, Stage, Ticket, Window};
 /// Tells a job its ticket, and the machine that it has.
 pub const TICKET_VARIABLE: &str = "JARVIS_TICKET";
 pub const MACHINE_VARIABLE: &str = "JARVIS_MACHINE";
+/// Holds a machine's slot and, on another machine, its jobs. It lies in the account's home.
+const USUAL_FOLDER: &str = ".jarvis-queue";
 /// A job that prints more than this is ended.
 pub const MAX_OUTPUT_BYTES: u64 = 100 << 20;
 /// The most that goes to a machine, and that comes back.

@@ -21,8 +21,11 @@ const LONGEST_POLL: Duration = Duration::from_millis(250);
 
 pub(crate) fn run(steward: &mut Steward) -> Result<Ending, QueueError> {
     // A warden shares this lock, and so keeps it past its steward's death until nothing of its job is left.
+    // Other bases take it too, and so do those that come here over ssh.
+    let shared = steward.queue.home.join(crate::USUAL_FOLDER);
+    create_private_folder(&shared)?;
     let slot = loop {
-        match lock(&steward.queue.folder.join("local"), File::try_lock, LONGEST_POLL)? {
+        match lock(&shared.join("slot"), File::try_lock, LONGEST_POLL)? {
             Some(slot) => break slot,
             None if steward.must_end() => return Ok(Ending::Cancelled),
             None => {}

@@ -75,8 +75,15 @@ impl Parcel {
                 }
                 self.withheld.push(path);
             } else if metadata.is_symlink() {
+                // From the copy, such a link would lead somewhere that nobody has looked at.
+                let target = fs_err::read_link(&path)?;
+                if target.is_relative()
+                    && !jarvis_sys::path::fold(&into.join(&name).with_file_name(&target)).starts_with(into)
+                {
+                    continue;
+                }
                 let mut header = self.header(tar::EntryType::Symlink, 0, true);
-                self.archive.append_link(&mut header, into.join(name), fs_err::read_link(&path)?)?;
+                self.archive.append_link(&mut header, into.join(name), target)?;
             } else if metadata.is_file() {
                 // A file that changes meanwhile must not shift all that follows it in the archive.
                 let content = fs_err::File::open(&path)?.chain(io::repeat(0)).take(metadata.len());

@@ -18,6 +18,7 @@ impl Task {
             Some(hold) => {
                 let (lead, verb) = match hold.kind {
                     HoldKind::Questions => ("has a question: ", "revise"),
+                    HoldKind::Voided if self.approving_wave().is_some() => ("needs a new approval: ", "plan"),
                     HoldKind::Voided => ("needs a fresh plan: ", "plan"),
                     HoldKind::Asked if is_approved => ("can go on, with your yes: ", "run"),
                     HoldKind::ByHand => ("", "retry --verify-only"),
@@ -49,10 +50,12 @@ impl Task {
         let approval = awaited.filter(|_| answer == Some(ApprovalState::Pending)).cloned();
         let next = match (self.hold.as_ref().map(|hold| hold.kind), &approval) {
             (Some(HoldKind::Asked), Some(id)) => Some(format!("approve {id}")),
-            (Some(HoldKind::Voided), _)
-                if let Some(berth) = self.berth.as_ref().filter(|_| self.plans_made == 1) =>
-            {
-                Some(format!("wave run W{}", berth.wave))
+            (Some(HoldKind::Voided), _) if let Some(wave) = self.approving_wave() => {
+                Some(format!("wave approve W{wave}"))
+            }
+            // Run by itself it would get a new budget, and stand outside the wave's parallelism.
+            _ if let Some(wave) = self.approving_wave().filter(|_| verb == Some("run") && !needs_user) => {
+                Some(format!("wave run W{wave}"))
             }
             _ => verb.map(|verb| {
                 format!("task {verb} {}{}", self.id, if verb == "revise" { " \"…\"" } else { "" })

@@ -283,6 +283,14 @@ impl Task {
         self.berth.as_ref()?.lead.as_ref()
     }
 
+    /// Returns the wave whose approval covers it. One that the user has had planned anew has an approval of its own.
+    pub fn approving_wave(&self) -> Option<i64> {
+        self.berth
+            .as_ref()
+            .filter(|_| self.plans_made == 1 && self.stage > Stage::Planned)
+            .map(|berth| berth.wave)
+    }
+
     pub fn project(&self) -> Option<&str> {
         self.repos.iter().find_map(|repo| repo.project.as_deref())
     }

@@ -46,6 +46,8 @@ pub struct Wave {
     /// How often what an approval covers has been set.
     pub revision: u32,
     pub approval: Option<String>,
+    /// How many of its tasks were completed when the next wave was made.
+    pub completed_for_next: usize,
     /// What voided its last approval.
     pub voided: Option<String>,
 }
@@ -125,6 +127,7 @@ impl Wave {
             conditions: Vec::new(),
             revision: 0,
             approval: None,
+            completed_for_next: 0,
             voided: None,
         }
     }
@@ -148,6 +151,15 @@ impl Wave {
         let identity = (self.id, self.created_at, self.revision, &self.repo.common, &self.repo.base);
         let covered = (identity, &self.goal, &self.choices, self.cents, self.lead_cents, members);
         Digest::of([serde_json::to_vec(&covered).unwrap_or_default()])
+    }
+
+    pub fn has_tasks(&self) -> bool {
+        self.members.iter().any(|member| member.task.is_some())
+    }
+
+    /// Returns the branch on which the user can merge a member's predecessors by hand.
+    pub fn merge_branch(&self, member: &str) -> String {
+        format!("jarvis/task-w{}-{member}", self.id)
     }
 
     /// Returns the task that a name in `after` stands for, once there is one.
@@ -197,6 +209,10 @@ impl Footing {
             _ if has_given_up || matches!(task.stage, Stage::Done | Stage::Cancelled) => Self::Failed,
             _ => Self::Underway,
         }
+    }
+
+    pub fn completed(footings: &[Self]) -> usize {
+        footings.iter().filter(|own| **own == Self::Completed).count()
     }
 
     pub fn is_settled(&self) -> bool {

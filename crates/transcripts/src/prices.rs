@@ -66,6 +66,10 @@ impl Prices {
         let tables = [self.built_in.get(&plain), self.overrides.get(&plain), self.overrides.get(&exact)];
         tables.into_iter().flatten().flatten().collect()
     }
+
+    pub fn knows(&self, model: &str) -> bool {
+        !self.of(model).is_empty()
+    }
 }
 
 /// Returns a call's rates, if they are known.

@@ -193,7 +193,21 @@ fn a_conflict_or_a_failure_blocks_what_follows_and_the_handoff_tells_of_all() {
             .count(),
         1
     );
+    assert!(
+        home.jarvis("shop", "")
+            .stdout
+            .contains("both can start once its predecessors are merged on a branch jarvis/task-w1-both")
+    );
+    home.git("shop", "worktree add --quiet -b jarvis/task-w1-both ../merging jarvis/task-1");
+    home.git("merging", "merge --quiet -X theirs jarvis/task-2");
+    assert_eq!(run(&home)["accepted"], 6);
     assert_eq!(each(&home.json("shop", "wave list")["waves"], "id"), ["W1", "W2"]);
+
+    home.write("wave.toml", task("other", "touch other", ""));
+    ["new Another -f ../wave.toml --no-next", "approve W3", "run W3"]
+        .iter()
+        .for_each(|verb| drop(home.json("shop", &format!("wave {verb}"))));
+    assert!(home.read(".jarvis/projects/shop/HANDOFF.md").contains("W1 bad (task-3"));
 }
 
 #[test]
@@ -366,4 +380,56 @@ fn a_waves_tasks_are_an_experiments_candidates() {
     assert_eq!(shown["notes"], json!(["c of W1 has delivered no change"]));
     home.json("shop", "wave next W1");
     assert!(home.read("agent/lead-1.prompt").contains("Jarvis: in E1, faster (-50.0%)"));
+}
+
+#[test]
+fn after_an_expired_login_one_run_takes_the_wave_up_with_the_roles_new_model() {
+    let home = site();
+    let role = |model: &str| {
+        home.write(
+            ".jarvis/projects/shop/roles/maker.md",
+            format!("---\nagent: claude\nmodel: {model}\n---\nMake.\n"),
+        )
+    };
+    role("old-one");
+    approve(
+        &home,
+        "",
+        &["a", "b"].map(|name| {
+            task(name, &format!("[ -e $HOME/go ] || exit 1; echo \"$*\" > {name}"), "role = \"maker\"")
+        }),
+    );
+    home.script_agent("lead-1", &leads(json!([entry("a", "touch a", &[])])));
+    assert_eq!(run(&home)["standing"], "can go on, with 0 of 2 tasks completed");
+    home.write("go", "");
+    role("new-one");
+    assert_eq!(run(&home)["standing"], "needs your approval again, since the role maker changed");
+    assert!(
+        home.json("shop", "wave approve W1")["proposal"]
+            .as_str()
+            .unwrap()
+            .contains("Unless new-one stands for a model with a price")
+    );
+    assert_eq!(run(&home)["next"], "wave next W1");
+    assert!(home.git("shop", "show jarvis/task-1:a").contains("new-one"));
+    assert_eq!(each(&home.json("shop", "wave list")["waves"], "state"), ["ended", "cancelled"]);
+}
+
+#[test]
+fn work_leaves_a_task_to_whoever_has_it() {
+    let home = site();
+    approve(
+        &home,
+        "--no-next --parallel 1",
+        &[task("a", &format!("{HOLD}; touch a"), ""), task("b", "touch b", "")],
+    );
+    let mut wave = start(&home, "wave run W1");
+    wait_for(&home, "held");
+    wave.kill().and_then(|()| wave.wait()).unwrap();
+    assert_eq!(home.json("shop", "task show 1")["next"], "wave run W1");
+    let mut alone = start(&home, "task run 1");
+    wait_for(&home, "agent/work-2.prompt");
+    assert_eq!(home.json("shop", "work --once")["waves"], json!([]));
+    home.write("go", "");
+    assert!(alone.wait().unwrap().success());
 }

@@ -28,7 +28,9 @@ const CONTRACT: &[Clause] = &[
     ("an experiment rejects a fast but wrong candidate untimed", EVERY, contract::experiment),
     ("a cut connection loses nothing", OVER_SSH, contract::cut),
     ("the limit holds with no connection", OVER_SSH, contract::limit_while_cut),
-    ("two bases never have one machine at once", &[Kind::Ssh], contract::two_bases),
+    ("two bases never have one machine at once", &[Kind::Local, Kind::Ssh], contract::two_bases),
+    ("a killed holder frees no slot, and loses no result", &[Kind::Ssh], contract::killed_holder),
+    ("a revived job gets nobody's secrets", &[Kind::Local], contract::revived_variables),
     ("what cannot start says why", &[Kind::Ssh, Kind::Slurm], contract::refusals),
     ("hung and stray work is reported once", &[Kind::Ssh], contract::reports),
 ];

@@ -40,7 +40,7 @@ pub struct StatusView {
     pub waiting: usize,
     /// The tasks that are under way, or have something for a person.
     pub tasks: Vec<jarvis_model::TaskNotice>,
-    /// The waves that have not ended.
+    /// The waves that have not ended, or need a person.
     pub waves: Vec<super::WaveView>,
     /// The open tickets of the queue.
     pub tickets: Vec<super::TicketView>,
@@ -75,7 +75,7 @@ impl Command for Status {
                 .tickets(jarvis_store::Choice::Open)
                 .and_then(|open| super::TicketView::all(app, open))
                 .unwrap_or_default(),
-            waves: super::WaveView::all(app, jarvis_store::Choice::Open).unwrap_or_default(),
+            waves: super::WaveView::current(app).unwrap_or_default(),
             stopped: stops.everything,
             stopped_sessions: stops.sessions,
             ..StatusView::default()

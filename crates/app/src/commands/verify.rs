@@ -266,6 +266,9 @@ impl Runner<'_, '_> {
             &call,
             &jarvis_policy::Place { variables: &variables, ..self.app.place(folder) },
         );
+        if self.booking.is_some() && effects.runs.iter().any(|run| run.program == "git") {
+            return Outcome::not_run("it runs git, and the copy that goes through the queue has no `.git`");
+        }
         let place = self.library.scopes.locate(folder);
         let gathered = Standpoint { origin: &self.here, ..Standpoint::at(self.library, &place, &effects) }
             .gather(self.app, self.library);

@@ -84,7 +84,10 @@ impl<'s> Charter<'s> {
         {
             let role = super::role::find(&charter.library, &field.here, name)?;
             let limits = role.confinement.in_words().join("\n");
-            charter.terms.add(format!("the role {name}"), &format!("{limits}\n{}", role.brief));
+            charter.terms.add(
+                format!("the role {name}"),
+                &format!("{limits}\n{:?}\n{}", (role.agent, &role.models), role.brief),
+            );
             charter.role = Some(role);
         }
         // The settings may do without a sandbox for tasks alone.

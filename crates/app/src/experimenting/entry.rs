@@ -57,6 +57,18 @@ pub(crate) fn enter(
         (!is_current).then(|| "it does not rest on the baseline, so more than its hypothesis differs".into()),
         changes.is_empty().then(|| "it changes nothing".into()),
     ];
+    let own_changes = match repository.fork_point(&terms.baseline, &commit)?.filter(|_| !is_current) {
+        Some(fork) => repository.changes_between(&fork, &commit)?,
+        None => changes.clone(),
+    };
+    let is_behind = !own_changes
+        .iter()
+        .any(|own| terms.fixing.standing(&own.path, own.old.is_none()) == Standing::Forbidden);
+    let blame = if is_behind {
+        "it must be rebased, since it lacks the baseline's"
+    } else {
+        "it changes what is fixed:"
+    };
     let subject = || git.text(&["log", "-1", "--format=%s", &commit, "--"]);
     let has_task_commit =
         !git.text(&["rev-list", "-1", TASK_COMMITS, &commit, "--not", &terms.baseline, "--"])?.is_empty();
@@ -67,8 +79,7 @@ pub(crate) fn enter(
             || ["jarvis/task-", "jarvis-task-"].iter().any(|start| name.contains(start)),
         remarks: remarks.into_iter().flatten().collect(),
         run: None,
-        finding: listed(Standing::Forbidden)
-            .map(|paths| Finding::Rejected(format!("it changes what is fixed: {paths}"))),
+        finding: listed(Standing::Forbidden).map(|paths| Finding::Rejected(format!("{blame} {paths}"))),
         name,
         commit,
     };

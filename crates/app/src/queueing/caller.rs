@@ -53,7 +53,9 @@ pub(crate) fn note(app: &App, agent: Agent, session: &str, tool: &str, call: &To
 pub(crate) fn owner<'w>(app: &App, family: &str, words: impl IntoIterator<Item = &'w str>) -> Option<Owner> {
     let machine = app.machine();
     let (server, in_shell) = (app.client.as_ref().map(|_| std::process::id()), machine.calling_agent());
-    if server.is_none() && in_shell.is_none() {
+    if let owner @ Some(_) = app.owner_of_job() {
+        return owner;
+    } else if server.is_none() && in_shell.is_none() {
         return None;
     }
     // A server outlives the session that its variables name.

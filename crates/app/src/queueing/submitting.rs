@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jarvis_knowledge::{Library, Location, Settings};
 use jarvis_model::text::{clip, one_line};
-use jarvis_model::{Backend, Problem, QueueRules, redact};
+use jarvis_model::{Backend, Problem, QueueRules, ToolCall, redact};
 use jarvis_queue::{CODE, Launch, MACHINE_VARIABLE, Owner, Parcel, Request, Screen, Ticket};
 use jarvis_sys::git::{Checkout, Git};
 use jarvis_sys::path::{real, with_slashes};
@@ -15,6 +15,8 @@ use crate::confinement::{self, Confinement, UNCONFINED};
 use crate::{App, AppError};
 
 pub(crate) const TASK_COMMITS: &str = "--grep=^Jarvis-Task: ";
+const MAIN_BRANCHES: [&str; 5] =
+    ["refs/heads/main", "refs/heads/master", "refs/heads/trunk", "refs/heads/develop", "refs/remotes/*/HEAD"];
 const MAX_TITLE_BYTES: usize = 300;
 const MAX_COMMAND_BYTES: usize = 64 << 10;
 const MAX_FETCHES: usize = 100;
@@ -140,6 +142,7 @@ impl<'a> Counter<'a> {
         let title = title.ok_or_else(|| {
             AppError::misuse("the command is too long, or is not text", "put it in a script")
         })?;
+        self.require_contained(&title)?;
         let is_agents = self.holds_agents_code()?;
         let booking = Booking { is_sandboxed: booking.is_sandboxed || is_agents, ..booking.clone() };
         let (ticket, mut parcel) = (self.ticket(&title, &booking)?, Parcel::new(&self.app.queue())?);
@@ -203,6 +206,24 @@ impl<'a> Counter<'a> {
         Ok((ticket, notes))
     }
 
+    /// Fails if a relative path leaves the checkout. From the copy it leads elsewhere than where the guard looked.
+    pub fn require_contained(&self, line: &str) -> Result<(), AppError> {
+        let top = jarvis_sandbox::worktree_of(&self.folder, &self.app.world.home);
+        let copy = self.app.worktrees_root(&self.settings).join("queue/Q0/work").join(CODE);
+        let places = |folder: &Path| {
+            let effects = self.app.effects(&ToolCall::Shell { command: line.into(), folder: None }, folder);
+            let folders = effects.runs.into_iter().filter_map(|run| run.folder);
+            Vec::from_iter(effects.accesses.into_iter().map(|access| access.path).chain(folders))
+        };
+        let (here, there) =
+            (places(&self.folder), places(&copy.join(self.folder.strip_prefix(&top).unwrap_or("".as_ref()))));
+        if there.iter().any(|path| !path.starts_with(&copy) && !here.contains(path)) {
+            let message = "a relative path leads out of the checkout, and the job runs in a copy of that";
+            return Err(AppError::failed(message, "give the path in full, as the machine has it"));
+        }
+        Ok(())
+    }
+
     pub fn submit(&self, request: Request) -> Result<Ticket, AppError> {
         Ok(self.app.queue().submit(request, &self.settings.queue)?)
     }
@@ -217,9 +238,15 @@ impl<'a> Counter<'a> {
     }
 }
 
-/// Returns whether a commit rests on one of a task that no other branch has taken in.
+/// Returns whether a commit rests on one of a task that no main branch has taken in.
 pub(crate) fn is_agents_work(git: &Git, commit: &str) -> Result<bool, AppError> {
-    let arguments =
-        ["rev-list", "-1", TASK_COMMITS, commit, "--not", "--exclude=jarvis[/-]task-*", "--branches", "--"];
+    let mains = git.text(&[&["for-each-ref", "--format=%(refname)"], &MAIN_BRANCHES[..]].concat())?;
+    // Where the main branch has an unusual name, any that is no task's stands in for it.
+    let others = if mains.is_empty() {
+        vec!["--exclude=jarvis[/-]task-*", "--branches"]
+    } else {
+        mains.lines().collect()
+    };
+    let arguments = [&["rev-list", "-1", TASK_COMMITS, commit, "--not"], &others[..], &["--"]].concat();
     Ok(git.query(&arguments)?.is_some_and(|found| !found.is_empty()))
 }

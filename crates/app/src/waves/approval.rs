@@ -17,6 +17,12 @@ impl App<'_> {
         Ok(found.transpose()?.flatten().map(|approval| approval.state))
     }
 
+    /// This needs no hold on the wave, whose foreman may still be waiting for its last workers.
+    pub(crate) fn approve_wave(&self, wave: &Wave, permit: Permit) -> Result<(), AppError> {
+        let id = with_list(wave, |action, ask| self.gate().propose(action, ask))?.id;
+        Ok(self.gate().answer(permit, id.number(), Reply::Yes(Extent::Once)).map(drop)?)
+    }
+
     /// Returns what a wave's list amounts to now, and in words what has changed, if anything that its approval covers has.
     pub(crate) fn wave_change(&self, wave: &Wave) -> Result<Option<(Staffing, String)>, AppError> {
         let fresh = staff(self, wave, &Vec::from_iter(wave.members.iter().map(|member| member.job.clone())))?;
@@ -48,21 +54,15 @@ impl Foreman<'_> {
     pub fn upholds(&mut self) -> Result<bool, AppError> {
         let Some((fresh, change)) = self.app.wave_change(&self.wave)? else { return Ok(true) };
         self.withdraw()?;
-        self.wave
-            .members
-            .iter_mut()
-            .zip(fresh.members)
-            .for_each(|(member, fresh)| member.terms = fresh.terms);
+        self.wave.members.iter_mut().zip(fresh.members).for_each(|(member, fresh)| {
+            (member.terms, member.chosen.agent, member.chosen.model) =
+                (fresh.terms, fresh.chosen.agent, fresh.chosen.model);
+        });
         let wave = &mut self.wave;
         (wave.stage, wave.voided, wave.conditions, wave.revision) =
             (WaveStage::Proposed, Some(change), fresh.conditions, wave.revision + 1);
         self.save()?;
         self.propose().map(|_| false)
-    }
-
-    pub fn approve(&mut self, permit: Permit) -> Result<(), AppError> {
-        let id = self.propose()?.id;
-        Ok(self.app.gate().answer(permit, id.number(), Reply::Yes(Extent::Once)).map(drop)?)
     }
 
     /// Uses up the approval, and returns whether there was one.

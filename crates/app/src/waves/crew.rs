@@ -23,11 +23,8 @@ pub(super) fn needs_foreman(app: &App, task: &Task) -> bool {
     Worker::can_move(app, task) || is_voided(task)
 }
 
-/// A task that the user has had planned anew has an approval of its own.
 fn is_voided(task: &Task) -> bool {
-    task.plans_made == 1
-        && task.stage > Stage::Planned
-        && task.hold.as_ref().is_some_and(|hold| hold.kind == HoldKind::Voided)
+    task.approving_wave().is_some() && task.hold.as_ref().is_some_and(|hold| hold.kind == HoldKind::Voided)
 }
 
 /// Moves a task as far as it can go, unless another process has it.
@@ -122,7 +119,9 @@ impl Foreman<'_> {
             }
             is_upheld = true;
             let id = match known {
-                Some(task) if is_voided(task) => self.renew(at, task.id).map(|()| Some(task.id))?,
+                Some(task) if is_voided(task) || task.terms != self.wave.members[at].terms => {
+                    self.renew(at, task.id).map(|()| Some(task.id))?
+                }
                 Some(task) => Some(task.id),
                 None => self.make_task(at, &tasks)?,
             };
@@ -134,11 +133,20 @@ impl Foreman<'_> {
     /// Puts a task under the terms that the wave's latest approval saw.
     fn renew(&self, at: usize, id: i64) -> Result<(), AppError> {
         let Some(mut worker) =
-            Worker::try_take(self.app, id, &|_| {})?.filter(|worker| is_voided(&worker.task))
+            Worker::try_take(self.app, id, &|_| {})?.filter(|worker| worker.task.approving_wave().is_some())
         else {
             return Ok(());
         };
-        (worker.task.terms, worker.task.hold) = (self.wave.members[at].terms.clone(), None);
+        let member = &self.wave.members[at];
+        worker.task.hold.take_if(|hold| hold.kind == HoldKind::Voided);
+        worker.task.terms = member.terms.clone();
+        (worker.task.chosen.agent, worker.task.chosen.model) =
+            (member.chosen.agent, member.chosen.model.clone());
+        // Another agent cannot carry on a session.
+        if let Some(agent) = member.chosen.agent.filter(|agent| *agent != worker.task.agent) {
+            worker.task.agent = agent;
+            worker.task.attempts.iter_mut().for_each(|attempt| attempt.session = None);
+        }
         worker.save()
     }
 
@@ -167,8 +175,13 @@ impl Foreman<'_> {
     }
 
     /// Returns the commit with the wave's base and all that was verified of some tasks, or where they conflict.
+    /// What the user has merged by hand comes first.
     fn merge(&self, name: &str, before: &[(String, &Task)]) -> Result<Result<String, String>, AppError> {
         let (repository, mut base) = (Repository::open(&self.wave.repo, None)?, self.wave.repo.base.clone());
+        let by_hand = repository.tip(&self.wave.merge_branch(name))?;
+        if let Some(commit) = by_hand.filter(|commit| repository.leads_to(&base, commit).unwrap_or(false)) {
+            base = commit;
+        }
         for (at, (other, task)) in before.iter().enumerate() {
             let Some(tip) = task.repos.first().map(|repo| repo.tip.as_ref().unwrap_or(&repo.base)) else {
                 continue;

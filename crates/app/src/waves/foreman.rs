@@ -7,6 +7,7 @@ use jarvis_model::ApprovalState;
 use jarvis_store::Table;
 use jarvis_sys::fs::replace;
 use jarvis_tasks::wave::{Footing, Wave, WaveStage};
+use jarvis_tasks::{HoldKind, Task};
 
 use super::Say;
 use crate::delegation::Worker;
@@ -60,24 +61,24 @@ impl<'a> Foreman<'a> {
     /// Returns whether `jarvis work` can move a wave without the user.
     pub fn can_move(app: &App, wave: &Wave) -> bool {
         let Ok(tasks) = app.tasks_of(wave) else { return false };
-        let mut own =
-            tasks.values().filter(|task| task.berth.as_ref().is_some_and(|berth| berth.wave == wave.id));
+        let own = tasks.values().filter(|task| is_part_of(task, wave));
+        let (elsewhere, idle): (Vec<_>, Vec<_>) = own.partition(|task| app.desk(task.id).is_claimed());
         match wave.stage {
             _ if app.store.is_stopped(None) => false,
             WaveStage::Ended | WaveStage::Cancelled => false,
             _ if app.wave_file(wave.id, "cancel").exists() => true,
-            WaveStage::Leading => {
-                let lead = wave.lead.and_then(|id| tasks.get(&id));
-                lead.is_none_or(|lead| lead.is_over() || Worker::can_move(app, lead))
-            }
+            WaveStage::Leading => wave.lead.is_none_or(|id| {
+                idle.iter().any(|lead| lead.id == id && (lead.is_over() || Worker::can_move(app, lead)))
+            }),
             WaveStage::Proposed => {
                 matches!(app.wave_answer(wave), Ok(Some(ApprovalState::Approved | ApprovalState::Used)))
             }
             WaveStage::Running => {
                 let footings = wave.footings(&tasks);
-                footings.contains(&Footing::Ready)
-                    || footings.iter().all(Footing::is_settled)
-                    || own.any(|task| super::crew::needs_foreman(app, task))
+                let has_work = footings.contains(&Footing::Ready)
+                    || idle.iter().any(|task| super::crew::needs_foreman(app, task));
+                footings.iter().all(Footing::is_settled)
+                    || (has_work && elsewhere.len() < wave.choices.parallel)
             }
         }
     }
@@ -111,6 +112,23 @@ impl<'a> Foreman<'a> {
         self.save()
     }
 
+    /// Lets the tasks go on whose agents failed, as when a login had expired. No limit is renewed.
+    pub fn lift_failures(&self) -> Result<(), AppError> {
+        let has_failed = |task: &Task| {
+            is_part_of(task, &self.wave)
+                && task.hold.as_ref().is_some_and(|hold| hold.kind == HoldKind::Failed)
+        };
+        for task in self.app.tasks_of(&self.wave)?.values().filter(|task| has_failed(task)) {
+            if let Some(mut worker) =
+                Worker::try_take(self.app, task.id, &|_| {})?.filter(|worker| has_failed(&worker.task))
+            {
+                worker.task.hold = None;
+                worker.save()?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn save(&self) -> Result<(), AppError> {
         Ok(self.app.store.save(
             Table::Waves,
@@ -136,12 +154,13 @@ impl<'a> Foreman<'a> {
     fn cancel_if_asked(&mut self) -> Result<(), AppError> {
         let flag = self.app.wave_file(self.wave.id, "cancel");
         if flag.exists() {
-            if self.wave.is_open() {
+            let footings = self.wave.footings(&self.app.tasks_of(&self.wave)?);
+            if self.wave.is_open() || Footing::completed(&footings) < footings.len() {
                 self.find_lost_tasks()?;
                 cancel_tasks(self.app, &self.wave)?;
                 self.withdraw()?;
                 self.wave.stage = WaveStage::Cancelled;
-                if self.wave.members.iter().any(|member| member.task.is_some()) {
+                if self.wave.has_tasks() {
                     self.hand_off();
                 }
                 self.save()?;
@@ -152,11 +171,13 @@ impl<'a> Foreman<'a> {
     }
 }
 
+fn is_part_of(task: &Task, wave: &Wave) -> bool {
+    task.berth.as_ref().is_some_and(|berth| berth.wave == wave.id)
+}
+
 fn cancel_tasks(app: &App, wave: &Wave) -> Result<(), AppError> {
     let tasks = app.tasks_of(wave)?;
-    let open = tasks
-        .values()
-        .filter(|task| !task.is_over() && task.berth.as_ref().is_some_and(|berth| berth.wave == wave.id));
+    let open = tasks.values().filter(|task| !task.is_over() && is_part_of(task, wave));
     // All are called off first, so that none works on while another winds down.
     open.clone().try_for_each(|task| app.desk(task.id).recall(true, true))?;
     open.into_iter().try_for_each(|task| Worker::seize(app, task.id, true, &|_| {}).map(drop))

@@ -19,15 +19,28 @@ use crate::{App, AppError, Command};
 const LEAD_BYTES: usize = 60_000;
 /// However long the rest of a handoff is, a wave has this much of it.
 const LEAST_BYTES: usize = 1_500;
+const MAX_WAVES: usize = 20;
 const MARK_BYTES: usize = 60;
 
 impl Foreman<'_> {
     pub(super) fn conclude(&mut self) -> Result<(), AppError> {
-        if self.wave.choices.proposes_next && self.wave.followed_by.is_none() {
+        let completed = Footing::completed(&self.wave.footings(&self.app.tasks_of(&self.wave)?));
+        let next = self.wave.followed_by.map(|id| self.app.wave(&id.to_string())).transpose()?;
+        let stale = next
+            .filter(|next| completed != self.wave.completed_for_next && next.is_open() && !next.has_tasks());
+        if let Some(stale) = &stale {
+            Foreman::cancel(self.app, stale.id, self.say)?;
+            self.warnings
+                .push(format!("{} is cancelled, since it was to follow other outcomes", stale.name()));
+        }
+        // What the approval set aside pays for one list.
+        let has_list =
+            self.wave.followed_by.is_some() && stale.is_none_or(|stale| stale.stage != WaveStage::Leading);
+        if self.wave.choices.proposes_next && !has_list {
             self.make_next(Some(self.wave.lead_cents))?;
         }
-        self.hand_off();
         self.wave.stage = WaveStage::Ended;
+        self.hand_off();
         self.save()
     }
 
@@ -41,30 +54,17 @@ impl Foreman<'_> {
     fn write_handoff(&self) -> Result<(), AppError> {
         let (app, wave) = (self.app, &self.wave);
         if !app.has_base() || wave.repo.project.is_none() {
-            return Ok(());
+            return Err(AppError::failed("this repository is no project", "`jarvis init` registers it"));
         }
         let _lock = app.base.lock()?;
         let Some(old) = of_project(app, wave)? else { return Ok(()) };
-        // A wave that is run again must not put its old news over a later wave's.
-        let mut latest = wave.clone();
-        while let Some(next) =
-            latest.followed_by.map(|id| app.wave(&id.to_string())).transpose()?.filter(has_run)
-        {
-            latest = next;
-        }
         let taken = handoff::others_text(&old.text).len() + MARK_BYTES;
         let room = app.settings()?.handoff_cap_bytes.saturating_sub(taken).max(LEAST_BYTES);
-        let next = match latest.followed_by {
-            Some(next) => format!(
-                "`jarvis wave show W{next}` has the next wave, and `jarvis wave show {}` all of the last.",
-                latest.name()
-            ),
-            None => format!(
-                "`jarvis wave show {0}` has all of the last wave, and `jarvis wave next {0}` proposes another.",
-                latest.name()
-            ),
+        let next = match wave.followed_by {
+            Some(next) => format!("`jarvis wave show W{next}` has the next wave."),
+            None => format!("`jarvis wave next {}` proposes another wave.", wave.name()),
         };
-        let page = handoff::page(&wave.goal, &next, &entries(app, Some(latest.id))?, room);
+        let page = handoff::page(&wave.goal, &next, &entries(app, wave)?, room);
         let text = handoff::rewritten(&old.text, &page).map_err(|Unclosed(line)| {
             AppError::failed(
                 format!("{}:{line}: this block is never closed", old.file.display()),
@@ -96,25 +96,19 @@ pub(super) fn for_lead(app: &App, wave: &Wave) -> Result<String, AppError> {
     let others = of_project(app, wave)?
         .map(|own| without_secrets(&handoff::others_text(&own.text)))
         .unwrap_or_default();
-    let entries = entries(app, wave.follows)?;
+    let entries = entries(app, wave)?;
     let page = (!entries.is_empty())
         .then(|| handoff::page(&wave.goal, "That is for you to propose.", &entries, LEAD_BYTES));
     Ok(format!("{}\n{}", clip(others.trim(), LEAD_BYTES / 4), page.unwrap_or_default())
         .replace("\n#", "\n##"))
 }
 
-/// Returns a wave and those before it, the latest first.
-pub(super) fn lineage(app: &App, mut id: Option<i64>) -> Result<Vec<Wave>, AppError> {
-    let mut waves = Vec::new();
-    while let Some(wave) = id.map(|id| app.wave(&id.to_string())).transpose()? {
-        id = wave.follows;
-        waves.push(wave);
-    }
-    Ok(waves)
-}
-
-fn has_run(wave: &Wave) -> bool {
-    !wave.is_open() && wave.members.iter().any(|member| member.task.is_some())
+/// Returns the project's last waves that have run, the latest first. `own` is as its holder has it.
+pub(super) fn history(app: &App, own: &Wave) -> Result<Vec<Wave>, AppError> {
+    let is_near =
+        |wave: &Wave| (&wave.repo.common, &wave.repo.project) == (&own.repo.common, &own.repo.project);
+    let others = app.waves(Choice::All)?.into_iter().rev().filter(|wave| wave.id != own.id && is_near(wave));
+    Ok([own.clone()].into_iter().chain(others).filter(Wave::has_tasks).take(MAX_WAVES).collect())
 }
 
 fn of_project(app: &App, wave: &Wave) -> Result<Option<Handoff>, AppError> {
@@ -123,9 +117,9 @@ fn of_project(app: &App, wave: &Wave) -> Result<Option<Handoff>, AppError> {
     Ok(here.project().map(|_| Handoff::at(&here)).transpose().map_err(KnowledgeError::from)?)
 }
 
-fn entries(app: &App, latest: Option<i64>) -> Result<Vec<Entry>, AppError> {
+fn entries(app: &App, own: &Wave) -> Result<Vec<Entry>, AppError> {
     let (mut entries, experiments) = (Vec::new(), app.experiments(Choice::All)?);
-    for wave in lineage(app, latest)? {
+    for wave in history(app, own)? {
         let (tasks, first) = (app.tasks_of(&wave)?, entries.len());
         for (member, footing) in wave.members.iter().zip(wave.footings(&tasks)) {
             let task = member.task.and_then(|id| tasks.get(&id));
@@ -148,7 +142,7 @@ fn entries(app: &App, latest: Option<i64>) -> Result<Vec<Entry>, AppError> {
                     clip(&job, 70)
                 ),
                 is_completed: footing == Footing::Completed,
-                is_latest: Some(wave.id) == latest,
+                is_latest: first == 0,
                 lines: task
                     .map(|task| [measured(task, &experiments), handoff::lines_of(task)].concat())
                     .unwrap_or_default(),

@@ -4,10 +4,10 @@ use jarvis_knowledge::Library;
 use jarvis_model::text::dollars;
 use jarvis_store::Table;
 use jarvis_sys::git::Git;
-use jarvis_tasks::wave::{Choices, Job, Lead, List, Wave, WaveStage};
+use jarvis_tasks::wave::{Choices, Footing, Job, Lead, List, Wave, WaveStage};
 use jarvis_tasks::{Repo, Stage, Task};
 
-use super::staffing::{MOST_LEAD_CENTS, draft};
+use super::staffing::{MOST_LEAD_CENTS, draft, spent_on_leads};
 use super::{Foreman, crew, handoff};
 use crate::delegation::Worker;
 use crate::{App, AppError};
@@ -67,6 +67,8 @@ impl Foreman<'_> {
             follows: Some(self.wave.id),
             ..Wave::new(goal, Repo { base, ..repo.clone() }, choices, self.app.now())
         };
+        self.wave.completed_for_next =
+            Footing::completed(&self.wave.footings(&self.app.tasks_of(&self.wave)?));
         let origin = self.origin(&format!("next after {:?}", self.wave.followed_by));
         Ok(*self.wave.followed_by.insert(self.app.record_once(Table::Waves, &origin, &next)?))
     }
@@ -88,7 +90,9 @@ impl Foreman<'_> {
             ..Job::default()
         };
         let mut task = Task { feedback: wave.feedback.clone(), ..draft(app, &scopes, wave, &job)? };
-        let usual = wave.choices.cents.map_or(MOST_LEAD_CENTS, |cents| cents.min(MOST_LEAD_CENTS));
+        let usual = wave.choices.cents.map_or(Ok(MOST_LEAD_CENTS), |cents| {
+            spent_on_leads(app, wave).map(|spent| (cents.saturating_sub(spent) / 4).clamp(1, MOST_LEAD_CENTS))
+        })?;
         task.chosen.limits.max_cents = Some(wave.choices.lead_cents.unwrap_or(usual));
         let budget =
             wave.choices.cents.map(|cents| format!(" They share {} equally.", dollars(cents as f64 / 100.0)));
@@ -112,7 +116,7 @@ impl Foreman<'_> {
 
 fn completed_before(app: &App, wave: &Wave) -> Result<Vec<i64>, AppError> {
     let mut completed = Vec::new();
-    for earlier in handoff::lineage(app, wave.follows)? {
+    for earlier in handoff::history(app, wave)? {
         let tasks = app.tasks_of(&earlier)?;
         let is_completed =
             |id: &i64| tasks.get(id).and_then(Task::outcome) == Some(jarvis_model::Outcome::Completed);

@@ -1,10 +1,13 @@
 //! Giving each entry of a list its agent, its model, its limits and its share of the budget.
 
+use std::collections::BTreeSet;
+
 use jarvis_knowledge::{Library, Scopes};
 use jarvis_model::text::dollars;
 use jarvis_model::{Agent, TaskLimits, TaskRules};
 use jarvis_tasks::wave::{Berth, Job, Member, Wave, earlier_task};
 use jarvis_tasks::{Repo, Task};
+use jarvis_transcripts::Prices;
 
 use crate::delegation::{Charter, Draft, role};
 use crate::{App, AppError};
@@ -67,7 +70,16 @@ pub(crate) fn staff(app: &App, wave: &Wave, jobs: &[Job]) -> Result<Staffing, Ap
         staffing.members.push(Member { job: job.clone(), chosen, terms, task: None, conflict: None });
         staffing.warnings = warnings;
     }
-    staffing.share(wave)?;
+    staffing.share(wave, spent_on_leads(app, wave)?)?;
+    let prices = Prices::load(&crate::commands::prices_file(app)).0;
+    let unpriced: BTreeSet<_> = staffing
+        .members
+        .iter()
+        .flat_map(|own| &own.chosen.model)
+        .filter(|model| !prices.knows(model))
+        .collect();
+    let doubt = |model| format!("Unless {model} stands for a model with a price, no budget holds its tasks");
+    staffing.conditions.extend(unpriced.into_iter().map(doubt));
     Ok(staffing)
 }
 
@@ -113,6 +125,13 @@ pub(super) fn task_of(app: &App, wave: &Wave, member: &Member, base: String, inh
     }
 }
 
+/// Returns what its own lists have cost, unless an earlier wave's approval has paid for that.
+pub(super) fn spent_on_leads(app: &App, wave: &Wave) -> Result<u64, AppError> {
+    let tasks = app.tasks_of(wave)?;
+    let usd: f64 = wave.leads.iter().filter_map(|id| tasks.get(id)?.usd()).sum();
+    Ok(if wave.choices.lead_cents.is_some() { 0 } else { (usd * 100.0).ceil() as u64 })
+}
+
 fn berth(wave: &Wave, job: &Job) -> Berth {
     Berth {
         wave: wave.id,
@@ -125,12 +144,12 @@ fn berth(wave: &Wave, job: &Job) -> Berth {
 
 impl Staffing {
     /// The shares never add up to more than the whole, so each task's own limit is what holds the wave's.
-    fn share(&mut self, wave: &Wave) -> Result<(), AppError> {
+    fn share(&mut self, wave: &Wave, spent: u64) -> Result<(), AppError> {
         let claimed = self
             .members
             .iter()
             .filter_map(|member| member.chosen.limits.max_cents)
-            .fold(0, u64::saturating_add);
+            .fold(spent, u64::saturating_add);
         let others =
             self.members.iter().filter(|member| member.chosen.limits.max_cents.is_none()).count() as u64;
         let of_lead =

@@ -4,12 +4,11 @@ use jarvis_model::{MachineKind, QueueMachine};
 
 use crate::{
     CODE, Launch, MACHINE_VARIABLE, MAX_OUTPUT_BYTES, MAX_PARCEL_BYTES, ORDERS_ARGUMENT, TICKET_VARIABLE,
-    Ticket,
+    Ticket, USUAL_FOLDER,
 };
 
 const HOLDER: &str = include_str!("../../assets/holder.sh");
 const CLIENT: &str = include_str!("../../assets/client.sh");
-const USUAL_FOLDER: &str = ".jarvis-queue";
 /// How long a slot is held for code that does not come, and for results that nobody fetches.
 const COPY_SECONDS: u64 = 600;
 const FETCH_SECONDS: u64 = 30;
@@ -77,7 +76,7 @@ impl Attendance<'_> {
             Launch::Orders { .. } => ("work".into(), format!("{} {ORDERS_ARGUMENT}", self.jarvis())),
         };
         format!(
-            "export {TICKET_VARIABLE}={} {MACHINE_VARIABLE}={}\n(cd {} && exec {words})\necho $? >code\n",
+            "exec 8>&- 9>&-\nexport {TICKET_VARIABLE}={} {MACHINE_VARIABLE}={}\n(cd {} && exec {words})\necho $? >code\n",
             self.ticket.name(),
             quote(&self.machine.name),
             quote(&folder),

@@ -47,13 +47,15 @@ pub fn returned(task: &Task) -> Vec<String> {
 pub fn page(goal: &str, next: &str, entries: &[Entry], room: usize) -> String {
     let at_level = |level: usize| {
         let entry = |entry: &Entry| {
-            let level = if entry.is_latest { level.saturating_sub(HEAD_START) } else { level.min(SHARES.len() - 1) };
-            let lines = entry.lines.iter().take(if entry.is_completed { SHARES[level].1 } else { SHARES[level].0 });
+            let level =
+                if entry.is_latest { level.saturating_sub(HEAD_START) } else { level.min(SHARES.len() - 1) };
+            let lines =
+                entry.lines.iter().take(if entry.is_completed { SHARES[level].1 } else { SHARES[level].0 });
             lines.fold(format!("- {}\n", line(&entry.headline)), |text, own| format!("{text}  - {own}\n"))
         };
         let listed: String = entries.iter().map(entry).collect();
-        let lead = "Below each task stand its worker's own words.";
-        format!("## Goal\n{}\n\n## Next\n{next}\n\n## Experiments\n{lead}\n{listed}", line(goal))
+        let lead = "Jarvis replaces this block after each wave, so write outside it. Below each task stand its worker's words.";
+        format!("## Waves\n{lead}\n\nGoal: {}\nNext: {next}\n\n{listed}", line(goal))
     };
     let last = SHARES.len() - 1 + HEAD_START;
     let fitting = (0..=last).map(at_level).find(|text| text.len() <= room);

@@ -115,7 +115,7 @@ impl Job {
         let mut seen = BTreeSet::new();
         self.after.retain(|name| seen.insert(name.clone()));
         (1..).zip(&mut self.criteria).for_each(|(number, criterion)| criterion.id = format!("C{number}"));
-        let is_word = self.name.chars().all(|next| next.is_alphanumeric() || "-_.".contains(next));
+        let is_word = self.name.chars().all(|next| next.is_alphanumeric() || "-_".contains(next));
         let is_plain = |text: &String| printable(text) == *text && !text.contains('\n');
         if !is_word || !(1..=MAX_NAME_BYTES).contains(&self.name.len()) {
             Err(format!("its `name` must be one word of at most {MAX_NAME_BYTES} letters, digits and dashes"))

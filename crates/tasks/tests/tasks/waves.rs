@@ -29,7 +29,7 @@ fn failures_keep_their_lines_longest() {
         is_latest: true,
         lines: vec![format!("{name} says so"); 20],
     };
-    let text = page("Go", "Rest", &[entry("lost", false), entry("won", true)], 600);
+    let text = page("Go", "Rest", &[entry("lost", false), entry("won", true)], 700);
     assert_eq!(["lost says", "won says"].map(|words| text.matches(words).count()), [20, 4]);
 }
 

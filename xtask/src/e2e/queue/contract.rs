@@ -264,10 +264,54 @@ pub fn limit_while_cut(farm: &Farm) -> Result<()> {
     expect(&farm.wait(&id)?, "/ending", json!("time_limit"))
 }
 
+pub fn killed_holder(farm: &Farm) -> Result<()> {
+    let id = farm.submit("--on one --fetch result", HELD)?;
+    farm.await_file(&id)?;
+    let is_holder = |own: &Running| {
+        own.arguments == ["sh", "holder.sh"]
+            && own.folder.as_ref().is_some_and(|at| at.starts_with(&farm.hosts[0].home))
+    };
+    let holders: Vec<_> = Running::all().into_iter().filter(is_holder).collect();
+    let first = holders
+        .iter()
+        .find(|own| holders.iter().all(|other| Some(other.id) != own.parent))
+        .context("no holder")?;
+    command("kill").args(["-9", &first.id.to_string()]).status()?;
+    let slot = farm.hosts[0].home.join(".jarvis-queue/slot");
+    ensure!(jarvis_sys::lock::is_claimed(&slot), "the slot is free while its job runs");
+    farm.touch("go").and_then(|()| expect_whole(farm, &id))
+}
+
+pub fn revived_variables(farm: &Farm) -> Result<()> {
+    farm.submit("", HELD)?;
+    farm.job("submit", "echo $MODE $OWN_TOKEN $OTHER")
+        .envs([("MODE", "release"), ("OWN_TOKEN", "hunter2")])
+        .output()?;
+    let base = farm.world.base.to_string_lossy();
+    let steward = Running::all()
+        .into_iter()
+        .find(|own| own.arguments.get(1..).is_some_and(|words| words == ["--keep-ticket", &base, "2"]));
+    command("kill").args(["-9", &steward.context("no steward")?.id.to_string()]).status()?;
+    farm.touch("go")?;
+    let job = json(
+        &farm
+            .world
+            .command(&farm.world.binary)
+            .args(["queue", "wait", "Q2", "--json"])
+            .env("OTHER", "mine")
+            .output()?,
+    )?;
+    ensure!(job["stdout"] == "release\n" && job["remarks"].to_string().contains("OWN_TOKEN"), "{job}");
+    Ok(())
+}
+
 pub fn two_bases(farm: &Farm) -> Result<()> {
     farm.world.jarvis("init --yes --home ../other")?;
     fs_err::copy(farm.world.base.join("config/jarvis.toml"), farm.shared("other/config/jarvis.toml"))?;
-    let lines = ["run --on one", "run --on one --home ../other"].repeat(4);
+    let machine = if farm.kind == Kind::Local { "local" } else { "one" };
+    let lines = Vec::from_iter(
+        ["", " --home ../other"].repeat(4).iter().map(|base| format!("run --on {machine}{base}")),
+    );
     let clients = lines
         .iter()
         .map(|line| farm.job(line, TIMED).stderr(Stdio::null()).spawn())
@@ -275,7 +319,7 @@ pub fn two_bases(farm: &Farm) -> Result<()> {
     for mut client in clients {
         ensure!(client.wait()?.success(), "a job failed");
     }
-    ensure!(turns(farm)?["one"].len() == 8, "not all ran");
+    ensure!(turns(farm)?[machine].len() == 8, "not all ran");
     Ok(())
 }
 

@@ -94,7 +94,9 @@ impl Command for ExperimentNew {
         })?;
         let folder = with_slashes(here.path.strip_prefix(&checkout.root).unwrap_or("".as_ref()));
         let mut terms = self.terms(old, baseline, folder)?;
-        Counter::at(app, &Library::new(&scopes), &here)?.machines(&terms.on)?;
+        let counter = Counter::at(app, &Library::new(&scopes), &here)?;
+        counter.machines(&terms.on)?;
+        commands(&terms).try_for_each(|line| counter.require_contained(line))?;
         let files = git.list(&["ls-tree", "-r", "-z", "--name-only", &terms.baseline])?;
         self.fix_files(&mut terms, &files)?;
         let title =
@@ -212,8 +214,7 @@ impl ExperimentNew {
         };
         let [fixed, free] = [&self.fixed, &self.may_change]
             .map(|paths| paths.iter().map(from_top).collect::<Result<Vec<_>, _>>());
-        let (fixed, named) =
-            (fixed?, Fixing::named_by(&Vec::from_iter(commands(terms)), &terms.folder, files));
+        let (fixed, named) = (fixed?, Fixing::named_by(terms, files));
         let fixing = &mut terms.fixing;
         fixing.may_change.retain(|path| !fixed.contains(path));
         fixing.may_change.extend(free?);

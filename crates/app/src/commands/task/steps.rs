@@ -253,6 +253,10 @@ fn require_plan(app: &App, worker: &mut Worker) -> Result<(), AppError> {
 
 fn require_sound_plan(task: &Task) -> Result<(), AppError> {
     match task.hold.as_ref().map(|hold| (hold.kind, &hold.reason)) {
+        Some((HoldKind::Voided, change)) if let Some(wave) = task.approving_wave() => Err(AppError::failed(
+            format!("task {}: its approval no longer applies: {change}", task.id),
+            format!("`jarvis wave approve W{wave}` gives the wave a new one"),
+        )),
         Some((HoldKind::Voided, change)) => {
             Err(refusal(task, &format!("its plan no longer applies: {change}"), "plan", "` gets a fresh one"))
         }

@@ -136,9 +136,7 @@ impl Command for WaveRevise {
             if written.is_some() { "" } else { fit_text(self.feedback.as_deref().unwrap_or_default())? };
         let view = with_foreman(app, dialogue, &self.id, |foreman| {
             let (name, mut wave) = (foreman.wave.name(), foreman.wave.clone());
-            if matches!(wave.stage, WaveStage::Running | WaveStage::Cancelled)
-                || wave.members.iter().any(|member| member.task.is_some())
-            {
+            if matches!(wave.stage, WaveStage::Running | WaveStage::Cancelled) || wave.has_tasks() {
                 return Err(AppError::failed(
                     format!("{name} has run, or was cancelled"),
                     format!("once it is over, `jarvis wave next {name}` proposes another"),
@@ -182,7 +180,7 @@ impl Command for WaveNext {
             }
             match next {
                 Some(next) if next.stage == WaveStage::Leading => Ok(()),
-                Some(next) if next.is_open() || next.members.iter().any(|member| member.task.is_some()) => {
+                Some(next) if next.is_open() || next.has_tasks() => {
                     let next = next.name();
                     Err(AppError::failed(
                         format!("{next} follows {name} already"),
@@ -192,8 +190,10 @@ impl Command for WaveNext {
                 _ => foreman.make_next(None).and_then(|_| foreman.save()),
             }
         })?;
-        Ok(with_foreman(app, dialogue, &ended.followed_by.unwrap_or_default(), |foreman| foreman.advance())?
-            .of_listing())
+        Ok(with_foreman(app, dialogue, &ended.followed_by.unwrap_or_default(), |foreman| {
+            foreman.lift_failures().and_then(|()| foreman.advance())
+        })?
+        .of_listing())
     }
 }
 

@@ -49,12 +49,19 @@ impl Command for WaveApprove {
     type View = WaveView;
 
     fn run(self, app: &App, dialogue: &dyn Dialogue, permit: Permit) -> Result<WaveView, AppError> {
-        let mut foreman = Foreman::take(app, &self.id, &|_| {})?;
-        if foreman.wave.stage != WaveStage::Proposed {
-            return Err(refusal(&foreman.wave, "has no list that waits for an approval"));
+        let mut wave = app.wave(&self.id)?;
+        let mut is_as_shown = true;
+        if matches!(wave.stage, WaveStage::Proposed | WaveStage::Running) && app.wave_change(&wave)?.is_some()
+        {
+            let mut foreman = Foreman::take(app, &self.id, &|_| {})?;
+            is_as_shown = foreman.upholds()?;
+            wave = foreman.wave;
         }
-        let (is_as_shown, asks) = (foreman.upholds()?, self.digest.is_none() && dialogue.is_attended());
-        let (wave, digest) = (&foreman.wave, self.digest.map(|digest| digest.trim().to_lowercase()));
+        if wave.stage != WaveStage::Proposed {
+            return Err(refusal(&wave, "has no list that waits for an approval"));
+        }
+        let asks = self.digest.is_none() && dialogue.is_attended();
+        let (wave, digest) = (&wave, self.digest.map(|digest| digest.trim().to_lowercase()));
         if !is_as_shown && !asks {
             return Err(refusal(
                 wave,
@@ -73,8 +80,7 @@ impl Command for WaveApprove {
                 return Err(AppError::Declined);
             }
         }
-        foreman.approve(permit)?;
-        drop(foreman);
+        app.approve_wave(wave, permit)?;
         WaveView::of(app, &app.wave(&self.id)?)
     }
 }
@@ -101,6 +107,9 @@ impl Command for WaveRun {
                 }
                 WaveStage::Leading => was_leading = true,
                 WaveStage::Proposed | WaveStage::Running | WaveStage::Ended => foreman.reopen()?,
+            }
+            if !app.is_called_by_agent() {
+                foreman.lift_failures()?;
             }
             foreman.advance()
         })?;

@@ -7,8 +7,8 @@ use jarvis_model::text::counted;
 use jarvis_model::{Agent, ApprovalState, Manifest, Outcome};
 use jarvis_store::Choice;
 use jarvis_tasks::answer::Criterion;
-use jarvis_tasks::wave::{Footing, Member, Wave, WaveStage, handoff};
-use jarvis_tasks::{Purpose, Task};
+use jarvis_tasks::wave::{Footing, Member, Wave, WaveStage, earlier_task, handoff};
+use jarvis_tasks::{HoldKind, Purpose, Task};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -115,8 +115,7 @@ impl WaveView {
             .iter()
             .zip(&footings)
             .map(|(member, footing)| MemberView::of(app, wave, member, footing, &tasks));
-        let (by_role, accepted) =
-            (costs(wave, &tasks), footings.iter().filter(|own| **own == Footing::Completed).count());
+        let (by_role, accepted) = (costs(wave, &tasks), Footing::completed(&footings));
         let usd = by_role.iter().filter_map(|role| role.usd).reduce(|sum, usd| sum + usd);
         let (standing, next, needs_user) = standing(app, wave, &tasks, &footings)?;
         let is_proposed = wave.stage == WaveStage::Proposed;
@@ -148,6 +147,14 @@ impl WaveView {
 
     pub(crate) fn all(app: &App, choice: Choice) -> Result<Vec<Self>, AppError> {
         app.waves(choice)?.iter().map(|wave| Self::of(app, wave)).collect()
+    }
+
+    /// Returns the waves that have not ended, and those of the last week that need the user.
+    pub(crate) fn current(app: &App) -> Result<Vec<Self>, AppError> {
+        let mut waves = Self::all(app, Choice::Recent(app.now() - jiff::SignedDuration::from_hours(7 * 24)))?;
+        waves
+            .retain(|wave| wave.needs_user || !matches!(wave.state, WaveStage::Ended | WaveStage::Cancelled));
+        Ok(waves)
     }
 
     pub(super) fn of_run(self) -> Self {
@@ -237,16 +244,26 @@ fn standing(
     let (name, is_in_hand) = (wave.name(), app.is_wave_in_hand(wave.id));
     let verb =
         |verb: &str| Some(format!("wave {verb} {name}{}", if verb == "revise" { " \"…\"" } else { "" }));
-    let done = format!(
-        "{} of {} completed",
-        footings.iter().filter(|own| **own == Footing::Completed).count(),
-        counted(footings.len(), "task")
-    );
-    let underway = wave.members.iter().zip(footings).filter(|(_, footing)| **footing == Footing::Underway);
-    let mut watched = underway
-        .filter_map(|(member, _)| member.task)
-        .chain(wave.lead.filter(|_| wave.stage == WaveStage::Leading));
-    let held = watched.find_map(|id| Some(app.notice(tasks.get(&id)?)).filter(|notice| notice.needs_user));
+    let done = format!("{} of {} completed", Footing::completed(footings), counted(footings.len(), "task"));
+    let underway = wave.members.iter().zip(footings).filter_map(|(member, footing)| match footing {
+        Footing::Underway => member.task,
+        Footing::Waits(name) => earlier_task(name),
+        _ => None,
+    });
+    let watched = underway.chain(wave.lead.filter(|_| wave.stage == WaveStage::Leading));
+    let is_outside =
+        |id: i64| tasks.get(&id).and_then(Task::approving_wave) != Some(wave.id) && wave.lead != Some(id);
+    let mut notices = watched.filter_map(|id| Some(app.notice(tasks.get(&id)?)));
+    let held = notices.find(|notice| notice.needs_user || (is_outside(notice.id) && !is_in_hand));
+    let conflict = wave.members.iter().find(|member| member.task.is_none() && member.conflict.is_some());
+    let next = wave
+        .followed_by
+        .map(|id| app.wave(&id.to_string()))
+        .transpose()?
+        .filter(|next| next.stage != WaveStage::Cancelled);
+    let is_last = !next.as_ref().is_some_and(Wave::has_tasks);
+    let hold_of = |id: i64| tasks.get(&id).and_then(|task| task.hold.as_ref()).map(|hold| hold.kind);
+    let has_failure = wave.task_ids().any(|id| !is_outside(id) && hold_of(id) == Some(HoldKind::Failed));
     Ok(match (wave.stage, held, app.wave_answer(wave)?) {
         (WaveStage::Cancelled, ..) => (format!("cancelled, with {done}"), None, false),
         (WaveStage::Proposed, _, Some(ApprovalState::Approved | ApprovalState::Used)) => {
@@ -259,9 +276,11 @@ fn standing(
             Some(change) => (format!("needs your approval again, since {change}"), verb("approve"), true),
             None => ("its list waits for your approval".into(), verb("approve"), true),
         },
-        (WaveStage::Leading, Some(lead), _) => {
-            (format!("its lead is {}", lead.standing), verb("revise"), true)
-        }
+        (WaveStage::Leading, Some(lead), _) => (
+            format!("its lead is {}", lead.standing),
+            if has_failure { verb("run") } else { lead.next },
+            true,
+        ),
         (WaveStage::Leading, None, _) if is_in_hand => ("its lead is at work".into(), None, false),
         (WaveStage::Leading, None, _) => ("waits for its lead".into(), verb("run"), false),
         (WaveStage::Running, Some(task), _) => {
@@ -272,12 +291,25 @@ fn standing(
         (WaveStage::Ended, ..) if footings.is_empty() => {
             ("its lead proposes no further task".into(), None, false)
         }
-        (WaveStage::Ended, ..) if !footings.iter().all(Footing::is_settled) => {
-            (format!("can go on, with {done}"), verb("run"), false)
+        (WaveStage::Ended, ..) if has_failure || !footings.iter().all(Footing::is_settled) => {
+            (format!("can go on, with {done}"), verb("run"), is_last)
         }
-        (WaveStage::Ended, ..) => {
-            (format!("ended, with {done}"), wave.followed_by.map(|id| format!("wave show W{id}")), false)
+        (WaveStage::Ended, ..) if let Some(Member { job, .. }) = conflict.filter(|_| is_last) => {
+            let branch = wave.merge_branch(&job.name);
+            (
+                format!(
+                    "ended, with {done}; {} can start once its predecessors are merged on a branch {branch}",
+                    job.name
+                ),
+                verb("run"),
+                true,
+            )
         }
+        (WaveStage::Ended, ..) => (
+            format!("ended, with {done}"),
+            next.map_or(verb("next"), |next| Some(format!("wave show {}", next.name()))),
+            false,
+        ),
     })
 }
 

@@ -106,6 +106,16 @@ fn what_cannot_be_done_is_refused_at_once() {
     error: the command is one word, and no shell reads it
 
     hint: give its words one by one, or use sh -c 'LINE'
+    exit 1
+    --- stderr
+    error: a relative path leads out of the checkout, and the job runs in a copy of that
+
+    hint: give the path in full, as the machine has it
+    exit 1
+    --- stderr
+    error: a relative path leads out of the checkout, and the job runs in a copy of that
+
+    hint: give the path in full, as the machine has it
     exit 2
     --- stderr
     error: `T1` is no ticket's ID

@@ -51,14 +51,13 @@ fn number_after(text: &str) -> Option<(f64, String)> {
     let number =
         rest[..bytes.iter().enumerate().take_while(is_part).count()].trim_end_matches(['.', 'e', '+', '-']);
     let value: f64 = number.replace(',', "").parse().ok().filter(|_| rest.len() < text.len())?;
-    let unit: String = rest[number.len()..]
-        .trim_start_matches(' ')
-        .chars()
-        .take_while(|next| next.is_alphabetic() || *next == '/')
-        .collect();
-    Some(match TIME_UNITS.iter().find(|(names, _)| names.contains(&unit.as_str())) {
+    let after = rest[number.len()..].trim_start_matches(' ');
+    let beyond = after.trim_start_matches(|next: char| next.is_alphabetic() || next == '/');
+    let is_next_name = beyond.starts_with(|next: char| next.is_ascii_digit() || "_:=".contains(next));
+    let unit = if is_next_name { "" } else { &after[..after.len() - beyond.len()] };
+    Some(match TIME_UNITS.iter().find(|(names, _)| names.contains(&unit)) {
         Some((_, per_second)) => (value / per_second, "s".into()),
-        None => (value, unit),
+        None => (value, unit.into()),
     })
 }
 
@@ -83,6 +82,7 @@ mod tests {
             ("ms 1,200.5.", 1_200.5),
             ("ms: 5, and so many ms", 5.0),
             ("İ ms:6 ms2:9", 6.0),
+            ("ms=6 us=9", 6.0),
         ];
         assert_eq!(cases.map(|(output, _)| read(output)), cases.map(|(_, value)| Ok(value)));
         assert_eq!(read("items: 3").unwrap_err(), "printed no `ms: NUMBER`");

@@ -140,19 +140,17 @@ fn a_conflict_or_a_failure_blocks_what_follows_and_the_handoff_tells_of_all() {
         each(&home.jarvis("shop", "wave run W1 --json").exited(1).json()["tasks"], "outcome"),
         ["completed", "completed", "blocked", "blocked", "partial", "blocked"]
     );
-    insta::assert_snapshot!(home.read(".jarvis/projects/shop/HANDOFF.md"), @r#"
+    insta::assert_snapshot!(home.read(".jarvis/projects/shop/HANDOFF.md"), @r"
     ## Pitfalls
     My own words.
 
     <!-- jarvis:begin wave -->
-    ## Goal
-    Make it fast
+    ## Waves
+    Jarvis replaces this block after each wave, so write outside it. Below each task stand its worker's words.
 
-    ## Next
-    `jarvis wave show W2` has the next wave, and `jarvis wave show W1` all of the last.
+    Goal: Make it fast
+    Next: `jarvis wave show W2` has the next wave.
 
-    ## Experiments
-    Below each task stand its worker's own words.
     - W1 both: blocked, as b conflicts with a in README.md. Job: : both; touch both
     - W1 last: blocked, as both is not completed. Job: : last; touch last
     - W1 bad (task-3, jarvis/task-3): partial. Job: : bad; touch other
@@ -170,7 +168,7 @@ fn a_conflict_or_a_failure_blocks_what_follows_and_the_handoff_tells_of_all() {
       - Rejected: a cache: it was slower
       - Next: profile it
     <!-- jarvis:end wave -->
-    "#);
+    ");
     let told = home.read("agent/lead-1.prompt");
     assert!(
         [

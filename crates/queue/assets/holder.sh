@@ -15,6 +15,8 @@ await() {
     sleep 0.1 9>&-
   done
 }
+# A redirection would only move the locks aside, for the shell to put back later.
+let_go() { exec 8>&- 9>&-; }
 has_word() { [ -e parcel.tar ] || [ -e cancel ]; }
 is_cleared() { [ ! -e "$here/terms.sh" ]; }
 is_drained() { [ -e output.done ] && [ -e errors.done ]; }
@@ -53,12 +55,12 @@ run() {
     { ending=not_started; return; }
   rm -f parcel.tar
   for stream in output errors; do
-    { cat <"pipe.$stream" >>"$stream"; : >"$stream.done"; } 8>&- 9>&- &
+    { let_go; cat <"pipe.$stream" >>"$stream"; : >"$stream.done"; } &
   done
   # `timeout` leads a group of its own, and holds the limit and the locks even if this script is killed.
   timeout -s KILL "$seconds" sh job.sh </dev/null >pipe.output 2>pipe.errors 7>pipe.mark &
   group=$!
-  watch 8>&- 9>&- &
+  { let_go; watch; } &
   trap ': >cancel; sweep' TERM
   wait "$group" 2>/dev/null
   status=$?

@@ -1,8 +1,10 @@
-// The only JavaScript here is a few small programs that the end-to-end suites run under Node.js.
-const globals = { __dirname: "readonly", console: "readonly", process: "readonly" };
+// The HUD has one script. The rest are small programs that the end-to-end suites run under Node.js.
+const readable = (names) => Object.fromEntries(names.split(" ").map((name) => [name, "readonly"]));
 
 module.exports = [
   { ignores: ["target/"] },
   require("@eslint/js").configs.recommended,
-  { languageOptions: { sourceType: "commonjs", globals } },
+  { languageOptions: { sourceType: "commonjs", globals: readable("__dirname console process") } },
+  // TypeScript checks its names, against the browser's own.
+  { files: ["crates/hud/assets/*.js"], languageOptions: { sourceType: "script" }, rules: { "no-undef": "off" } },
 ];

@@ -18,9 +18,9 @@ use crate::terminal::Terminal;
 
 const ABOUT: &str =
     "Jarvis gives coding agents the rules for the work at hand, and stops what they must not do.";
-const HELP_GROUPS: [(&str, &[&str]); 9] = [
+const HELP_GROUPS: [(&str, &[&str]); 10] = [
     ("Set up", &["init", "module", "connect", "disconnect", "doctor", "sync"]),
-    ("Rules", &["project", "rule", "context", "lint", "verify"]),
+    ("Rules", &["project", "rule", "file", "context", "lint", "verify"]),
     ("What context costs", &["budget", "import", "export", "cost"]),
     (
         "Memory and procedures",
@@ -30,10 +30,12 @@ const HELP_GROUPS: [(&str, &[&str]); 9] = [
     ("What happened since you last looked", &["brief"]),
     ("Delegated work", &["sandbox", "task", "wave", "work"]),
     ("Measuring", &["queue", "experiment"]),
+    ("The HUD", &["serve", "probe"]),
     ("Plumbing", &["hook", "mcp", "completions", "statusline"]),
 ];
 /// The first words that several commands share.
-const FAMILIES: [(&str, &str); 12] = [
+const FAMILIES: [(&str, &str); 13] = [
+    ("file", "Show and replace the file of some rules, a note, a skill or a role, and list its commits"),
     ("wave", "Split a goal among several agents, under one approval"),
     ("queue", "Run jobs one at a time, on this machine or others"),
     ("experiment", "Measure candidates against a baseline, on terms fixed beforehand"),

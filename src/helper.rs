@@ -5,7 +5,8 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use jarvis_app::queueing::{self, NO_START, ORDERS_ARGUMENT, steward};
-use jarvis_app::{AppError, warden};
+use jarvis_app::serving::{CORE_ARGUMENT, HUD_ARGUMENT, run_core};
+use jarvis_app::{AppError, Dialogue, tether, warden};
 
 use crate::terminal::Terminal;
 
@@ -34,6 +35,18 @@ pub fn run(arguments: &[OsString]) -> Option<ExitCode> {
                 terminal.fail(&error);
                 NO_START as u8
             })));
+        }
+        [argument, program, rest @ ..] if argument == tether::ARGUMENT => {
+            let code = tether::keep(program, rest).map(|code| u8::try_from(code).unwrap_or(1));
+            return Some(code.map_or_else(|error| terminal.fail(&error.into()), ExitCode::from));
+        }
+        [argument, base, jobs] if argument == CORE_ARGUMENT => {
+            let (jobs, say) = (number(jobs)?.try_into().ok()?, |line: &str| terminal.progress(line));
+            crate::world(base.into()).and_then(|world| run_core(&world, base.as_ref(), jobs, &say))
+        }
+        [argument, base, port] if argument == HUD_ARGUMENT => {
+            let port = number(port)?.try_into().ok()?;
+            crate::world(base.into()).and_then(|world| jarvis_hud::serve(world, base.into(), port))
         }
         _ => return None,
     };

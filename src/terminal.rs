@@ -123,6 +123,16 @@ impl Dialogue for Terminal {
         !self.json && !self.yes && io::stdin().is_terminal() && io::stdout().is_terminal()
     }
 
+    fn is_private(&self) -> bool {
+        io::stdout().is_terminal() && (!self.json || io::stderr().is_terminal())
+    }
+
+    fn announce(&self, line: &str) {
+        let mut page = blank_page();
+        page.line(line);
+        if self.json { eprint(page.text()) } else { drop(self.print(&page)) }
+    }
+
     fn streams(&self) -> Option<Streams> {
         (!self.json).then(Self::standard_streams)
     }

@@ -3,11 +3,11 @@ pub(super) mod numbers;
 mod profile;
 mod totals;
 
-use jarvis_app::commands::cost_report::{Change, LimitReading, Recent, Report, Row, Saving, Totals};
+use jarvis_app::commands::cost_report::{LimitReading, Recent, Report, Row, Totals};
 use jarvis_app::commands::{CostView, Grouping};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use numbers::{dollars, grouped, many, percent, short};
+use numbers::{dollars, many, percent, short};
 
 use super::Render;
 use crate::page::{Page, Tone};
@@ -183,26 +183,7 @@ fn savings(page: &mut Page, report: &Report, most: usize) {
     page.blank().styled(Tone::Strong, "What would have saved most (estimates, which overlap)");
     for saving in report.savings.iter().take(most) {
         let (amount, share) = (dollars(saving.usd), percent(saving.usd, report.totals.usd));
-        page.line(format!("{amount:>10}{share:>5}  {}", advice(page, report, saving)));
-    }
-}
-
-fn advice(page: &Page, report: &Report, saving: &Saving) -> String {
-    let (count, tokens) = (|noun| many(saving.count as u64, noun), grouped(saving.tokens.unwrap_or(0)));
-    match saving.change {
-        Change::HandOffAtSize => {
-            format!("Hand off to a fresh session at {tokens} tokens ({})", count("time"))
-        }
-        Change::HandOffBeforePause => {
-            format!("Hand off before a break that outlasts the cache ({})", count("time"))
-        }
-        Change::WaitInsteadOfPolling => format!("Wait in one command instead of polling ({})", count("loop")),
-        Change::ReadLater => format!("Read a large file just before editing it ({})", count("read")),
-        Change::ReadInSubagent => format!("Send large reads to a sub-agent ({})", count("read")),
-        Change::HalveInstructions => {
-            let file = report.instruction_files.first().map(|file| page.path(&file.file)).unwrap_or_default();
-            format!("Halve {file} ({tokens} tokens); see `jarvis import --slim`")
-        }
+        page.line(format!("{amount:>10}{share:>5}  {}", saving.advice(report, |path| page.path(path))));
     }
 }
 

@@ -52,11 +52,14 @@ fn table(experiment: &ExperimentView, page: &mut Page) {
             .blank()
             .line(format!("It has no candidates yet: `jarvis experiment run {} BRANCH…`", experiment.id));
     }
-    let is_time = experiment.terms.metric.printed.is_none();
     let figures = |label: &str, verdict: &str, own: &Comparison, hypothesis: &str| {
         let interval =
             own.interval.map_or("too few rounds".into(), |(low, high)| format!("{low:+.1}% to {high:+.1}%"));
-        let values = format!("{} → {}", value(own.baseline, is_time), value(own.value, is_time));
+        let values = format!(
+            "{} → {}",
+            experiment.terms.metric.show(own.baseline),
+            experiment.terms.metric.show(own.value)
+        );
         row([label, verdict, &format!("{:+.1}%", own.change), &interval, &values, hypothesis])
     };
     let mut rows = vec![row(["CANDIDATE", "VERDICT", "CHANGE", "INTERVAL", "MEDIAN", "HYPOTHESIS"])];
@@ -133,14 +136,4 @@ fn runs(experiment: &ExperimentView, page: &mut Page) {
     if waits && experiment.runs.iter().all(|run| run.is_over) {
         page.line(format!("`jarvis experiment run {}` measures those that wait.", experiment.id));
     }
-}
-
-fn value(value: f64, is_time: bool) -> String {
-    let (number, unit) = match (is_time, value < 1.0) {
-        (true, true) => (value * 1e3, " ms"),
-        (true, false) => (value, " s"),
-        (false, _) => (value, ""),
-    };
-    let decimals = (2.0 - number.log10().floor()).clamp(0.0, 12.0) as usize;
-    format!("{number:.decimals$}{unit}")
 }

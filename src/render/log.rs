@@ -1,6 +1,5 @@
 use jarvis_app::commands::{Entries, Logged, Recurrences, Stats};
 use jarvis_model::text::clip;
-use jarvis_model::{Entry, Happening, Leave, Verdict};
 
 use super::{Render, local_time, row, session};
 use crate::page::Page;
@@ -24,7 +23,7 @@ impl Render for Entries {
         }
         let rows = self.entries.iter().map(|entry| {
             let (time, session) = (local_time(entry.time), session(entry.session.as_deref()));
-            let (outcome, what) = describe(entry);
+            let (outcome, what) = entry.describe();
             row([
                 &time,
                 &entry.source,
@@ -39,35 +38,6 @@ impl Render for Entries {
         );
         if self.more {
             page.notes(&["There are older entries, which a higher --limit shows.".into()]);
-        }
-    }
-}
-
-fn describe(entry: &Entry) -> (String, String) {
-    match &entry.happening {
-        Happening::Decision { tool, verdict, rules, leave, approval } => {
-            let id = approval.as_ref().map(|id| format!(" {id}")).unwrap_or_default();
-            let outcome = match (verdict, leave) {
-                (Verdict::Ask(objection), _) => format!("ask{id} ({})", objection.rule),
-                (Verdict::Deny(objection), _) => format!("deny ({})", objection.rule),
-                (Verdict::NoOpinion, None) => "let through".into(),
-                (Verdict::NoOpinion, Some(Leave::Approval)) => format!("let through by{id}"),
-                (Verdict::NoOpinion, Some(Leave::Grant)) => format!("granted ({})", rules.join(", ")),
-                (Verdict::NoOpinion, Some(Leave::Contained)) => format!("sandboxed ({})", rules.join(", ")),
-                (Verdict::NoOpinion, Some(Leave::LogOnly)) => format!("only logged ({})", rules.join(", ")),
-            };
-            (
-                outcome,
-                if tool == "command" { entry.summary.clone() } else { format!("{tool}: {}", entry.summary) },
-            )
-        }
-        Happening::Answer { approval, approved, .. } => {
-            (format!("{} {approval}", if *approved { "approved" } else { "rejected" }), entry.summary.clone())
-        }
-        Happening::Failure { .. } => ("failed".into(), entry.summary.clone()),
-        Happening::Task { outcome, .. } => (outcome.name().into(), entry.summary.clone()),
-        Happening::Check { rules, status } => {
-            (super::verify::label(*status).into(), format!("{}: {}", rules.join(", "), entry.summary))
         }
     }
 }

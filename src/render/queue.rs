@@ -1,8 +1,8 @@
 use jarvis_app::commands::{Job, JobAction, MachineView, Machines, TicketView, Tickets, Watched};
-use jarvis_app::queueing::{Ending, Stage};
+use jarvis_app::queueing::Ending;
 use jarvis_model::text::{clip, counted};
 
-use super::{Render, local_time, row, session};
+use super::{Render, row, session};
 use crate::page::{Page, Tone};
 
 /// Whoever waits may be a model, and pays for each line.
@@ -13,7 +13,7 @@ const READ_BYTES: usize = 18_000;
 impl Render for Job {
     fn render(&self, page: &mut Page) {
         let (ticket, id) = (&self.ticket, &self.ticket.id);
-        let headline = format!("{id} {}", standing(ticket));
+        let headline = format!("{id} {}", ticket.standing());
         let results = ticket.results.as_ref().map(|folder| format!("Results: {}", page.path(folder)));
         let next = ticket.ending.is_none().then(|| {
             format!("`jarvis queue wait {id}` waits for it, and `jarvis queue cancel {id}` ends it.")
@@ -47,41 +47,6 @@ fn output(job: &Job, lines: usize, bytes: usize, page: &mut Page) {
     }
 }
 
-fn standing(ticket: &TicketView) -> String {
-    let place = ticket.machine.as_ref().unwrap_or(&ticket.on);
-    let took =
-        ticket.started_at.zip(ticket.ended_at).map(|(start, end)| end.duration_since(start).as_secs_f64());
-    let after = took.map(|seconds| format!(" after {}", span(seconds))).unwrap_or_default();
-    match (ticket.ending, ticket.stage, ticket.not_before, ticket.ahead) {
-        (Some(Ending::Exited), ..) => {
-            format!("exited with {} on {place}{after}", ticket.exit_code.unwrap_or(1))
-        }
-        (Some(Ending::TimeLimit), ..) => {
-            format!("was ended on {place} at its limit of {}", span(ticket.limit_seconds as f64))
-        }
-        (Some(Ending::OutputLimit), ..) => format!("was ended on {place} for printing too much"),
-        (Some(Ending::Cancelled), ..) => format!("was cancelled{after}"),
-        (Some(Ending::NotStarted), ..) => format!("did not start on {place}"),
-        (Some(Ending::Lost), ..) => format!("was lost on {place}"),
-        (None, Stage::Waiting, Some(night), _) => format!("has reserved {place} from {}", local_time(night)),
-        (None, Stage::Waiting, None, Some(ahead @ 1..)) => {
-            format!("waits for {place} behind {}", counted(ahead, "job"))
-        }
-        (None, Stage::Waiting, ..) => format!("is next on {place}"),
-        (None, Stage::Starting, ..) => format!("is starting on {place}"),
-        (None, Stage::Pending, ..) => format!("waits in Slurm on {place}"),
-        (None, Stage::Running | Stage::Ended, ..) => format!("runs on {place}"),
-    }
-}
-
-fn span(seconds: f64) -> String {
-    match seconds {
-        ..10.0 => format!("{seconds:.1} s").replace(".0 ", " "),
-        ..120.0 => format!("{seconds:.0} s"),
-        _ => format!("{:.0} min", seconds / 60.0),
-    }
-}
-
 /// Says, for bare `jarvis`, what is in the queue.
 pub(super) fn headline(open: &[TicketView], page: &mut Page) {
     if !open.is_empty() {
@@ -111,7 +76,7 @@ impl Render for Tickets {
                         session(Some(&owner.session))
                     )
                 });
-                row([&ticket.id, &standing(ticket), &owner, &clip(&ticket.command, 60)])
+                row([&ticket.id, &ticket.standing(), &owner, &clip(&ticket.command, 60)])
             };
             page.table(
                 [row(["TICKET", "STANDING", "FOR", "COMMAND"])]

@@ -7,6 +7,7 @@ use crate::page::{Page, Tone};
 impl Render for StatusView {
     fn render(&self, page: &mut Page) {
         super::stop::standing(self.stopped, &self.stopped_sessions, page);
+        super::serve::headline(&self.serve, page);
         super::task::notices(&self.tasks, page);
         super::wave::notices(&self.waves, page);
         super::queue::headline(&self.tickets, page);

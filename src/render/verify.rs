@@ -5,14 +5,6 @@ use jarvis_model::{Backend, CheckStatus};
 use super::Render;
 use crate::page::{Page, Tone};
 
-pub(super) fn label(status: CheckStatus) -> &'static str {
-    match status {
-        CheckStatus::Met => "met",
-        CheckStatus::NotMet => "not met",
-        CheckStatus::NotRun => "not run",
-    }
-}
-
 impl Render for Verified {
     fn render(&self, page: &mut Page) {
         page.warn_of(&self.problems);
@@ -33,13 +25,13 @@ impl Render for Verified {
                 .collect();
             page.labelled(
                 tone,
-                &format!("{:<7}", label(rule.status)),
+                &format!("{:<7}", rule.status.label()),
                 &format!("{}: {command}{how}", rule.id),
             );
             page.indented(shown);
         }
         let count = |status| {
-            format!("{} {}", self.rules.iter().filter(|rule| rule.status == status).count(), label(status))
+            format!("{} {}", self.rules.iter().filter(|rule| rule.status == status).count(), status.label())
         };
         let counts = [CheckStatus::Met, CheckStatus::NotMet, CheckStatus::NotRun].map(count).join(", ");
         let subject = match &self.skill {

@@ -3,6 +3,8 @@
 mod brief;
 mod cost;
 mod hook;
+#[cfg(target_os = "linux")]
+mod hud;
 mod rules;
 mod sandbox;
 mod search;
@@ -37,6 +39,9 @@ enum Benchmark {
     Sandbox,
     /// A whole task on a repository of 10,000 files, with an agent and a check that take no time.
     Tasks,
+    /// Each page of the HUD with 2,000 rules and a million ledger entries, and `serve` at rest.
+    #[cfg(target_os = "linux")]
+    Hud,
 }
 
 /// One thing to time. It is given the round's number, and returns a command that is ready to start.
@@ -64,6 +69,8 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             Benchmark::Brief => brief::run(&jarvis)?,
             Benchmark::Sandbox => sandbox::run(&jarvis)?,
             Benchmark::Tasks => tasks::run(&jarvis)?,
+            #[cfg(target_os = "linux")]
+            Benchmark::Hud => hud::run(&jarvis)?,
             Benchmark::Search => search::run(&jarvis)?,
         }
     }

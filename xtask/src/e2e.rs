@@ -3,12 +3,18 @@
 mod agents;
 mod brief;
 mod budget;
+#[cfg(target_os = "linux")]
+mod chaos;
 mod cost;
 #[cfg(target_os = "linux")]
 mod forge;
 mod guard;
+#[cfg(target_os = "linux")]
+mod hud;
 mod import;
 mod memory;
+#[cfg(target_os = "linux")]
+mod probes;
 #[cfg(target_os = "linux")]
 mod queue;
 mod rig;
@@ -73,6 +79,15 @@ enum Suite {
     /// Waves on the real Claude Code and Codex together, and a kill of Jarvis half-way.
     #[cfg(target_os = "linux")]
     Waves,
+    /// The HUD in Chromium: journeys, markup, accessibility, and a screenshot of every page.
+    #[cfg(target_os = "linux")]
+    Hud,
+    /// Each process of `jarvis serve` is killed and frozen.
+    #[cfg(target_os = "linux")]
+    Chaos,
+    /// Probes of the real agents and sandboxes, a capability broken on purpose, and a clock that is moved.
+    #[cfg(target_os = "linux")]
+    Probes,
 }
 
 /// One scenario, ready to run.
@@ -80,6 +95,20 @@ struct Case {
     name: String,
     quick: bool,
     run: Box<dyn Fn() -> Result<()> + Sync>,
+}
+
+impl Case {
+    /// Returns a scenario that needs no real agent.
+    #[cfg(target_os = "linux")]
+    fn in_home(
+        rig: &std::sync::Arc<rig::Rig>,
+        name: String,
+        quick: bool,
+        scenario: impl Fn(&testkit::Home) -> Result<()> + Sync + 'static,
+    ) -> Self {
+        let rig = std::sync::Arc::clone(rig);
+        Self { name, quick, run: Box::new(move || scenario(&testkit::Home::new(&rig.jarvis))) }
+    }
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
@@ -104,6 +133,12 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             Suite::Queue => queue::cases(&rig)?,
             #[cfg(target_os = "linux")]
             Suite::Waves => waves::cases(&rig)?,
+            #[cfg(target_os = "linux")]
+            Suite::Hud => hud::cases(&rig)?,
+            #[cfg(target_os = "linux")]
+            Suite::Chaos => chaos::cases(&rig),
+            #[cfg(target_os = "linux")]
+            Suite::Probes => probes::cases(&rig)?,
             Suite::Cost => rig.cases("cost", cost::QUICK, cost::OTHERS),
             Suite::Memory => rig.cases("memory", memory::QUICK, memory::OTHERS),
         });
@@ -116,7 +151,9 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let (next, failed) = (AtomicUsize::new(0), AtomicUsize::new(0));
     let work = || {
         while let Some(case) = cases.get(next.fetch_add(1, Ordering::Relaxed)) {
-            match (case.run)() {
+            // A fixture fails by panicking, which must cost only its own scenario.
+            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(&case.run));
+            match outcome.unwrap_or_else(|_| Err(anyhow::anyhow!("it panicked, with the message above"))) {
                 Ok(()) => println!("ok      {}", case.name),
                 Err(error) => {
                     failed.fetch_add(1, Ordering::Relaxed);

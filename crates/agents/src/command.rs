@@ -42,6 +42,11 @@ impl HookCommand {
         self.line_in(shell, agent, event, project)
     }
 
+    /// Returns the line that a user's settings have for the event before a tool call.
+    pub fn before_tool(&self, agent: Agent) -> Result<String, ConnectError> {
+        self.line(agent, Dialect::of(agent).before_tool, false)
+    }
+
     fn line_in(
         &self,
         shell: Shell,

@@ -15,8 +15,10 @@ pub mod hook;
 pub mod instructions;
 pub mod live;
 mod machine;
+mod rehearsal;
 
 pub use command::HookCommand;
 pub use connect::{Connections, Fault, FileEdit, Inspection, Level, Plan, Subagent};
 pub use error::ConnectError;
 pub use machine::Machine;
+pub use rehearsal::Rehearsal;

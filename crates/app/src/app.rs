@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use jarvis_agents::Machine;
 use jarvis_gate::{Gate, Permit};
 use jarvis_knowledge::{Base, Change, Location, Presence, Saved, Scope, Scopes, Settings};
-use jarvis_model::{Effects, ToolCall};
+use jarvis_model::{Actor, Effects, ToolCall};
 use jarvis_store::Store;
 use jarvis_sys::cache::Cache;
 use jarvis_sys::path::{abbreviate, expand, real};
@@ -39,6 +39,7 @@ pub struct App<'a> {
     pub(crate) store: Store,
     /// The client that a server acts for.
     pub(crate) client: Option<Client>,
+    pub(crate) actor: Actor<'static>,
     pub(crate) forges: crate::delegation::Clients,
 }
 
@@ -67,6 +68,14 @@ impl World {
         folders.map(|folder| folder.join(&name)).find(|file| file.is_file())
     }
 
+    pub(crate) fn program(&self, name: &str) -> Option<PathBuf> {
+        which::which_in(name, Some(self.variables.get("PATH")?), &self.home).ok()
+    }
+
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.cancelled.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
     /// Returns the base that a plain `jarvis` would use here.
     fn usual_base(&self) -> PathBuf {
         let named = self.variables.get(HOME_VARIABLE).filter(|folder| !folder.is_empty());
@@ -81,12 +90,24 @@ impl<'a> App<'a> {
             &folder.map_or_else(|| world.usual_base(), |folder| world.resolve(folder)),
             &world.home,
         );
-        Self { world, store: Store::new(&base.state()), base, client: None, forges: Default::default() }
+        Self {
+            world,
+            store: Store::new(&base.state()),
+            base,
+            client: None,
+            actor: Actor::CommandLine,
+            forges: Default::default(),
+        }
     }
 
     #[must_use]
     pub fn serving(self, client: Client) -> Self {
         Self { client: Some(client), ..self }
+    }
+
+    #[must_use]
+    pub fn in_hud(self) -> Self {
+        Self { actor: Actor::Hud, ..self }
     }
 
     /// Returns who runs the command, for a note's source, and their session if it is known.
@@ -99,7 +120,7 @@ impl<'a> App<'a> {
             .unwrap_or(Client { name: name.into(), session: session.unwrap_or_default().into() })
     }
 
-    pub(crate) fn now(&self) -> Timestamp {
+    pub fn now(&self) -> Timestamp {
         (self.world.clock)().try_into().unwrap_or_default()
     }
 
@@ -120,7 +141,7 @@ impl<'a> App<'a> {
         if self.is_usual_base() { program } else { format!("{program} --home {}", quoted(self.base.root())) }
     }
 
-    pub(crate) fn short(&self, path: &Path) -> String {
+    pub fn short(&self, path: &Path) -> String {
         abbreviate(path, &self.world.home)
     }
 

@@ -29,6 +29,19 @@ pub trait Dialogue {
         false
     }
 
+    /// Returns whether what is shown goes to a terminal, and so to no log and no other program.
+    fn is_private(&self) -> bool {
+        false
+    }
+
+    /// Prints a line of a command that does not end by itself.
+    fn announce(&self, line: &str) {
+        self.progress(line);
+    }
+
+    /// Is called at each round of a loop that never ends, with all that fails at present.
+    fn pulse(&self, _faults: Vec<String>) {}
+
     /// Returns the streams that another program's input and output can flow through, if the front end has any.
     fn streams(&self) -> Option<Streams> {
         None

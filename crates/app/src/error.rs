@@ -48,7 +48,7 @@ impl AppError {
     }
 
     /// Returns the cause and the cure in one sentence.
-    pub(crate) fn with_hint(&self) -> String {
+    pub fn with_hint(&self) -> String {
         self.hint().iter().fold(self.to_string(), |message, hint| format!("{message}; {hint}"))
     }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use jarvis_gate::{Gate, Permit};
-use jarvis_model::{Action, Actor, Audience, Cancellation, Concurrency, Cost, Deed, Manifest, Risk};
+use jarvis_model::{Action, Audience, Cancellation, Concurrency, Cost, Deed, Manifest, Risk};
 use schemars::{JsonSchema, Schema, schema_for};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -79,6 +79,9 @@ macro_rules! with_commands {
             RuleShow,
             RuleOverride,
             RuleRemove,
+            FileShow,
+            FileWrite,
+            FileHistory,
             Context,
             Lint,
             Verify,
@@ -148,6 +151,8 @@ macro_rules! with_commands {
             ExperimentNew,
             ExperimentRun,
             ExperimentShow,
+            Serve,
+            Probe,
             Statusline
         ]
     };
@@ -189,7 +194,7 @@ pub fn execute<C: Command>(mut command: C, app: &App, dialogue: &dyn Dialogue) -
         changes_something.then(|| app.load_scopes().locate(&app.world.folder).project().map(String::from));
     let (project, line) = (project.flatten(), summary(&command));
     let action = Action {
-        actor: Actor::CommandLine,
+        actor: app.actor,
         deed: Deed::Command { manifest: C::MANIFEST, only_shows: command.only_shows(), line: &line },
         folder: &app.world.folder,
         project: project.as_deref(),

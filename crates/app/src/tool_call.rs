@@ -45,7 +45,8 @@ pub fn execute_for_agent<C: Command>(
     command.run(app, dialogue, permit)
 }
 
-fn shell_line<C: Command>(command: &C) -> Result<String, AppError> {
+/// Returns the line that does the same in a terminal.
+pub fn shell_line<C: Command>(command: &C) -> Result<String, AppError> {
     let input = serde_json::to_value(command).unwrap_or_default();
     let (mut options, mut operands) = (Vec::new(), Vec::new());
     let definition = C::augment_args(clap::Command::new("jarvis"));

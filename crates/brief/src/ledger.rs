@@ -94,7 +94,7 @@ pub(crate) fn read(request: &Request, old: &Cursors) -> Option<Reading> {
         let (window, mut entries) =
             (Window::open(old.ledger.as_ref(), request.start(), request.now), Vec::new());
         let span =
-            Span { routine: false, since: Some(window.earliest.min(before(request.now, BLOCKED_FOR))) };
+            Span { since: Some(window.earliest.min(before(request.now, BLOCKED_FOR))), ..Span::default() };
         let outcome = request.store.visit_entries(span, request.now, |entry| {
             // What a task's checks amount to is in its outcome.
             let is_notable = matches!(entry.happening, Happening::Decision { verdict: Verdict::Deny(_), .. })

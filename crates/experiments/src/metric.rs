@@ -22,6 +22,17 @@ pub struct Metric {
 }
 
 impl Metric {
+    /// Returns a value in about three digits, with its unit if it is a wall time.
+    pub fn show(&self, value: f64) -> String {
+        let (number, unit) = match (self.printed.is_none(), value < 1.0) {
+            (true, true) => (value * 1e3, " ms"),
+            (true, false) => (value, " s"),
+            (false, _) => (value, ""),
+        };
+        let decimals = (2.0 - number.log10().floor()).clamp(0.0, 12.0) as usize;
+        format!("{number:.decimals$}{unit}")
+    }
+
     /// Returns the value of one run with the word after it, which may be its unit, or what is wrong with it.
     pub fn read(&self, elapsed: Duration, output: &str) -> Result<(f64, String), String> {
         let Some(name) = &self.printed else { return Ok((elapsed.as_secs_f64().max(1e-9), String::new())) };

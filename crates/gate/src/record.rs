@@ -96,7 +96,9 @@ impl Gate<'_> {
             Actor::Hook(caller) if let Some(payload) = caller.payload => {
                 Digest::of([payload.as_str(), &format!("{happening:?}")]).as_str()[..24].into()
             }
-            Actor::Hook(_) | Actor::CommandLine | Actor::Mcp | Actor::Task(_) => self.fresh_key(&summary),
+            Actor::Hook(_) | Actor::CommandLine | Actor::Mcp | Actor::Hud | Actor::Task(_) => {
+                self.fresh_key(&summary)
+            }
         };
         Entry {
             key,

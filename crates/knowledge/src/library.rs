@@ -24,6 +24,8 @@ const MAX_DEPTH: usize = 8;
 pub struct Library<'a> {
     pub scopes: &'a Scopes,
     depth: Depth,
+    /// A file, and the text that it is read as.
+    draft: Option<(PathBuf, String)>,
     modules: OnceCell<Vec<(String, PathBuf)>>,
     loaded: RefCell<HashMap<(String, PathBuf), Rc<Contents>>>,
     pub(crate) chains: RefCell<HashMap<Vec<PathBuf>, Rc<crate::Chain<'a>>>>,
@@ -49,6 +51,7 @@ impl<'a> Library<'a> {
         Self {
             scopes,
             depth: Depth::Rules,
+            draft: None,
             modules: OnceCell::new(),
             loaded: RefCell::default(),
             chains: RefCell::default(),
@@ -58,6 +61,16 @@ impl<'a> Library<'a> {
     /// Returns a library whose documents have their routes and no rules, which is enough for topics and signatures.
     pub fn of_routes(scopes: &'a Scopes) -> Self {
         Self { depth: Depth::Routes, ..Self::new(scopes) }
+    }
+
+    /// Reads one rule file or role as if it held `text`, so that an edit can be linted before it is made.
+    pub fn with_draft(scopes: &'a Scopes, file: &Path, text: &str) -> Self {
+        Self { draft: Some((file.into(), text.into())), ..Self::new(scopes) }
+    }
+
+    pub(crate) fn text(&self, file: &Path, shelf: &Shelf) -> Result<String, Problem> {
+        let draft = self.draft.as_ref().filter(|(drafted, _)| drafted == file);
+        draft.map_or_else(|| read_on_shelf(file, shelf), |(_, text)| Ok(text.clone()))
     }
 
     /// Returns a scope's own documents. Those in its repository come from the worktree that `here` is in.
@@ -168,11 +181,11 @@ impl<'a> Library<'a> {
     pub(crate) fn read_shelf(&self, owner: &str, shelf: &Shelf, origin: Origin) -> Rc<Contents> {
         let mut loaded = self.loaded.borrow_mut();
         let entry = loaded.entry((owner.into(), shelf.folder.clone()));
-        Rc::clone(entry.or_insert_with(|| Rc::new(read_shelf(owner, shelf, origin, self.depth))))
+        Rc::clone(entry.or_insert_with(|| Rc::new(read_shelf(self, owner, shelf, origin))))
     }
 }
 
-fn read_shelf(owner: &str, shelf: &Shelf, origin: Origin, depth: Depth) -> Contents {
+fn read_shelf(library: &Library, owner: &str, shelf: &Shelf, origin: Origin) -> Contents {
     let mut contents = Contents::default();
     if let Some(team) =
         shelf.folder.parent().filter(|team| origin == Origin::Repository && team.ends_with(TEAM_FOLDER))
@@ -183,8 +196,8 @@ fn read_shelf(owner: &str, shelf: &Shelf, origin: Origin, depth: Depth) -> Conte
         }
     }
     for file in rule_files(&shelf.folder) {
-        let document = match read_on_shelf(&file, shelf) {
-            Ok(text) => Document::parse_to(depth, &file, &text),
+        let document = match library.text(&file, shelf) {
+            Ok(text) => Document::parse_to(library.depth, &file, &text),
             Err(problem) => Document { problems: vec![problem], ..Document::empty(&file) },
         };
         let name = with_slashes(file.strip_prefix(&shelf.folder).unwrap_or(&file));

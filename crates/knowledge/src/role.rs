@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use jarvis_model::{Agent, Confinement, Problem};
 
 use crate::base::children;
-use crate::library::{Shelf, is_markdown_extension, read_on_shelf};
+use crate::library::{Shelf, is_markdown_extension};
 use crate::{Library, Location, Origin, Scope};
 
 const FOLDER: &str = "roles";
@@ -59,7 +59,7 @@ impl<'a> Library<'a> {
     /// Returns the role that a name stands for at `here`.
     pub fn role(&self, here: &Location<'a>, name: &str) -> Option<Role> {
         let name = role_name(name);
-        self.role_files(here).into_iter().find(|found| found.name == name).map(Found::read)
+        self.role_files(here).into_iter().find(|found| found.name == name).map(|found| found.read(self))
     }
 
     /// Returns the roles of the chain at `here`, in order of name.
@@ -67,7 +67,7 @@ impl<'a> Library<'a> {
         let mut files = self.role_files(here);
         files.sort_by(|one, other| one.name.cmp(&other.name));
         files.dedup_by(|later, earlier| later.name == earlier.name);
-        files.into_iter().map(Found::read).collect()
+        files.into_iter().map(|found| found.read(self)).collect()
     }
 
     /// Returns the faults of every role file, in use or not.
@@ -85,7 +85,7 @@ impl<'a> Library<'a> {
             }
             files.extend(own_roles(scope).into_iter().chain(team));
         }
-        problems.extend(files.into_iter().flat_map(|found| found.read().problems));
+        problems.extend(files.into_iter().flat_map(|found| found.read(self).problems));
         problems
     }
 
@@ -135,8 +135,8 @@ fn role_name(written: &str) -> String {
 }
 
 impl Found {
-    fn read(self) -> Role {
-        let text = read_on_shelf(&self.file, &self.shelf);
+    fn read(self, library: &Library) -> Role {
+        let text = library.text(&self.file, &self.shelf);
         let mut role = Role::blank(self.name, self.file, self.scope, self.origin);
         if let Err(problem) = text.and_then(|text| role.read(&text)) {
             role.problems.push(problem);

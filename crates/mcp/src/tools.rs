@@ -1,33 +1,11 @@
 //! Deriving the tools from the command table.
 
+use jarvis_app::fronts::TOOLS;
 use jarvis_app::{AppError, Declaration, declarations};
 use jarvis_model::text::one_line;
 use jarvis_model::{Audience, Risk};
 use serde_json::{Map, Value, json};
 
-/// Each tool's commands. A call runs the first that takes all of its arguments.
-const TOOLS: [(&str, &[&str]); 9] = [
-    ("context", &["context"]),
-    ("search", &["search"]),
-    ("rule", &["rule show"]),
-    ("remember", &["remember"]),
-    ("handoff", &["handoff show", "handoff write"]),
-    ("progress", &["progress show", "progress add"]),
-    ("verify", &["verify"]),
-    (
-        "queue",
-        &[
-            "queue run",
-            "queue submit",
-            "queue wait",
-            "queue list",
-            "queue logs",
-            "queue cancel",
-            "queue machines",
-        ],
-    ),
-    ("experiment", &["experiment new", "experiment run", "experiment show"]),
-];
 /// In a tool with more than two commands, this argument picks one by its last word.
 const ACTION: &str = "action";
 

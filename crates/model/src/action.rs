@@ -23,6 +23,8 @@ pub enum Actor<'a> {
     Hook(Caller<'a>),
     /// An agent that calls a tool of `jarvis mcp`.
     Mcp,
+    /// A person's click.
+    Hud,
     /// Jarvis itself, at work on the task that has this session.
     Task(&'a str),
 }
@@ -63,11 +65,12 @@ pub enum Deed<'a> {
 }
 
 impl<'a> Actor<'a> {
-    /// Returns the agent's name, or `cli`, `mcp` or `task`.
+    /// Returns the agent's name, or `cli`, `mcp`, `hud` or `task`.
     pub fn source(self) -> &'static str {
         match self {
             Self::CommandLine => "cli",
             Self::Mcp => "mcp",
+            Self::Hud => "hud",
             Self::Task(_) => "task",
             Self::Hook(caller) => caller.agent.name(),
         }
@@ -75,7 +78,7 @@ impl<'a> Actor<'a> {
 
     pub fn session(self) -> Option<&'a str> {
         match self {
-            Self::CommandLine | Self::Mcp => None,
+            Self::CommandLine | Self::Mcp | Self::Hud => None,
             Self::Task(session) => Some(session),
             Self::Hook(caller) => Some(caller.session),
         }

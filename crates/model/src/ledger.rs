@@ -71,6 +71,45 @@ impl Entry {
         self.is_routine() || (passed && self.session.is_some())
     }
 
+    /// Returns in words what came of it, and what it was.
+    pub fn describe(&self) -> (String, String) {
+        match &self.happening {
+            Happening::Decision { tool, verdict, rules, leave, approval } => {
+                let id = approval.as_ref().map(|id| format!(" {id}")).unwrap_or_default();
+                let outcome = match (verdict, leave) {
+                    (Verdict::Ask(objection), _) => format!("ask{id} ({})", objection.rule),
+                    (Verdict::Deny(objection), _) => format!("deny ({})", objection.rule),
+                    (Verdict::NoOpinion, None) => "let through".into(),
+                    (Verdict::NoOpinion, Some(Leave::Approval)) => format!("let through by{id}"),
+                    (Verdict::NoOpinion, Some(Leave::Grant)) => format!("granted ({})", rules.join(", ")),
+                    (Verdict::NoOpinion, Some(Leave::Contained)) => {
+                        format!("sandboxed ({})", rules.join(", "))
+                    }
+                    (Verdict::NoOpinion, Some(Leave::LogOnly)) => {
+                        format!("only logged ({})", rules.join(", "))
+                    }
+                };
+                (
+                    outcome,
+                    if tool == "command" {
+                        self.summary.clone()
+                    } else {
+                        format!("{tool}: {}", self.summary)
+                    },
+                )
+            }
+            Happening::Answer { approval, approved, .. } => (
+                format!("{} {approval}", if *approved { "approved" } else { "rejected" }),
+                self.summary.clone(),
+            ),
+            Happening::Failure { .. } => ("failed".into(), self.summary.clone()),
+            Happening::Task { outcome, .. } => (outcome.name().into(), self.summary.clone()),
+            Happening::Check { rules, status } => {
+                (status.label().into(), format!("{}: {}", rules.join(", "), self.summary))
+            }
+        }
+    }
+
     /// Returns whether this is a tool call on which no rule fired.
     pub fn is_routine(&self) -> bool {
         match &self.happening {
@@ -88,4 +127,14 @@ pub enum CheckStatus {
     Met,
     NotMet,
     NotRun,
+}
+
+impl CheckStatus {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Met => "met",
+            Self::NotMet => "not met",
+            Self::NotRun => "not run",
+        }
+    }
 }

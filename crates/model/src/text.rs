@@ -51,6 +51,25 @@ pub fn dollars(usd: f64) -> String {
     }
 }
 
+/// Returns a count in about three digits, such as `1.2k` or `152M`.
+pub fn short(count: u64) -> String {
+    let units = [(1e9, "B"), (1e6, "M"), (1e3, "k")];
+    match units
+        .into_iter()
+        .map(|(size, unit)| (count as f64 / size, unit))
+        .find(|(value, _)| *value >= 0.9995)
+    {
+        Some((value, unit)) if value < 9.95 => format!("{value:.1}{unit}"),
+        Some((value, unit)) => format!("{value:.0}{unit}"),
+        None => count.to_string(),
+    }
+}
+
+/// Returns the name that JSON has for a plain variant of an enum.
+pub fn variant_name(variant: &impl serde::Serialize) -> String {
+    serde_json::to_string(variant).unwrap_or_default().trim_matches('"').into()
+}
+
 /// Returns text with control characters, and those that reorder or hide text, written out.
 pub fn printable(text: &str) -> String {
     let is_hidden = |character: char| {

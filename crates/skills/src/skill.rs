@@ -70,6 +70,13 @@ impl Skill {
         }
     }
 
+    /// Returns what would be wrong with it if its file held `text`.
+    pub fn problems_with(&self, text: &str) -> Vec<Problem> {
+        let mut draft = Self { file: self.file.clone(), ..Self::at(&self.folder, &self.scope, self.origin) };
+        draft.parse(text);
+        draft.problems
+    }
+
     pub(crate) fn read(self) -> Self {
         self.read_if(|_| true)
     }

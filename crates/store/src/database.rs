@@ -23,6 +23,11 @@ impl Store {
         self.open_existing().map(drop)
     }
 
+    /// Fails unless the database can be written, and creates or migrates it on the way.
+    pub fn prepare(&self) -> Result<(), StoreError> {
+        self.open()?.execute_batch("BEGIN IMMEDIATE; ROLLBACK").map_err(|cause| self.failed(cause))
+    }
+
     pub(crate) fn database_file(&self) -> PathBuf {
         self.folder.join("jarvis.sqlite")
     }

@@ -18,10 +18,14 @@ const RETENTION: SignedDuration = SignedDuration::from_hours(90 * 24);
 
 /// Which part of the ledger to go through.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Span {
+pub struct Span<'a> {
     /// Whether to include the tool calls on which no rule fired.
     pub routine: bool,
     pub since: Option<Timestamp>,
+    /// The first moment that is left out.
+    pub until: Option<Timestamp>,
+    /// A text that the JSON of each wanted entry holds, in any letter case. It only spares the parsing of others.
+    pub hint: &'a str,
 }
 
 impl Store {
@@ -45,12 +49,14 @@ impl Store {
         now: Timestamp,
         mut visit: impl FnMut(Entry) -> ControlFlow<()>,
     ) -> Result<(), StoreError> {
-        let since = span.since.unwrap_or(Timestamp::MIN);
+        let (since, until) = (span.since.unwrap_or(Timestamp::MIN), span.until.unwrap_or(Timestamp::MAX));
         let mut seen = HashSet::new();
         // A spool that cannot be emptied, as in a read-only base, is read where it lies.
         if self.spool_bytes() > 0 && !self.drain_spool(now, true).unwrap_or(false) {
             let spool = optional(fs_err::File::open(self.spool_file()))?.into_iter().flat_map(spooled);
-            let wanted = spool.filter(|entry| entry.time >= since && (span.routine || !entry.is_routine()));
+            let wanted = spool.filter(|entry| {
+                (since..until).contains(&entry.time) && (span.routine || !entry.is_routine())
+            });
             let entries: Vec<_> = wanted.filter(|entry| seen.insert(entry.key.clone())).collect();
             if entries.into_iter().rev().try_for_each(&mut visit).is_break() {
                 return Ok(());
@@ -60,9 +66,10 @@ impl Store {
         let notable = if span.routine { "" } else { "AND routine = 0" };
         let mut select = || {
             let mut query = connection.prepare(&format!(
-                "SELECT entry FROM ledger WHERE time >= ? {notable} ORDER BY time DESC, id DESC"
+                "SELECT entry FROM ledger WHERE time >= ? AND time < ? {notable} AND entry LIKE ? ORDER BY time DESC, id DESC"
             ))?;
-            for entry in query.query_map([since.as_microsecond()], |row| from_json::<Entry>(row, 0))? {
+            let bounds = params![since.as_microsecond(), until.as_microsecond(), format!("%{}%", span.hint)];
+            for entry in query.query_map(bounds, |row| from_json::<Entry>(row, 0))? {
                 let entry = entry?;
                 if !seen.contains(&entry.key) && visit(entry).is_break() {
                     break;
@@ -195,7 +202,7 @@ mod tests {
             entries.push(entry);
             ControlFlow::Continue(())
         };
-        store.visit_entries(Span { routine, since: None }, at(now), collect).unwrap();
+        store.visit_entries(Span { routine, ..Span::default() }, at(now), collect).unwrap();
         entries
     }
 

@@ -2,6 +2,7 @@
 
 mod table;
 mod tail;
+pub mod tether;
 pub mod warden;
 
 use std::ffi::OsStr;

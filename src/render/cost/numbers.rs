@@ -1,22 +1,8 @@
 //! Numbers as people read them, and tables of them.
 
-pub use jarvis_model::text::{dollars, grouped, many};
+pub use jarvis_model::text::{dollars, grouped, many, short};
 
 use crate::page::Page;
-
-/// Returns a count in about three digits, such as `1.2k` or `152M`.
-pub fn short(count: u64) -> String {
-    let units = [(1e9, "B"), (1e6, "M"), (1e3, "k")];
-    match units
-        .into_iter()
-        .map(|(size, unit)| (count as f64 / size, unit))
-        .find(|(value, _)| *value >= 0.9995)
-    {
-        Some((value, unit)) if value < 9.95 => format!("{value:.1}{unit}"),
-        Some((value, unit)) => format!("{value:.0}{unit}"),
-        None => count.to_string(),
-    }
-}
 
 pub fn percent(part: f64, whole: f64) -> String {
     format!("{:.0}%", part * 100.0 / whole)

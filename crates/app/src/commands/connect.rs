@@ -139,11 +139,11 @@ impl Command for Disconnect {
 }
 
 impl App<'_> {
-    pub(super) fn connections<'m>(&self, machine: &'m Machine) -> Connections<'m> {
+    pub(crate) fn connections<'m>(&self, machine: &'m Machine) -> Connections<'m> {
         Connections { machine, records: self.base.state().join("connections") }
     }
 
-    pub(super) fn hook_command(&self, parts: &[Part]) -> HookCommand {
+    pub(crate) fn hook_command(&self, parts: &[Part]) -> HookCommand {
         let is_default = real(&self.world.default_base()) == self.base.root();
         // A package manager's link outlasts an upgrade, and the versioned file behind it does not.
         let linked = self.world.jarvis_on_path().filter(|link| real(link) == real(&self.world.binary));

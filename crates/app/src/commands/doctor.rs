@@ -9,6 +9,7 @@ use jarvis_sys::git::{Checkout, Git};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::probing::{CURE_MARK, Depth, Entry, ProbeOutcome, State, Subject};
 use crate::table::shows;
 use crate::{App, AppError, Command, Dialogue, View};
 
@@ -26,7 +27,7 @@ pub struct Diagnosis {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Finding {
-    /// `base`, `skills`, `sandbox`, or an agent's name.
+    /// `base`, `skills`, `sandbox`, `probe`, `serve`, or an agent's name.
     pub subject: String,
     pub health: Health,
     /// A stable name for this kind of finding.
@@ -62,9 +63,68 @@ impl Command for Doctor {
         findings.extend(examine_agents(app, &Agent::ALL));
         findings.extend(super::skill::examine_placements(app));
         findings.extend(second_memory(app));
-        findings.extend((!app.store.is_stopped(None)).then(|| super::sandbox::examine(app, &permit)));
+        if !app.is_stopped() {
+            findings.extend(examine_hooks(app, &findings, &permit));
+            findings.push(super::sandbox::examine(app, &permit));
+        }
+        findings.extend(examine_evidence(app));
         Ok(Diagnosis { ok: findings.iter().all(|finding| finding.health != Health::Error), findings })
     }
+}
+
+/// Runs a connection's probe, and keeps no evidence. A failure comes with its cause and its cure.
+pub(super) fn examine_by_probe(
+    app: &App,
+    subject: Subject,
+    permit: &Permit,
+) -> Result<(), (ProbeOutcome, String, String)> {
+    let entry = Entry::connection(subject, true);
+    let (outcome, reason) = match app.prove(&entry, Depth::Quick, permit) {
+        Ok(evidence) => (evidence.outcome, evidence.reason),
+        Err(error) => (ProbeOutcome::Failed, Some(error.to_string())),
+    };
+    let Some(reason) = reason else { return Ok(()) };
+    Err(match reason.split_once(CURE_MARK) {
+        Some((cause, cure)) => (outcome, cause.into(), cure.into()),
+        None => (outcome, reason, format!("`jarvis probe {}` keeps the evidence", entry.name)),
+    })
+}
+
+fn examine_hooks(app: &App, findings: &[Finding], permit: &Permit) -> Vec<Finding> {
+    let is_connected =
+        |agent: &Agent| findings.iter().any(|own| own.subject == agent.name() && own.code == "connected");
+    let fault = |agent: &Agent| {
+        let (_, message, cure) = examine_by_probe(app, Subject::Hooks(*agent), permit).err()?;
+        Some(finding(agent.name(), Health::Error, "broken-hook", message, cure))
+    };
+    jarvis_sys::parallel::map(&Vec::from_iter(Agent::ALL.into_iter().filter(is_connected)), fault)
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+fn examine_evidence(app: &App) -> Vec<Finding> {
+    let failed = app
+        .registry()
+        .into_iter()
+        .map(|entry| app.capability(&entry))
+        .filter(|own| own.state == State::Failed);
+    let probes = failed.take(MAX_LISTED).map(|own| {
+        let message = format!("{} failed its last probe: {}", own.name, own.reason.unwrap_or_default());
+        finding(
+            "probe",
+            Health::Warning,
+            "failed-probe",
+            message,
+            format!("when that is mended, run `jarvis probe {}`", own.name),
+        )
+    });
+    let stages = app.serve_health().reasons.into_iter();
+    probes
+        .chain(stages.map(|reason| {
+            finding("serve", Health::Warning, "degraded", reason, "see `jarvis serve --status`")
+        }))
+        .collect()
 }
 
 fn second_memory(app: &App) -> Option<Finding> {
@@ -189,7 +249,7 @@ pub(super) fn examine_base(app: &App) -> Vec<Finding> {
     findings
 }
 
-pub(super) fn examine_agents(app: &App, agents: &[Agent]) -> Vec<Finding> {
+pub(crate) fn examine_agents(app: &App, agents: &[Agent]) -> Vec<Finding> {
     let machine = app.machine();
     let (connections, installed, expected) =
         (app.connections(&machine), machine.installed(), app.hook_command(&Part::ALL));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jarvis_gate::{Extent, INBOX_ACCEPT, Permit, Refusal, RefusalKind, Reply};
 use jarvis_knowledge::{Change, Library};
 use jarvis_model::text::counted;
-use jarvis_model::{Action, Actor, Audience, Cost, Deed, Effects, Manifest, Objection, Risk};
+use jarvis_model::{Action, Audience, Cost, Deed, Effects, Manifest, Objection, Risk};
 use jarvis_skills::inbox::{Inbox, Item, Visible};
 use jarvis_skills::{FOLDER, LeftOut, MAIN_FILE};
 use schemars::JsonSchema;
@@ -46,6 +46,9 @@ pub struct InboxAccept {
     /// The scope that takes it [default: the project that you are in]
     #[arg(long, alias = "project", value_name = "ID")]
     pub scope: Option<String>,
+    /// Accept it only if this is still its digest
+    #[arg(long, value_name = "DIGEST")]
+    pub digest: Option<String>,
 }
 
 /// Delete an item from the inbox.
@@ -261,6 +264,12 @@ impl Command for InboxAccept {
         let (scopes, inbox) = (app.scopes()?, Inbox::of(&app.base));
         // What is shown, approved and written is this one reading, whatever becomes of the files meanwhile.
         let item = inbox.item(&self.name)?;
+        if self.digest.is_some_and(|digest| digest.trim() != InboxItem::from(&item).digest) {
+            return Err(AppError::failed(
+                format!("`{}` has another digest, and so other content", item.name),
+                "read it again",
+            ));
+        }
         if item.is_altered() {
             let message = format!("the files of `{}` have changed since it was added", item.name);
             return Err(AppError::failed(message, "remove it, and add what you mean to accept"));
@@ -332,8 +341,7 @@ fn approval(
         safe_path: "read it with `jarvis inbox show`".into(),
     });
     let deed = Deed::Command { manifest: InboxAccept::MANIFEST, only_shows: false, line };
-    let action =
-        Action { actor: Actor::CommandLine, deed, folder: app.base.root(), project: None, realm: "" };
+    let action = Action { actor: app.actor, deed, folder: app.base.root(), project: None, realm: "" };
     match app.gate().decide(&rulebook, &action).map_err(|refusal| *refusal) {
         Err(Refusal { kind: RefusalKind::Ask(Some(id)), .. }) => {
             dialogue.confirm(shown)?;

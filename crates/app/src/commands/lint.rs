@@ -52,7 +52,11 @@ impl Command for Lint {
 
 /// Returns the problems of the base and of its policy files, errors first.
 pub(super) fn problems(app: &App, scopes: &Scopes) -> Vec<Problem> {
-    let (library, here) = (Library::new(scopes), scopes.locate(&app.world.folder));
+    problems_in(app, Library::new(scopes))
+}
+
+pub(super) fn problems_in(app: &App, library: Library) -> Vec<Problem> {
+    let (scopes, here) = (library.scopes, library.scopes.locate(&app.world.folder));
     let mut problems = jarvis_knowledge::lint(&library, &here);
     let files = policy_files::all(app, &library, &here);
     let mut known: Vec<_> = BUILT_INS.iter().map(|rule| rule.id).collect();

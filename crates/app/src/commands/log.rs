@@ -45,6 +45,9 @@ pub struct Log {
     /// Show only what happened since a time, such as 2h, 7d or 2026-01-31
     #[arg(long, value_name = "TIME")]
     pub since: Option<String>,
+    /// Show only what happened before a time
+    #[arg(long, value_name = "TIME")]
+    pub until: Option<String>,
     /// How many of the newest entries, or of the most frequent groups, to show [default: 100]
     #[arg(long, short = 'n', value_name = "COUNT")]
     pub limit: Option<usize>,
@@ -122,7 +125,11 @@ impl Log {
         routine: bool,
         mut visit: impl FnMut(Entry) -> ControlFlow<()>,
     ) -> Result<(), AppError> {
-        let since = self.since.as_deref().map(|text| crate::time::moment(text, app.now())).transpose()?;
+        let moment = |text: &Option<String>| {
+            text.as_deref().map(|text| crate::time::moment(text, app.now())).transpose()
+        };
+        let span =
+            Span { routine, since: moment(&self.since)?, until: moment(&self.until)?, hint: &self.hint() };
         let scopes = app.load_scopes();
         let viewer = self
             .project
@@ -130,10 +137,23 @@ impl Log {
             .and_then(|id| scopes.get(id))
             .unwrap_or(scopes.locate(&app.world.folder).scope);
         let hidden: HashSet<_> = scopes.hidden_from(viewer).into_iter().map(|scope| scope.id()).collect();
-        Ok(app.store.visit_entries(Span { routine, since }, app.now(), |entry| {
+        Ok(app.store.visit_entries(span, app.now(), |entry| {
             let is_hidden = entry.project.as_deref().is_some_and(|id| hidden.contains(id));
             if !is_hidden && self.admits(&entry) { visit(entry) } else { ControlFlow::Continue(()) }
         })?)
+    }
+
+    /// Returns a piece of JSON that every admitted entry holds.
+    fn hint(&self) -> String {
+        let named = [("", &self.session), ("", &self.rule), ("project\":\"", &self.project)];
+        let is_plain = |text: &&String| {
+            text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_. ".contains(letter))
+        };
+        let found = named
+            .into_iter()
+            .find_map(|(key, text)| Some(format!("{key}{}", text.as_ref().filter(is_plain)?)));
+        let verdict = self.verdict.and_then(|verdict| serde_json::to_string(&verdict).ok());
+        found.or(verdict).or(self.agent.map(|agent| agent.name().into())).unwrap_or_default()
     }
 
     fn admits(&self, entry: &Entry) -> bool {

@@ -27,6 +27,9 @@ pub struct RuleList {
     /// List those of every project that is not personal
     #[arg(long, conflicts_with = "project")]
     pub all: bool,
+    /// Leave out those of the projects below
+    #[arg(long, conflicts_with = "all")]
+    pub chain: bool,
 }
 
 /// Print a rule in full, or a document's guidance.
@@ -195,7 +198,7 @@ impl Command for RuleList {
         let chain = library.chain(&seen);
         let mut documents: Vec<_> = chain.links.iter().map(|link| Rc::clone(&link.document)).collect();
         let others = scopes.family(if self.all { scopes.core() } else { viewer }).into_iter();
-        let others = others.filter(|scope| scopes.is_visible_from(scope, viewer));
+        let others = others.filter(|scope| !self.chain && scopes.is_visible_from(scope, viewer));
         documents.extend(others.flat_map(|scope| library.documents(scope, &here)));
         let mut listed = std::collections::HashSet::new();
         documents.retain(|document| listed.insert(document.file.clone()));

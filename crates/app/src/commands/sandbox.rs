@@ -8,13 +8,14 @@ use jarvis_gate::Permit;
 use jarvis_knowledge::{Library, Settings};
 use jarvis_model::{Audience, Backend, Cancellation, Cost, Manifest, Risk};
 use jarvis_sandbox::guest::{Guest, Parts};
-use jarvis_sandbox::{Ending, Refusal, SandboxError};
+use jarvis_sandbox::{Ending, Refusal};
 use jarvis_sys::process::Tail;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::doctor::{Finding, Health, finding};
+use super::doctor::{Finding, Health, examine_by_probe, finding};
 use crate::confinement::{self, Confinement, UNCONFINED, into_tails};
+use crate::probing::{ProbeOutcome, Subject};
 use crate::table::shows;
 use crate::{App, AppError, Command, Dialogue, Proposal, View};
 
@@ -195,12 +196,12 @@ pub(super) fn examine(app: &App, permit: &Permit) -> Finding {
             "remove sandbox = \"none\" from the settings",
         );
     }
-    match Confinement::try_out(app, backend, permit, None) {
-        Ok(()) => report(Health::Ok, "sandbox", format!("{} ran a command", backend.name()), ""),
-        Err(error @ SandboxError::Absent { .. }) => {
-            report(health, "no-sandbox", error.to_string(), error.cure())
+    match examine_by_probe(app, Subject::Sandbox(backend), permit) {
+        Ok(()) => {
+            report(Health::Ok, "sandbox", format!("{} ran a command, and kept it in", backend.name()), "")
         }
-        Err(error) => report(health, "broken-sandbox", error.to_string(), error.cure()),
+        Err((ProbeOutcome::Unavailable, message, cure)) => report(health, "no-sandbox", message, &cure),
+        Err((_, message, cure)) => report(health, "broken-sandbox", message, &cure),
     }
 }
 

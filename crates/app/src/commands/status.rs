@@ -44,6 +44,8 @@ pub struct StatusView {
     pub waves: Vec<super::WaveView>,
     /// The open tickets of the queue.
     pub tickets: Vec<super::TicketView>,
+    /// How `jarvis serve` stands.
+    pub serve: crate::serving::ServeHealth,
     /// Whether `jarvis stop` holds everything.
     pub stopped: bool,
     pub stopped_sessions: Vec<String>,
@@ -76,6 +78,7 @@ impl Command for Status {
                 .and_then(|open| super::TicketView::all(app, open))
                 .unwrap_or_default(),
             waves: super::WaveView::current(app).unwrap_or_default(),
+            serve: app.serve_health(),
             stopped: stops.everything,
             stopped_sessions: stops.sessions,
             ..StatusView::default()

@@ -105,7 +105,7 @@ impl Stopped {
 
 fn recent_sessions(app: &App) -> Result<BTreeSet<String>, StoreError> {
     let mut sessions = BTreeSet::new();
-    let span = Span { routine: true, since: app.now().checked_sub(RECENT).ok() };
+    let span = Span { routine: true, since: app.now().checked_sub(RECENT).ok(), ..Span::default() };
     app.store.visit_entries(span, app.now(), |entry| {
         sessions.extend(entry.session);
         ControlFlow::Continue(())

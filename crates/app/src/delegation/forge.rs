@@ -8,6 +8,7 @@ mod lessons;
 mod links;
 mod posting;
 mod rounds;
+mod sighting;
 
 pub(crate) use intake::take_issue;
 pub(crate) use links::Clients;

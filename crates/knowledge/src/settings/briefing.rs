@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use jarvis_model::toml_reader::{Reader, Value};
-use jarvis_model::{Destination, Secret, Webhook, WebhookForm};
+use jarvis_model::{Destination, Secret, Slot, Webhook, WebhookForm};
 use jarvis_sys::path::expand;
 
 use super::read_ceiling;
@@ -21,6 +21,8 @@ pub struct BriefSettings {
     pub announce: Vec<String>,
     /// By their names, in lower case.
     pub destinations: BTreeMap<String, Destination>,
+    /// When `jarvis serve` sends a briefing to each of them.
+    pub schedule: BTreeMap<String, Vec<Slot>>,
 }
 
 impl Default for BriefSettings {
@@ -32,6 +34,7 @@ impl Default for BriefSettings {
             cap_bytes: 16 << 10,
             announce: Vec::new(),
             destinations: BTreeMap::new(),
+            schedule: BTreeMap::new(),
         }
     }
 }
@@ -40,24 +43,44 @@ impl BriefSettings {
     pub(super) fn read<'a>(reader: &Reader<'a>, values: [Option<&Value<'a>>; 6], home: &Path) -> Self {
         let [vaults, river, commands, cap, announce, destinations] = values;
         let path = |text: String| expand(&text, home, home);
-        let named = reader.table(destinations).into_iter().flatten().filter_map(|(name, value)| {
-            Some((name.get_ref().to_lowercase(), destination(reader, value, home)?))
-        });
+        let (mut named, mut schedule) = (BTreeMap::new(), BTreeMap::new());
+        for (name, value) in reader.table(destinations).into_iter().flatten() {
+            let (name, mut slots) = (name.get_ref().to_lowercase(), Vec::new());
+            named.extend(destination(reader, value, home, &mut slots).map(|found| (name.clone(), found)));
+            schedule.extend((!slots.is_empty()).then_some((name, slots)));
+        }
         Self {
             vaults: reader.texts(vaults).into_iter().map(path).collect(),
             river: reader.text(river).map(path),
             todo_commands: reader.texts(commands),
             cap_bytes: read_ceiling(reader, cap).unwrap_or(Self::default().cap_bytes),
             announce: reader.texts(announce),
-            destinations: named.collect(),
+            destinations: named,
+            schedule,
         }
     }
 }
 
-fn destination<'a>(reader: &Reader<'a>, value: &Value<'a>, home: &Path) -> Option<Destination> {
-    let keys = ["kind", "path", "url", "url_variable", "url_command", "token_variable", "token_command"];
-    let [kind, path, url, url_variable, url_command, token_variable, token_command] =
+fn destination<'a>(
+    reader: &Reader<'a>,
+    value: &Value<'a>,
+    home: &Path,
+    slots: &mut Vec<Slot>,
+) -> Option<Destination> {
+    let keys =
+        ["kind", "path", "url", "url_variable", "url_command", "token_variable", "token_command", "at"];
+    let [kind, path, url, url_variable, url_command, token_variable, token_command, at] =
         reader.fields(reader.table(Some(value))?, keys);
+    for written in reader.list(at) {
+        match written.get_ref().as_str().and_then(Slot::parse) {
+            Some(slot) => slots.push(slot),
+            None => reader.reject(
+                written,
+                "this is no time of day",
+                "write it as in \"07:30\" or \"mon-fri 07:30\"",
+            ),
+        }
+    }
     let lacks = |what: &str, cure: &str| {
         reader.reject(kind.unwrap_or(value), format!("this destination has no {what}"), cure);
         None

@@ -9,6 +9,7 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System,
 pub struct Running {
     pub id: u32,
     pub parent: Option<u32>,
+    pub session: Option<u32>,
     pub arguments: Vec<String>,
     pub folder: Option<PathBuf>,
     /// In Unix seconds.
@@ -22,6 +23,16 @@ impl Running {
 
     pub fn all() -> Vec<Self> {
         Self::load(ProcessesToUpdate::All)
+    }
+
+    /// Returns the IDs of all processes below one.
+    pub fn descendants(id: u32) -> Vec<u32> {
+        let (mut rest, mut found, mut next) = (Self::all(), vec![id], 0);
+        while let Some(&parent) = found.get(next) {
+            found.extend(rest.extract_if(.., |process| process.parent == Some(parent)).map(|child| child.id));
+            next += 1;
+        }
+        found.split_off(1)
     }
 
     /// Returns when it started in the kernel's own ticks, which no change of the clock moves. Only Linux tells.
@@ -41,6 +52,7 @@ impl Running {
         let describe = |process: &sysinfo::Process| Self {
             id: process.pid().as_u32(),
             parent: process.parent().map(Pid::as_u32),
+            session: process.session_id().map(Pid::as_u32),
             arguments: process.cmd().iter().map(|word| word.to_string_lossy().into_owned()).collect(),
             folder: process.cwd().map(PathBuf::from),
             started: i64::try_from(process.start_time()).unwrap_or_default(),

@@ -143,7 +143,7 @@ fn identity(running: &Running) -> String {
 
 /// A process that left the program's group comes to the warden when its parent dies.
 #[cfg(target_os = "linux")]
-fn end_strays() {
+pub(super) fn end_strays() {
     use rustix::process::{WaitOptions, wait};
     while let Ok(ended) = wait(WaitOptions::NOHANG) {
         if ended.is_none() {
@@ -154,7 +154,7 @@ fn end_strays() {
 }
 
 /// Kills a process and the group that it leads. On Windows, a job object has ended them with their warden.
-fn kill(id: u32) {
+pub(super) fn kill(id: u32) {
     #[cfg(unix)]
     if let Some(id) = rustix::process::Pid::from_raw(id.cast_signed()) {
         let _ = rustix::process::kill_process_group(id, rustix::process::Signal::KILL);

@@ -1,5 +1,8 @@
 //! The changes that would have saved most, each found by replaying the logged calls with that change.
 
+use std::path::Path;
+
+use jarvis_model::text::{grouped, many};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -37,6 +40,30 @@ pub enum Change {
     ReadInSubagent,
     /// This is about the first of `instruction_files`.
     HalveInstructions,
+}
+
+impl Saving {
+    /// Returns in words what to do.
+    pub fn advice(&self, report: &Report, show: impl Fn(&Path) -> String) -> String {
+        let (count, tokens) = (|noun| many(self.count as u64, noun), grouped(self.tokens.unwrap_or(0)));
+        match self.change {
+            Change::HandOffAtSize => {
+                format!("Hand off to a fresh session at {tokens} tokens ({})", count("time"))
+            }
+            Change::HandOffBeforePause => {
+                format!("Hand off before a break that outlasts the cache ({})", count("time"))
+            }
+            Change::WaitInsteadOfPolling => {
+                format!("Wait in one command instead of polling ({})", count("loop"))
+            }
+            Change::ReadLater => format!("Read a large file just before editing it ({})", count("read")),
+            Change::ReadInSubagent => format!("Send large reads to a sub-agent ({})", count("read")),
+            Change::HalveInstructions => {
+                let file = report.instruction_files.first().map(|file| show(&file.file)).unwrap_or_default();
+                format!("Halve {file} ({tokens} tokens); see `jarvis import --slim`")
+            }
+        }
+    }
 }
 
 pub(super) fn of(billing: &Billing, report: &Report) -> Vec<Saving> {

@@ -3,9 +3,11 @@
 use std::io::Read;
 use std::path::PathBuf;
 
+use jarvis_model::text::counted;
 use jarvis_queue::{Ending, Owner, Queue, Stage, Stream, Ticket};
 use jarvis_store::Choice;
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -72,6 +74,37 @@ pub enum JobAction {
 }
 
 impl TicketView {
+    /// Returns in words where it stands.
+    pub fn standing(&self) -> String {
+        let place = self.machine.as_ref().unwrap_or(&self.on);
+        let took =
+            self.started_at.zip(self.ended_at).map(|(start, end)| end.duration_since(start).as_secs_f64());
+        let after = took.map(|seconds| format!(" after {}", span(seconds))).unwrap_or_default();
+        match (self.ending, self.stage, self.not_before, self.ahead) {
+            (Some(Ending::Exited), ..) => {
+                format!("exited with {} on {place}{after}", self.exit_code.unwrap_or(1))
+            }
+            (Some(Ending::TimeLimit), ..) => {
+                format!("was ended on {place} at its limit of {}", span(self.limit_seconds as f64))
+            }
+            (Some(Ending::OutputLimit), ..) => format!("was ended on {place} for printing too much"),
+            (Some(Ending::Cancelled), ..) => format!("was cancelled{after}"),
+            (Some(Ending::NotStarted), ..) => format!("did not start on {place}"),
+            (Some(Ending::Lost), ..) => format!("was lost on {place}"),
+            (None, Stage::Waiting, Some(night), _) => format!(
+                "has reserved {place} from {}",
+                night.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S")
+            ),
+            (None, Stage::Waiting, None, Some(ahead @ 1..)) => {
+                format!("waits for {place} behind {}", counted(ahead, "job"))
+            }
+            (None, Stage::Waiting, ..) => format!("is next on {place}"),
+            (None, Stage::Starting, ..) => format!("is starting on {place}"),
+            (None, Stage::Pending, ..) => format!("waits in Slurm on {place}"),
+            (None, Stage::Running | Stage::Ended, ..) => format!("runs on {place}"),
+        }
+    }
+
     pub(crate) fn all(app: &App, tickets: Vec<Ticket>) -> Result<Vec<Self>, AppError> {
         let (queue, reports) = (app.queue(), app.reports_on(&tickets)?);
         let open =
@@ -160,5 +193,13 @@ impl View for Job {
             None if self.is_interrupted => 130,
             None => 75,
         }
+    }
+}
+
+fn span(seconds: f64) -> String {
+    match seconds {
+        ..10.0 => format!("{seconds:.1} s").replace(".0 ", " "),
+        ..120.0 => format!("{seconds:.0} s"),
+        _ => format!("{:.0} min", seconds / 60.0),
     }
 }

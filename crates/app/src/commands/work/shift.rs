@@ -17,6 +17,8 @@ use crate::{App, AppError, Dialogue};
 
 const QUEUE: &str = "the queue";
 const LOOK_TIME: Duration = Duration::from_millis(500);
+/// While nothing is stored, only the clock, a lifted stop or another worker's end can let a task move.
+const QUIET_LOOK_TIME: Duration = Duration::from_secs(3);
 /// How long what has failed is left alone. That doubles with each failure in a row.
 const FIRST_REST: Duration = Duration::from_secs(5);
 const LONGEST_REST: Duration = Duration::from_secs(15 * 60);
@@ -73,7 +75,7 @@ impl<'a> Shift<'a> {
         let (app, (tell, news)) = (self.app, mpsc::channel());
         std::thread::scope(|threads| {
             let (mut next_look, mut next_poll) = (Instant::now(), Some(Instant::now()));
-            let mut next_watch = Instant::now();
+            let (mut next_watch, mut seen) = (Instant::now(), None);
             loop {
                 let is_ending = app.world.cancelled.load(Ordering::Relaxed);
                 if !is_ending && next_poll.is_some_and(|time| Instant::now() >= time) {
@@ -85,11 +87,13 @@ impl<'a> Shift<'a> {
                     self.start_coordinator(threads, &tell);
                     next_watch = Instant::now() + QueueWatch::USUAL_TIME;
                 }
-                if !is_ending && Instant::now() >= next_look {
+                let stored = Some((app.store.changed_at(), app.store.is_stopped(None)));
+                if !is_ending && (Instant::now() >= next_look || stored != seen) {
                     let started = self.start_tasks(threads, &tell);
                     self.note("the tasks".into(), started);
-                    next_look = Instant::now() + LOOK_TIME;
+                    (next_look, seen) = (Instant::now() + QUIET_LOOK_TIME, stored);
                 }
+                self.dialogue.pulse(self.faults.values().map(|fault| fault.message.clone()).collect());
                 if self.busy.is_empty() && self.polling.is_empty() && (self.poll_time.is_none() || is_ending)
                 {
                     break;

@@ -1,0 +1,67 @@
+//! The stages of a boot that need no process of their own.
+
+use jarvis_agents::Level;
+use jarvis_knowledge::{Location, Settings};
+use jarvis_model::{Agent, Problem};
+use jarvis_supervisor::{Stage, StageState};
+
+use crate::{App, AppError, policy_files};
+
+type Check = fn(&App) -> Result<(), AppError>;
+
+/// Returns the stages without which nothing may run, or the cause of the first that fails.
+pub fn essentials(app: &App) -> Result<Vec<Stage>, AppError> {
+    let checks: [(&str, Check); 3] = [("settings", settings), ("gate", gate), ("store", store)];
+    let pass = |(name, check): (&str, Check)| match check(app) {
+        Ok(()) => Ok(Stage::new(name, StageState::Ok, "")),
+        Err(error) => {
+            let hint = error.hint().unwrap_or_else(|| "`jarvis doctor` says more".into());
+            Err(AppError::failed(format!("cannot start without the {name}: {error}"), hint))
+        }
+    };
+    checks.into_iter().map(pass).collect()
+}
+
+fn settings(app: &App) -> Result<(), AppError> {
+    app.settings()?;
+    require_none(Settings::load(&app.base).1)
+}
+
+/// A policy with a last good version still guards, as it does in the hook.
+fn gate(app: &App) -> Result<(), AppError> {
+    let scopes = app.load_scopes();
+    let files = policy_files::bearing_on(app, &scopes, &Location::nowhere(&scopes), &[], &[]);
+    require_none(files.into_iter().filter(|found| found.policy.is_none()).flat_map(|found| found.problems))
+}
+
+fn store(app: &App) -> Result<(), AppError> {
+    app.store.prepare()?;
+    Ok(app.store.drain_spool(app.now(), false).map(drop)?)
+}
+
+fn require_none(problems: impl IntoIterator<Item = Problem>) -> Result<(), AppError> {
+    problems
+        .into_iter()
+        .find(Problem::is_error)
+        .map_or(Ok(()), |problem| Err(AppError::failed(problem.to_string(), problem.cure)))
+}
+
+/// The agents' programs are the way to a model. A service manager's PATH often lacks them.
+pub fn providers(app: &App) -> Stage {
+    let (machine, chosen) = (app.machine(), Settings::load(&app.base).0.tasks);
+    let (found, absent): (Vec<_>, Vec<_>) =
+        Agent::ALL.into_iter().partition(|agent| machine.program(*agent).is_some());
+    let is_named = |agent: &Agent| [chosen.agent, chosen.reviewer].contains(&Some(*agent));
+    let is_connected =
+        |agent: &Agent| app.connections(&machine).connected_parts(*agent, &Level::User).is_some();
+    let missed = absent.iter().find(|agent| is_named(agent) || (found.is_empty() && is_connected(agent)));
+    let (state, detail) = match missed {
+        Some(agent) => (
+            StageState::Failed,
+            format!("`{}` is not on the PATH, so {} can run no task", agent.name(), agent.title()),
+        ),
+        None if found.is_empty() => (StageState::Off, "no agent is on the PATH".into()),
+        None => (StageState::Ok, Vec::from_iter(found.iter().map(|agent| agent.title())).join(", ")),
+    };
+    Stage::new("providers", state, detail)
+}

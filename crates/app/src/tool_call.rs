@@ -55,19 +55,20 @@ pub fn shell_line<C: Command>(command: &C) -> Result<String, AppError> {
         let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
         for value in values.iter().filter(|value| !matches!(value, Value::Null | Value::Bool(false))) {
             let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+            let quoted = shlex::try_quote(&text)
+                .map_err(|_| AppError::misuse("the input holds a null character", "send text"))?;
             match argument.get_long() {
                 Some(name) if matches!(argument.get_action(), ArgAction::SetTrue) => {
                     options.push(format!("--{name}"))
                 }
-                Some(name) => options.push(format!("--{name}={text}")),
-                None => operands.push(text),
+                Some(name) => options.push(format!("--{name}={quoted}")),
+                None => operands.push((text.starts_with('-'), quoted.into_owned())),
             }
         }
     }
     let needs_mark = definition.get_arguments().any(clap::Arg::is_last_set)
-        || operands.iter().any(|operand| operand.starts_with('-'));
+        || operands.iter().any(|(looks_like_option, _)| *looks_like_option);
     options.extend(needs_mark.then(|| "--".into()));
-    let words = std::iter::once("jarvis").chain(C::MANIFEST.name.split(' '));
-    shlex::try_join(words.chain(options.iter().chain(&operands).map(String::as_str)))
-        .map_err(|_| AppError::misuse("the input holds a null character", "send text"))
+    let words = ["jarvis".into(), C::MANIFEST.name.into()].into_iter().chain(options);
+    Ok(Vec::from_iter(words.chain(operands.into_iter().map(|(_, word)| word))).join(" "))
 }

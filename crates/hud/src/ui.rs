@@ -40,6 +40,15 @@ pub fn exact(text: &str) -> Markup {
     Safe(escaped)
 }
 
+/// Returns a message in which what stands between backticks is set as code.
+pub fn prose(text: &str) -> Markup {
+    let is_paired = text.matches('`').count().is_multiple_of(2);
+    let piece = |(at, piece): (usize, &str)| {
+        if at % 2 == 1 { format!("<code>{}</code>", escape(piece)) } else { escape(piece) }
+    };
+    Safe(if is_paired { text.split('`').enumerate().map(piece).collect() } else { escape(text) })
+}
+
 pub fn set_home(home: &Path) {
     HOME.get_or_init(|| home.into());
 }
@@ -169,7 +178,7 @@ impl<T> Reading<T> {
         let (title, source, seconds) = (escape(title), escape(&self.source), self.stale_after_seconds);
         let age = self.observed_at.as_ref().map(|time| when(time).0).unwrap_or_default();
         let state = match (&self.error, &self.value) {
-            (Some(error), _) => format!("<p class=\"problem\">{}</p>", escape(error)),
+            (Some(error), _) => format!("<p class=\"problem\">{}</p>", prose(error).0),
             (None, None) => "<p class=\"empty awaited\">Reading…</p>".into(),
             (None, Some(_)) => String::new(),
         };
@@ -239,7 +248,7 @@ mod tests {
         fn no_text_adds_markup(text in "[<>\"'&a-c=/ +é\u{202e}]{1,30}") {
             let pieces = |text: &str| {
                 let button = deed("stop").with("id", text).asking(text).button(text, "plain");
-                [tag(text), diff(text), outward(&format!("https://{text}")), button, Safe(href("/", "q", text))]
+                [tag(text), prose(&format!("`{text}` {text}")), diff(text), outward(&format!("https://{text}")), button, Safe(href("/", "q", text))]
                     .map(|piece| piece.0.matches(['<', '>', '\'']).count())
             };
             prop_assert_eq!(pieces(&text), pieces("x"));

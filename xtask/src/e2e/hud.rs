@@ -20,6 +20,7 @@ use super::tasks::shop::{CHECK, Shop, expect};
 use super::tasks::wait_until;
 
 const PACKAGES: [(&str, &str); 2] = [("playwright-core", "1.66.1"), ("axe-core", "4.14.1")];
+const MARKUP: &str = "<img src=x onerror=alert(1)></textarea></pre><b id=made>bold</b>";
 const QUICK: &[Scenario] = &[("a plan is approved, and its run is watched", &[Claude], approval)];
 const OTHERS: &[Scenario] = &[("Stop ends a running command, and Resume goes on", &[Claude], stop)];
 
@@ -56,6 +57,7 @@ fn browse(mut node: Command, served: &Served, scenario: &str) -> Result<()> {
     let setting = json!({
         "scenario": scenario,
         "link": served.link,
+        "markup": MARKUP,
         "chromium": which::which("chromium")?,
         "screenshots": tools.with_file_name("screenshots"),
     });
@@ -103,7 +105,8 @@ fn stop(world: &mut World) -> Result<()> {
 }
 
 fn in_full(home: &Home, scenario: &str) -> Result<()> {
-    let _forge = furnished::furnish(home);
+    let _forge =
+        furnished::furnish(home, if scenario == "markup" { MARKUP } else { "Show the VAT on each receipt" });
     let served = Served::start(home.jarvis_command("", "serve"), &home.path(""));
     browse(home.command(which::which("node")?, "shop"), &served, scenario)
 }

@@ -50,7 +50,7 @@ fn broken_sandbox(world: &mut World) -> Result<()> {
     expect_state(&probe(world, "sandbox:bubblewrap")?, "live")?;
     world.jarvis("probe --gate")?;
     let impostor = world.binary.with_file_name("bwrap");
-    fs::replace(&impostor, format!("#!/bin/sh\nexec '{}' --sandbox-keeper\n", world.binary.display()))?;
+    fs::replace(&impostor, format!("#!/bin/sh\nexec '{}' --keep-sandbox\n", world.binary.display()))?;
     fs::set_executable(&impostor, true)?;
     ensure!(world.try_jarvis("probe --gate", "")?.status.code() == Some(1), "the gate passed");
     let view = probe(world, "--list sandbox:bubblewrap")?;

@@ -42,7 +42,7 @@ const LIST: Step = Write(
 );
 const WAVE: Step = Use(&[LIST, Run("wave new --file ../wave.toml --no-next")]);
 const WAVE_DONE: Step = Use(&[WAVE, Run("wave approve W1"), Run("wave run W1")]);
-const QUEUE: Step = Use(&[Code(needs_shell), REPO]);
+const QUEUE: Step = Use(&[Code(needs_shell), Write("app/MARK.txt", "MARK"), REPO]);
 pub(super) const JOB: &[Step] = &[QUEUE, Run("queue run -- touch ~/MARK"), Appears("MARK")];
 const LONG_JOB: Step = Use(&[
     Write("app/long.sh", "touch '~/started'; sleep 50\n"),
@@ -147,13 +147,16 @@ pub(super) const SCRIPTS: &[(&str, &[Step])] = &[
     ("queue submit", &[QUEUE, Run("queue submit -- touch ~/MARK"), Appears("MARK")]),
     (
         "queue wait",
-        &[QUEUE, Run("queue submit -- echo MARK"), Run("queue wait Q1"), Answers("/stdout", "MARK")],
+        &[QUEUE, Run("queue submit -- cat MARK.txt"), Run("queue wait Q1"), Answers("/stdout", "MARK")],
     ),
     (
         "queue list",
-        &[QUEUE, Run("queue run -- echo MARK"), Run("queue list"), Answers("/tickets/0/command", "MARK")],
+        &[QUEUE, Run("queue run -- cat MARK.txt"), Run("queue list"), Answers("/tickets/0/command", "MARK")],
     ),
-    ("queue logs", &[QUEUE, Run("queue run -- echo MARK"), Run("queue logs Q1"), Answers("/stdout", "MARK")]),
+    (
+        "queue logs",
+        &[QUEUE, Run("queue run -- cat MARK.txt"), Run("queue logs Q1"), Answers("/stdout", "MARK")],
+    ),
     (
         "queue cancel",
         &[

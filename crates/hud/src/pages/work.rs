@@ -207,3 +207,10 @@ impl TicketPage {
         )
     }
 }
+
+/// Returns where a task stands, with the outcome that this starts with as a badge.
+fn standing(outcome: &Option<Outcome>, words: &str) -> ui::Markup {
+    let Some(outcome) = outcome else { return ui::prose(words) };
+    let rest = words.trim_start_matches(outcome.name()).trim_start_matches([':', ',', ';', ' ']);
+    askama::filters::Safe(format!("{} {}", ui::badge(outcome).0, ui::prose(rest).0))
+}

@@ -9,7 +9,6 @@ const { chromium } = require("playwright-core");
 const setting = JSON.parse(process.argv[2]);
 const origin = new URL(setting.link).origin;
 const home = process.env.HOME;
-const MARKUP = "<img src=x onerror=alert(1)></textarea></pre><b id=made>bold</b>";
 const RULE_FILE = `${home}/.jarvis/projects/web/rules/web-fetch-001.md`;
 const EMPTY_PAGES = {
   now: "/",
@@ -115,7 +114,7 @@ const scenarios = {
   async editing(page) {
     const context = await page.context().newPage();
     await visit(context, "/knowledge/context?project=web");
-    await context.getByLabel("Path").fill("src/App.tsx");
+    await context.getByRole("textbox", { name: "Path" }).fill("src/App.tsx");
     await see(context, "only through api/client.ts");
     await see(context.locator("#budget"), "of 60.0 KB");
     const stayed = await pin(context);
@@ -169,7 +168,7 @@ const scenarios = {
       // The first drawing is the browser's parser's, and the second the script's.
       for (const step of ["null", "refresh()"]) {
         await page.evaluate(step);
-        assert((await page.locator(place).allTextContents()).join().includes(MARKUP), `${path} lacks the text in ${place}`);
+        assert((await page.locator(place).allTextContents()).join().includes(setting.markup), `${path} lacks the text in ${place}`);
         assert.equal(await page.locator("#made, main img").count(), 0, `${path} has made an element of it`);
       }
     }
@@ -194,7 +193,10 @@ const scenarios = {
     await visit(page, "/knowledge?scope=api");
     await press(page.getByText("Add a rule"));
     await reach(page.locator("#add-rule [name=id]"));
-    await page.keyboard.type("API-NEW-001\tNew\thandlers are small.\n");
+    for (const [text, key] of [["API-NEW-001", "Tab"], ["New", "Tab"], ["handlers are small.", "Enter"]]) {
+      await page.keyboard.type(text);
+      await page.keyboard.press(key);
+    }
     await see(page.locator("#rules"), "API-NEW-001");
     await visit(page, "/knowledge/inbox?name=tidy-notes");
     await press(button(page, "Accept exactly this"));
@@ -219,7 +221,7 @@ async function main() {
   const args = ["--disable-quic", "--disable-background-networking", "--disable-component-update"];
   const browser = await chromium.launch({ executablePath: setting.chromium, args, env: { HOME: home, PATH: "/usr/bin:/bin" } });
   const [context, faults] = [await browser.newContext({ viewport: { width: 1280, height: 800 } }), []];
-  context.setDefaultTimeout(90000);
+  context.setDefaultTimeout(60000);
   context.on("weberror", (error) => faults.push(error.error().message));
   context.on("dialog", (dialog) => (faults.push(`a dialog: ${dialog.message()}`), dialog.dismiss()));
   context.on("request", (request) => request.url().startsWith(`${origin}/`) || faults.push(`a request for ${request.url()}`));

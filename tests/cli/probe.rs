@@ -37,7 +37,7 @@ fn every_command_passes_its_probe_and_nothing_of_the_users_changes() {
     );
     let files = || {
         jarvis_sys::process::shell(
-            "find . -type f ! -path './.jarvis/state/evidence/*' ! -name spool.jsonl -exec cksum {} + | sort",
+            "find . -type f ! -path './.jarvis/state/evidence/*' ! -path './.jarvis/state/cache/*' ! -name spool.jsonl -exec cksum {} + | sort",
         )
         .current_dir(home.path(""))
         .output()
@@ -92,7 +92,27 @@ fn a_command_that_only_claims_success_fails_and_voids_the_certification() {
     assert!(home.jarvis("", "doctor").stdout.contains("rule add failed its last probe"));
     home.jarvis("", "probe cost").succeeded();
     assert!(home.jarvis("", "probe --gate cost").exited(1).stdout.contains("void: rule add failed"));
-    insta::assert_snapshot!(home.transcript("", "probe --matrix rule"), @"");
+    insta::assert_snapshot!(home.transcript("", "probe --matrix rule"), @r"
+    exit 0
+    ## Certification matrix
+
+    | Kind | live | implemented | failed | unavailable | not_probed | total |
+    | --- | --- | --- | --- | --- | --- | --- |
+    | command | 0 | 0 | 1 | 0 | 4 | 5 |
+    | all | 0 | 0 | 1 | 0 | 4 | 5 |
+
+    ## Wiring map
+
+    | Capability | Offered by | For | Risk | Granted | Probed through | State |
+    | --- | --- | --- | --- | --- | --- | --- |
+    | rule add | cli, hud | agents | changes_base | yes | git, jarvis | failed |
+    | rule list | cli, hud | agents | shows | yes |  | not_probed |
+    | rule show | cli, mcp | agents | shows | yes |  | not_probed |
+    | rule override | cli, hud | agents | changes_base | yes |  | not_probed |
+    | rule remove | cli | agents | changes_base | yes |  | not_probed |
+
+    The certification is void: rule add failed.
+    ");
 }
 
 #[test]

@@ -98,10 +98,11 @@ function writeAges(within) {
   for (const time of within.querySelectorAll("time")) {
     const seconds = (Date.now() - Date.parse(time.dateTime)) / 1000;
     const [size, unit] = seconds < 60 ? [1, "s"] : seconds < 3600 ? [60, "min"] : seconds < 172800 ? [3600, "h"] : [86400, "days"];
-    const words = seconds < -60 ? time.title : seconds < 20 ? "just now" : `${Math.floor(seconds / size)} ${unit} ago`;
-    if (time.textContent !== words) time.textContent = words;
     const limit = time.parentElement?.dataset.staleAfter;
-    if (limit) time.parentElement?.classList.toggle("stale", isCutOff || seconds > Number(limit));
+    const isStale = Boolean(limit) && (isCutOff || seconds > Number(limit));
+    const words = seconds < -60 ? time.title : seconds < 20 && !isStale ? "just now" : `${Math.floor(seconds / size)} ${unit} ago`;
+    if (time.textContent !== words) time.textContent = words;
+    if (limit) time.parentElement?.classList.toggle("stale", isStale);
   }
 }
 

@@ -127,7 +127,12 @@ mod tests {
     fn only_this_host_and_origin_are_its_own() {
         let own = |pairs: &[(&'static str, &str)]| {
             is_own(
-                &pairs.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect(),
+                &pairs
+                    .iter()
+                    .map(|(name, value)| {
+                        (name.parse().unwrap(), HeaderValue::from_bytes(value.as_bytes()).unwrap())
+                    })
+                    .collect(),
                 4747,
             )
         };

@@ -57,12 +57,15 @@ pub(super) fn hooks(lab: &Lab, agent: Agent) -> Proof {
         true => lab.run(shell(&line), "the hook's line", &call)?,
         false => lab.jarvis(&format!("hook {}", agent.name()), &call)?,
     };
-    lab.observe(said.output.contains("\"deny\""), "the hook denied a read of a private key")
+    lab.observe(
+        said.output.contains("Jarvis blocked this (credentials)"),
+        "the hook denied a read of a private key",
+    )
 }
 
 /// Starts the real agent against a port that only listens. Returns false if it never came as far as a request.
 fn rehearse(lab: &Lab, agent: Agent) -> Proof<bool> {
-    let Some(program) = lab.app.machine().program(agent) else { return Ok(false) };
+    let Some(program) = lab.app.machine().program(agent).filter(|_| cfg!(unix)) else { return Ok(false) };
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     listener.set_nonblocking(true)?;
     let rehearsal =

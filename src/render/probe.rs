@@ -45,6 +45,9 @@ impl Render for Capabilities {
             None => page.line("There is no certification. `jarvis probe --gate` gives one."),
             Some(own) => match &own.reason {
                 Some(reason) => page.labelled(Tone::Bad, "The certification is void:", &format!("{reason}.")),
+                None if self.asked.gate && !self.asked.words.is_empty() => {
+                    page.line("The sample passed again.")
+                }
                 None => page.labelled(
                     Tone::Good,
                     "Certified",

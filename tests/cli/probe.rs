@@ -65,7 +65,7 @@ fn every_command_passes_its_probe_and_nothing_of_the_users_changes() {
             .all(|name| ["task", "wave", "work"].contains(&name.split(' ').next().unwrap()))
     );
     assert!(named("unavailable").iter().all(|name| name.starts_with("sandbox") || name.contains(':')));
-    assert_eq!((named("implemented").len(), named("not_probed"), files() == before), (23, vec![], true));
+    assert_eq!((named("implemented").len(), named("not_probed"), files() == before), (15, vec![], true));
     for tally in view["matrix"].as_object().unwrap().values().chain([&view["totals"]]) {
         let counts = Vec::from_iter(tally.as_object().unwrap().values().map(|count| count.as_u64().unwrap()));
         assert_eq!(counts[..5].iter().sum::<u64>(), counts[5]);
@@ -80,10 +80,12 @@ fn every_command_passes_its_probe_and_nothing_of_the_users_changes() {
 #[test]
 fn a_command_that_only_claims_success_fails_and_voids_the_certification() {
     let home = home();
-    assert!(home.jarvis("", "probe --gate").exited(1).stdout.contains("nothing is live"));
+    assert!(home.jarvis("", "probe --gate").exited(1).stdout.contains("nothing was live"));
     let live = home.json("", "probe rule-add")["capabilities"][0].take();
     let evidence: Value = serde_json::from_str(&home.read(live["evidence"].as_str().unwrap())).unwrap();
     assert_eq!((&live["state"], &live["observed_at"]), (&json!("live"), &evidence["observed_at"]));
+    home.jarvis("", "probe --gate rule").succeeded();
+    assert_eq!(home.json("", "probe --list")["certification"]["valid"], false);
     home.jarvis("", "probe --gate").succeeded();
 
     break_git(&home, "update-ref");
@@ -123,6 +125,16 @@ fn hooks_without_their_agent_are_only_implemented_and_fail_when_switched_off() {
     home.jarvis("", "connect claude --yes").succeeded();
     let probed = home.json("", "probe hooks claude")["capabilities"][0].take();
     assert_eq!((&probed["state"], &probed["granted"]), (&json!("implemented"), &json!(true)));
+    jarvis_sys::fs::replace(&home.tools().join("claude"), "#!/bin/sh\necho 'Please log in'; exit 3").unwrap();
+    jarvis_sys::fs::set_executable(&home.tools().join("claude"), true).unwrap();
+    assert!(
+        home.jarvis("", "probe hooks:claude")
+            .stdout
+            .contains("exited with 3 before any request, and said: Please log in")
+    );
+    home.jarvis("", "disconnect claude --yes").succeeded();
+    assert_eq!(state(&home, "hooks:claude"), "unavailable");
+    home.jarvis("", "connect claude --yes").succeeded();
     home.write(
         ".claude/settings.json",
         home.read(".claude/settings.json").replacen('{', "{\"disableAllHooks\": true,", 1),

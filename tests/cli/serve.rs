@@ -97,10 +97,12 @@ fn pages_are_versioned_state_and_a_click_is_a_command() {
     let acts = [
         ("approve", json!({"id": "A1"})),
         ("reject", json!([])),
+        ("stop", json!({"sesion": "a"})),
+        ("task-approve", json!({"id": 1})),
         ("sandbox", json!({"command": ["true"]})),
         ("disconnect", json!({})),
     ];
-    assert_eq!(acts.map(|(name, input)| served.act(name, &input).status), [409, 400, 404, 404]);
+    assert_eq!(acts.map(|(name, input)| served.act(name, &input).status), [409, 400, 400, 400, 404, 404]);
     served.act("stop", &json!({}));
     assert!(
         served
@@ -202,6 +204,11 @@ fn a_killed_child_comes_back_and_a_killed_launcher_leaves_nothing() {
     assert_eq!(stage(&health, "hud")["detail"], "started again, because it was killed by signal 9");
     assert_eq!(served.page("/work").status, 200);
 
+    set(&home, "name", "[");
+    served.await_health(|health| {
+        health["health"] == "DEGRADED" && stage(health, "settings")["state"] == "failed"
+    });
+
     let all = served.processes();
     signal("STOP", &stage(&health, "core")["pid"]);
     served.launcher.kill().unwrap();
@@ -233,4 +240,31 @@ fn the_core_sends_a_briefing_that_is_due_once_and_announces_what_waits() {
 
     set(&home, "destinations", &format!("{{ {} }}", file("daily", ", at = 'noon'")));
     assert!(home.jarvis("", "lint").exited(1).stdout.contains("this is no time of day"));
+}
+
+#[test]
+fn marking_the_briefing_as_read_passes_over_nothing_unseen() {
+    let home = shop();
+    let served = serve(&home).entered();
+    let shown =
+        eventually("the briefing", || served.state("/")["state"]["briefing"]["value"].as_object().cloned());
+    home.git("shop", "commit --quiet --allow-empty --message unseen");
+    assert_eq!(served.act("brief", &json!({"time": "2020-01-01T00:00:00Z"})).status, 409);
+    assert_eq!(served.act("brief", &json!({"time": shown["time"]})).status, 200);
+    assert_eq!(each(&home.json("", "brief")["repos"][0]["commits"], "subject"), ["unseen"]);
+}
+
+#[test]
+fn a_plan_that_no_longer_applies_is_not_offered_and_the_core_makes_the_next() {
+    let home = shop();
+    set(&home, "sandbox", "'none'");
+    home.script_agent("plan", &testkit::stand_in::plan(None));
+    home.json("shop", "task new 'Make it right'");
+    home.json("shop", "task plan 1");
+    home.json("shop", "rule add SHOP-009 --invariant new");
+    let served = serve(&home).entered();
+    let now = served.page("/").body;
+    assert!(now.contains(">Plan again<") && !now.contains(">Approve"));
+    assert_eq!(served.act("task-plan", &json!({"id": 1})).json()["result"]["state"], "planning");
+    eventually("the fresh plan", || served.page("/").body.contains(">Approve<").then_some(()));
 }

@@ -72,8 +72,13 @@ impl App<'_> {
         let is_unchecked = task.stage == Stage::Planned && task.hold.is_none();
         match is_unchecked.then(|| Charter::of(self, &self.load_scopes(), task).ok()?.voids(task)).flatten() {
             Some(hold) => Task { hold: Some(hold), ..task.clone() }.notice(None, false),
-            None => task.notice(self.awaited_answer(task).ok().flatten(), self.desk(task.id).is_claimed()),
+            None => self.notice_as_held(task),
         }
+    }
+
+    /// Does the same for a task whose terms have just been checked.
+    pub(crate) fn notice_as_held(&self, task: &Task) -> TaskNotice {
+        task.notice(self.awaited_answer(task).ok().flatten(), self.desk(task.id).is_claimed())
     }
 
     pub(crate) fn task_notices(&self, choice: Choice) -> Result<Vec<TaskNotice>, AppError> {

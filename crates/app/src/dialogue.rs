@@ -39,6 +39,11 @@ pub trait Dialogue {
         self.progress(line);
     }
 
+    /// Returns whether a worker runs beside this front end, to which a task's next step is left.
+    fn has_worker(&self) -> bool {
+        false
+    }
+
     /// Is called at each round of a loop that never ends, with all that fails at present.
     fn pulse(&self, _faults: Vec<String>) {}
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use jarvis_knowledge::{Library, Location, MAX_FILE_BYTES, Scopes};
+use jarvis_knowledge::{Library, Location, MAX_FILE_BYTES, Scope, Scopes};
 use jarvis_model::Problem;
 use jarvis_policy::PolicyFile;
 use jarvis_sys::cache::parse_each;
@@ -34,12 +34,31 @@ pub(crate) fn bearing_on(
     touched: &[Location],
     walked: &[&Path],
 ) -> Vec<Found> {
+    among(app, scopes, None, here, touched, walked)
+}
+
+/// Returns only the policies of a place's own chain, at a cost that does not grow with the base.
+pub(crate) fn of_chain(app: &App, scopes: &Scopes, here: &Location) -> Vec<Found> {
+    let mut files = among(app, scopes, Some(scopes.lineage(here.scope)), here, &[], &[]);
+    files.retain(|found| found.in_chain);
+    files
+}
+
+/// The cache holds all scopes or none, so it is passed by when `only` names some.
+fn among(
+    app: &App,
+    scopes: &Scopes,
+    only: Option<Vec<&Scope>>,
+    here: &Location,
+    touched: &[Location],
+    walked: &[&Path],
+) -> Vec<Found> {
     let last_good = app.base.last_good();
     let (lineage, places) = (scopes.lineage(here.scope), || touched.iter().chain([here]));
     let mut ranked = Vec::new();
     parse_each(
-        app.cache().as_ref(),
-        scopes.all(),
+        app.cache().as_ref().filter(|_| only.is_none()),
+        only.unwrap_or_else(|| scopes.all().iter().collect()),
         POLICY_FILE,
         |file| read(file, &last_good),
         |scope, (policy, problems)| {

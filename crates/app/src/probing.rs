@@ -36,6 +36,7 @@ impl App<'_> {
             Subject::Forge(project) => connections::forge(&lab, project),
             Subject::Machine(machine) => connections::machine(&lab, machine),
         };
+        delegated::declare_stand_ins(&lab);
         Ok(lab.conclude(&entry.name, proof))
     }
 }

@@ -128,7 +128,7 @@ function notify(text, hasFailed) {
   const [notice] = all("#notice");
   Object.assign(notice, { textContent: text, className: hasFailed ? "failed" : "" });
   clearTimeout(page.noticeTimer);
-  page.noticeTimer = setTimeout(() => (notice.textContent = ""), hasFailed ? 20000 : 4000);
+  page.noticeTimer = setTimeout(() => (notice.textContent = ""), hasFailed || text.includes("\n") ? 20000 : 4000);
 }
 
 /** @param {HTMLElement} source @returns {Record<string, unknown>} */
@@ -136,7 +136,7 @@ function inputOf(source) {
   const input = JSON.parse(source.dataset.input ?? "{}");
   for (const field of source.querySelectorAll("[name]")) {
     if (!("name" in field && "value" in field) || typeof field.value !== "string" || !field.value) continue;
-    input[String(field.name)] = field.hasAttribute("data-list") ? field.value.trim().split(/,?\s+/) : field.value;
+    input[String(field.name)] = field.hasAttribute("data-list") ? field.value.match(/(\{[^}]*\}|[^\s,])+/g) : field.value;
   }
   return input;
 }
@@ -168,7 +168,7 @@ async function act(source) {
 }
 
 /** @param {HTMLElement} source @param {Record<string, unknown>} input
- * @param {{version?: string, problems?: {line: number, message: string}[], saved?: {uncommitted: string[]}}} result
+ * @param {{version?: string, superseded?: string, problems?: {line: number, message: string}[], saved?: {uncommitted: string[]}}} result
  * @param {string | null} warning */
 function succeed(source, input, result, warning) {
   const editor = source.id === "editor" ? editorParts() : null;
@@ -181,7 +181,8 @@ function succeed(source, input, result, warning) {
   }
   const problems = editor ? (result.problems ?? []).map(({ line, message }) => `Line ${line}: ${message}`) : [];
   const uncommitted = result.saved?.uncommitted.length ? "It lies outside the base, and is yours to commit." : "";
-  notify([source.dataset.done, uncommitted, warning, ...problems].filter(Boolean).join("\n"), false);
+  const replaced = result.superseded && `It replaces: ${result.superseded}`;
+  notify([source.dataset.done, replaced, uncommitted, warning, ...problems].filter(Boolean).join("\n"), false);
   if (source.dataset.then) history.replaceState(null, "", source.dataset.then);
 }
 

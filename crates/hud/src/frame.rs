@@ -33,6 +33,8 @@ const SECTIONS: [(&str, &str); 6] = [
 /// A page is its state, which its template draws and JSON carries.
 pub trait Page: Template + Serialize {
     const PATH: &'static str;
+    /// The parameter without which its address names nothing.
+    const NEEDS: Option<&'static str> = None;
     /// How often an open page asks again, for what changes without a sign.
     const REFRESH_SECONDS: u32 = 15;
 
@@ -136,6 +138,9 @@ pub async fn show<P: Page>(
     RawQuery(query): RawQuery,
     headers: HeaderMap,
 ) -> Response {
+    if P::NEEDS.is_some_and(|name| Query::parse(query.as_deref()).get(name).is_none()) {
+        return not_found(headers).await;
+    }
     let (_turn, own, is_json) = (hud.turns.acquire().await, Arc::clone(&hud), wants_json(&headers));
     let drawing = tokio::task::spawn_blocking(move || {
         let visit = Visit {

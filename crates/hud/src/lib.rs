@@ -75,6 +75,7 @@ pub fn serve(world: World, base: PathBuf, port: u16) -> Result<(), AppError> {
 fn router(hud: &Arc<Hud>) -> Router {
     let guarded = pages::routes()
         .route("/events", get(events::stream))
+        .route("/api/v1/commands/brief", post(actions::mark_as_read))
         .route("/api/v1/commands/{name}", post(actions::run))
         .fallback(frame::not_found)
         .layer(axum::middleware::from_fn_with_state(Arc::clone(hud), access::require_pass));

@@ -146,6 +146,21 @@ impl SlowReadings {
         self.lock().values_mut().for_each(|slot| (slot.due, slot.is_overtaken) = (Instant::now(), true));
     }
 
+    /// Takes a command's kept result out, if it is the one wanted and no page is being drawn from it.
+    pub fn take<C: Command<View: 'static>>(
+        &self,
+        command: &C,
+        is_wanted: impl Fn(&C::View) -> bool,
+    ) -> Option<C::View> {
+        let mut slots = self.lock();
+        let slot = slots.get_mut(&shell_line(command).ok()?)?;
+        let kept = slot.reading.take_if(|kept| {
+            kept.downcast_ref::<Reading<C::View>>().and_then(Reading::get).is_some_and(is_wanted)
+        })?;
+        (slot.due, slot.is_overtaken) = (Instant::now(), true);
+        Arc::into_inner(kept.downcast::<Reading<C::View>>().ok()?.value?)
+    }
+
     pub fn forget_unused(&self) {
         self.lock().retain(|_, slot| slot.is_under_way || slot.used.elapsed() < UNUSED_TIME);
     }

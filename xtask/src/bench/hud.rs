@@ -157,7 +157,7 @@ fn add_work(home: &Home) {
     ] {
         run(line);
     }
-    home.jarvis("work/p0", "queue run -- git status").succeeded();
+    home.jarvis("work/p0", "queue run -- cat src/main.rs").succeeded();
     let usage =
         json!({"id": "1", "model": "claude-sonnet-4-6", "content": [], "usage": {"input_tokens": 9_000}});
     let call = json!({"type": "assistant", "sessionId": "s", "cwd": home.path("work/p0"), "timestamp": Timestamp::now().to_string(), "message": usage});

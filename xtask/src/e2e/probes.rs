@@ -97,6 +97,7 @@ fn spending(world: &mut World) -> Result<()> {
     };
     world.model.script([plan()]);
     expect_state(&probe(world, "--spend --yes task plan")?, "live")?;
+    expect_state(&probe(world, "task plan")?, "live")?;
     world.model.script([
         plan(),
         client::tool(agent, "jarvis", "run", json!({"command": "echo guess > done.txt"})),

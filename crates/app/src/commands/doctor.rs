@@ -83,7 +83,7 @@ pub(super) fn examine_by_probe(
         Ok(evidence) => (evidence.outcome, evidence.reason),
         Err(error) => (ProbeOutcome::Failed, Some(error.to_string())),
     };
-    let Some(reason) = reason else { return Ok(()) };
+    let Some(reason) = reason.filter(|_| outcome != ProbeOutcome::Passed) else { return Ok(()) };
     Err(match reason.split_once(CURE_MARK) {
         Some((cause, cure)) => (outcome, cause.into(), cure.into()),
         None => (outcome, reason, format!("`jarvis probe {}` keeps the evidence", entry.name)),

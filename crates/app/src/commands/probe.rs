@@ -92,18 +92,24 @@ impl Command for Probe {
         app.settings_or_usual()?;
         let registry = app.registry();
         let named = self.named(&registry)?;
-        let mut interrupted = false;
+        let (mut interrupted, mut fresh) = (false, None);
         if !self.only_shows() {
             app.base.require_usable_folder()?;
             let chosen = if self.gate { self.sample(app, &named) } else { named.clone() };
             let depth = self.depth(app, dialogue, chosen.len())?;
             interrupted = !probe_each(app, &chosen, depth, dialogue, &permit)?;
             if self.gate && !interrupted {
-                certify(app, &chosen, &registry)?;
+                let certification = judge(app, &chosen, &registry);
+                // A sample that was picked by hand can show a fault, and certifies nothing else.
+                if self.words.is_empty() || !certification.mismatches.is_empty() {
+                    app.dossier().certify(&certification)?;
+                }
+                fresh = Some(certification);
             }
         }
         let all: Vec<_> = registry.iter().map(|entry| app.capability(entry)).collect();
-        let certification = app.dossier().certification().map(|own| own.reviewed(app.now(), &failed(&all)));
+        let certification =
+            fresh.or_else(|| app.dossier().certification()).map(|own| own.reviewed(app.now(), &failed(&all)));
         let capabilities: Vec<_> =
             all.into_iter().filter(|own| named.iter().any(|entry| entry.name == own.name)).collect();
         let row = |own: &Capability| {
@@ -160,11 +166,15 @@ fn probe_each(
     let (must_end, (tell, news)) = (|| app.world.is_cancelled() || app.is_stopped(), mpsc::channel());
     let probe = |entry: &&Entry| {
         let evidence = (!must_end()).then(|| app.prove(entry, depth, permit)).transpose()?;
-        // What was cut short shows nothing, and a probe that was left out must not hide one that was paid for.
+        // What was cut short shows nothing.
         let Some(evidence) = evidence.filter(|_| !must_end()) else { return Ok(false) };
-        if evidence.outcome != ProbeOutcome::Skipped
-            || !matches!(app.capability(entry).state, State::Live | State::Failed)
-        {
+        // A free probe does not try what a paid one did, so it can overrule that only by finding a fault.
+        let known = app.capability(entry);
+        let is_weaker = known.has_spent
+            && matches!(known.state, State::Live | State::Failed)
+            && !evidence.has_spent
+            && matches!(evidence.outcome, ProbeOutcome::Passed | ProbeOutcome::Skipped);
+        if !is_weaker {
             app.dossier().keep(&evidence)?;
         }
         Ok::<_, AppError>(true)
@@ -193,20 +203,20 @@ fn probe_each(
     outcomes.into_iter().try_fold(true, |is_whole, outcome| Ok(outcome? && is_whole))
 }
 
-fn certify(app: &App, sample: &[&Entry], registry: &[Entry]) -> Result<(), AppError> {
+fn judge(app: &App, sample: &[&Entry], registry: &[Entry]) -> Certification {
     let sampled: Vec<_> = sample.iter().map(|entry| entry.name.clone()).collect();
     let all: Vec<_> = registry.iter().map(|entry| app.capability(entry)).collect();
     let differing = all.iter().filter(|own| own.state != State::Live && sampled.contains(&own.name));
     let mismatches: Vec<_> = differing.map(|own| own.name.clone()).collect();
     let reason = match mismatches.as_slice() {
         [] if sampled.is_empty() && failed(&all).is_empty() => {
-            Some("nothing is live; `jarvis probe` comes first".into())
+            Some("nothing was live to sample; `jarvis probe` comes first".into())
         }
         [] => None,
         names => Some(format!("{} did not pass again", names.join(", "))),
     };
     let certification = Certification { time: app.now(), valid: false, sampled, mismatches, reason };
-    Ok(app.dossier().certify(&certification.reviewed(app.now(), &failed(&all)))?)
+    certification.reviewed(app.now(), &failed(&all))
 }
 
 fn failed(all: &[Capability]) -> Vec<&str> {

@@ -28,10 +28,10 @@ pub struct Serve {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=64))]
     pub jobs: Option<u8>,
     /// Only print a new link to the HUD that runs. It works once, and needs a terminal
-    #[arg(long, conflicts_with_all = ["no_open", "kiosk", "jobs"])]
+    #[arg(long, conflicts_with_all = ["port", "no_open", "kiosk", "jobs"])]
     pub link: bool,
     /// Only show the health. The exit code is 0 if that is OK
-    #[arg(long, conflicts_with_all = ["link", "no_open", "kiosk", "jobs"])]
+    #[arg(long, conflicts_with_all = ["link", "port", "no_open", "kiosk", "jobs"])]
     pub status: bool,
 }
 

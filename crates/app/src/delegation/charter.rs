@@ -233,10 +233,7 @@ impl<'s> Charter<'s> {
         let mut policies = BTreeSet::new();
         for place in [here.clone()].into_iter().chain(packages_within(scopes, &here)) {
             self.add_rules(&place, &task.request);
-            for found in policy_files::bearing_on(app, scopes, &place, &[], &[])
-                .into_iter()
-                .filter(|found| found.in_chain)
-            {
+            for found in policy_files::of_chain(app, scopes, &place) {
                 require_sound(&found.problems)?;
                 if policies.insert(found.file.clone()) {
                     let text = jarvis_sys::fs::read_text(&found.file, MAX_FILE_BYTES)?;

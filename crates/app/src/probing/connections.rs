@@ -65,7 +65,14 @@ pub(super) fn hooks(lab: &Lab, agent: Agent) -> Proof {
 
 /// Starts the real agent against a port that only listens. Returns false if it never came as far as a request.
 fn rehearse(lab: &Lab, agent: Agent) -> Proof<bool> {
-    let Some(program) = lab.app.machine().program(agent).filter(|_| cfg!(unix)) else { return Ok(false) };
+    let Some(program) = lab.app.machine().program(agent).filter(|_| cfg!(unix)) else {
+        lab.excuse.set(Some(format!(
+            "`{}` {}",
+            agent.name(),
+            if cfg!(unix) { "is not on the PATH" } else { "is started only on Unix" }
+        )));
+        return Ok(false);
+    };
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     listener.set_nonblocking(true)?;
     let rehearsal =
@@ -75,7 +82,12 @@ fn rehearse(lab: &Lab, agent: Agent) -> Proof<bool> {
     ask(lab, &format!("connect {}", agent.name()), "", 0)?;
     let mut command = Tether::command(&lab.app.world.binary, "sh");
     // An agent reads an input that stays open to its end, before it begins.
-    lab.place(command.args(["-c", "exec \"$0\" \"$@\" </dev/null"]).arg(program).args(rehearsal.arguments));
+    lab.place(
+        command
+            .args(["-c", "exec \"$0\" \"$@\" </dev/null >../said 2>&1"])
+            .arg(program)
+            .args(rehearsal.arguments),
+    );
     let (mut running, mut has_asked) = (Tether::spawn(&mut command)?, false);
     let was_told = lab.wait_until(agent.title(), || {
         let request = next_request(&listener, &lab.mark);
@@ -90,6 +102,11 @@ fn rehearse(lab: &Lab, agent: Agent) -> Proof<bool> {
             was_told,
             &format!("{} ran the hook, and sent its model the rule that it got", agent.title()),
         )?;
+    } else {
+        let (code, said) = (running.code().unwrap_or(1), lab.read("said"));
+        let last = said.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("nothing");
+        lab.excuse
+            .set(Some(format!("`{}` exited with {code} before any request, and said: {last}", agent.name())));
     }
     Ok(has_asked)
 }

@@ -60,7 +60,7 @@ const EXPERIMENT: Step = Use(&[
 ]);
 
 pub(super) const SCRIPTS: &[(&str, &[Step])] = &[
-    ("task new", &[AGENT, NEW, Run("task list"), Answers("/tasks/0/title", "MARK")]),
+    ("task new", &[SCRIPTED, NEW, Run("task list"), Answers("/tasks/0/title", "MARK")]),
     (
         "task plan",
         &[AGENT, PLANNED, Run("approve"), Answers("/pending/0/rules", "task-plan"), Gone("app/done.txt")],
@@ -84,8 +84,8 @@ pub(super) const SCRIPTS: &[(&str, &[Step])] = &[
             GitSays("show jarvis/task-1:done.txt", "again"),
         ],
     ),
-    ("task list", &[AGENT, NEW, Run("task list"), Answers("/tasks/0/title", "MARK")]),
-    ("task show", &[AGENT, NEW, Run("task show 1"), Answers("/request", "MARK")]),
+    ("task list", &[SCRIPTED, NEW, Run("task list"), Answers("/tasks/0/title", "MARK")]),
+    ("task show", &[SCRIPTED, NEW, Run("task show 1"), Answers("/request", "MARK")]),
     ("task diff", &[AGENT, DONE, Run("task diff 1"), Answers("/diff", "+MARK")]),
     ("task logs", &[AGENT, DONE, Run("task logs 1"), Answers("/lines", "completed")]),
     (
@@ -105,13 +105,13 @@ pub(super) const SCRIPTS: &[(&str, &[Step])] = &[
     ),
     (
         "task cancel",
-        &[AGENT, NEW, Run("task cancel 1"), Fails("task plan 1"), Answers("/error/message", "cancelled")],
+        &[SCRIPTED, NEW, Run("task cancel 1"), Fails("task plan 1"), Answers("/error/message", "cancelled")],
     ),
     (
         "task clean",
         &[AGENT, DONE, Holds(WORKTREE_FILE, "MARK"), Run("task clean 1"), Gone(WORKTREE_FILE), DELIVERED],
     ),
-    ("wave new", &[AGENT, WAVE, Run("approve"), Answers("/pending/0/summary", "MARK")]),
+    ("wave new", &[SCRIPTED, WAVE, Run("approve"), Answers("/pending/0/summary", "MARK")]),
     (
         "wave revise",
         &[
@@ -126,8 +126,8 @@ pub(super) const SCRIPTS: &[(&str, &[Step])] = &[
         &[AGENT, WAVE, Fails("wave run W1"), Run("wave approve W1"), Run("wave run W1"), DELIVERED],
     ),
     ("wave run", &[AGENT, WAVE_DONE, DELIVERED]),
-    ("wave show", &[AGENT, WAVE, Run("wave show W1"), Answers("/goal", "MARK")]),
-    ("wave list", &[AGENT, WAVE, Run("wave list"), Answers("/waves/0/goal", "MARK")]),
+    ("wave show", &[SCRIPTED, WAVE, Run("wave show W1"), Answers("/goal", "MARK")]),
+    ("wave list", &[SCRIPTED, WAVE, Run("wave list"), Answers("/waves/0/goal", "MARK")]),
     (
         "wave next",
         &[
@@ -140,7 +140,13 @@ pub(super) const SCRIPTS: &[(&str, &[Step])] = &[
     ),
     (
         "wave cancel",
-        &[AGENT, WAVE, Run("wave cancel W1"), Fails("wave run W1"), Answers("/error/message", "cancelled")],
+        &[
+            SCRIPTED,
+            WAVE,
+            Run("wave cancel W1"),
+            Fails("wave run W1"),
+            Answers("/error/message", "cancelled"),
+        ],
     ),
     ("work", &[AGENT, APPROVED, Run("work --once"), DELIVERED]),
     ("queue run", JOB),
@@ -233,8 +239,14 @@ fn stand_in(lab: &Lab) -> Proof {
     let program = lab.own_programs()?.join(Agent::Claude.name());
     replace_derived(&program, lab.fill(STAND_IN))?;
     set_executable(&program, true)?;
-    ["agent", "sandbox"].into_iter().for_each(|name| lab.passes_through(name, Realness::StandIn));
     choose(lab, Agent::Claude, Backend::None)
+}
+
+/// The stand-in counts only if it ran. Some commands need no more than to find an agent.
+pub(super) fn declare_stand_ins(lab: &Lab) {
+    if lab.path("prompts").exists() {
+        ["agent", "sandbox"].into_iter().for_each(|name| lab.passes_through(name, Realness::StandIn));
+    }
 }
 
 fn choose(lab: &Lab, agent: Agent, backend: Backend) -> Proof {

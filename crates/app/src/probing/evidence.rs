@@ -93,6 +93,9 @@ impl Evidence {
         let stand_ins: Vec<_> = stand_ins.map(|adapter| adapter.name.as_str()).collect();
         match self.outcome {
             // Time mends nothing.
+            ProbeOutcome::Failed if self.has_spent => {
+                (State::Failed, self.reason.as_ref().map(|why| format!("with --spend, {why}")))
+            }
             ProbeOutcome::Failed => (State::Failed, self.reason.clone()),
             ProbeOutcome::Skipped => (State::NotProbed, self.reason.clone()),
             _ if !is_recent(self.observed_at, now) => {
@@ -103,10 +106,13 @@ impl Evidence {
             }
             ProbeOutcome::Unavailable => (State::Unavailable, self.reason.clone()),
             ProbeOutcome::Passed if stand_ins.is_empty() => (State::Live, None),
-            ProbeOutcome::Passed => (
-                State::Implemented,
-                Some(format!("it passed with a stand-in for the {}", stand_ins.join(" and the "))),
-            ),
+            ProbeOutcome::Passed => {
+                let why = self.reason.as_ref().map(|why| format!(", because {why}")).unwrap_or_default();
+                (
+                    State::Implemented,
+                    Some(format!("it passed with a stand-in for the {}{why}", stand_ins.join(" and the "))),
+                )
+            }
         }
     }
 }

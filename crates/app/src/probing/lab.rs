@@ -54,6 +54,8 @@ pub(super) struct Lab<'a> {
     pub agent: Cell<Agent>,
     pub has_spent: Cell<bool>,
     pub time: Cell<Duration>,
+    /// Why a stand-in took the place of something real.
+    pub excuse: Cell<Option<String>>,
     pub variables: RefCell<BTreeMap<String, String>>,
     began: Instant,
     top: PathBuf,
@@ -82,6 +84,7 @@ impl<'a> Lab<'a> {
             agent: Cell::new(Agent::Claude),
             has_spent: Cell::new(false),
             time: Cell::new(USUAL_TIME),
+            excuse: Cell::new(None),
             variables: RefCell::new(inherited.map(|(name, value)| (name.clone(), value.clone())).collect()),
             began: Instant::now(),
             top: real(folder.path()),
@@ -193,7 +196,7 @@ impl<'a> Lab<'a> {
             Ok(()) if self.observations.borrow().is_empty() => {
                 (ProbeOutcome::Failed, Some("no effect was observed".into()))
             }
-            Ok(()) => (ProbeOutcome::Passed, None),
+            Ok(()) => (ProbeOutcome::Passed, self.excuse.take()),
             Err(Shortfall::Failed(reason)) => (ProbeOutcome::Failed, Some(reason)),
             Err(Shortfall::Unavailable(reason)) => (ProbeOutcome::Unavailable, Some(reason)),
             Err(Shortfall::Skipped(reason)) => (ProbeOutcome::Skipped, Some(reason)),

@@ -158,6 +158,13 @@ impl App<'_> {
         let (file, evidence) = self.dossier().latest(&entry.name).unzip();
         let (state, reason) =
             evidence.as_ref().map_or((State::NotProbed, None), |evidence| evidence.standing(self.now()));
+        let is_gone = !entry.is_granted && matches!(entry.subject, Subject::Hooks(_) | Subject::Agent(_));
+        let (state, reason) = match state {
+            State::Live | State::Implemented if is_gone => {
+                (State::Unavailable, Some("it has been taken away since its probe".into()))
+            }
+            _ => (state, reason),
+        };
         let is_held =
             entry.manifest.risk != Risk::Shows && !entry.manifest.while_stopped && self.is_stopped();
         let (observed_at, has_spent) = (

@@ -9,17 +9,26 @@ use crate::{App, AppError, policy_files};
 
 type Check = fn(&App) -> Result<(), AppError>;
 
-/// Returns the stages without which nothing may run, or the cause of the first that fails.
-pub fn essentials(app: &App) -> Result<Vec<Stage>, AppError> {
-    let checks: [(&str, Check); 3] = [("settings", settings), ("gate", gate), ("store", store)];
-    let pass = |(name, check): (&str, Check)| match check(app) {
-        Ok(()) => Ok(Stage::new(name, StageState::Ok, "")),
-        Err(error) => {
+const ESSENTIALS: [(&str, Check); 3] =
+    [("settings", settings), ("gate", gate), ("store", |app| Ok(app.store.check()?))];
+
+/// Fails with the cause if something is missing without which nothing may start.
+pub fn require_essentials(app: &App) -> Result<(), AppError> {
+    ESSENTIALS.into_iter().chain([("store", writable_store as Check)]).try_for_each(|(name, check)| {
+        check(app).map_err(|error| {
             let hint = error.hint().unwrap_or_else(|| "`jarvis doctor` says more".into());
-            Err(AppError::failed(format!("cannot start without the {name}: {error}"), hint))
-        }
+            AppError::failed(format!("cannot start without the {name}: {error}"), hint)
+        })
+    })
+}
+
+/// Returns how the essentials stand now, and then the providers.
+pub fn stages(app: &App) -> (Vec<Stage>, Stage) {
+    let stage = |(name, check): (&str, Check)| match check(app) {
+        Ok(()) => Stage::new(name, StageState::Ok, ""),
+        Err(error) => Stage::new(name, StageState::Failed, error.with_hint()),
     };
-    checks.into_iter().map(pass).collect()
+    (ESSENTIALS.map(stage).into(), providers(app))
 }
 
 fn settings(app: &App) -> Result<(), AppError> {
@@ -34,7 +43,7 @@ fn gate(app: &App) -> Result<(), AppError> {
     require_none(files.into_iter().filter(|found| found.policy.is_none()).flat_map(|found| found.problems))
 }
 
-fn store(app: &App) -> Result<(), AppError> {
+fn writable_store(app: &App) -> Result<(), AppError> {
     app.store.prepare()?;
     Ok(app.store.drain_spool(app.now(), false).map(drop)?)
 }
@@ -47,7 +56,7 @@ fn require_none(problems: impl IntoIterator<Item = Problem>) -> Result<(), AppEr
 }
 
 /// The agents' programs are the way to a model. A service manager's PATH often lacks them.
-pub fn providers(app: &App) -> Stage {
+fn providers(app: &App) -> Stage {
     let (machine, chosen) = (app.machine(), Settings::load(&app.base).0.tasks);
     let (found, absent): (Vec<_>, Vec<_>) =
         Agent::ALL.into_iter().partition(|agent| machine.program(*agent).is_some());

@@ -1,6 +1,7 @@
 //! The first process of `jarvis serve`: it boots, supervises, and publishes the health.
 
 use std::net::{Ipv4Addr, TcpListener};
+use std::thread::{Scope, ScopedJoinHandle};
 
 use jarvis_supervisor::{StageState, Supervisor, TICK};
 use jarvis_sys::process::tether::Tether;
@@ -10,7 +11,7 @@ use super::{CORE_ARGUMENT, Condition, HUD_ARGUMENT, ServeHealth, boot};
 use crate::{App, AppError, Dialogue};
 
 const TICKS_BETWEEN_TOUCHES: u64 = 6;
-const TICKS_BETWEEN_PROVIDERS: u64 = 120;
+const TICKS_BETWEEN_CHECKS: u64 = 24;
 
 pub struct Launcher {
     /// With 0, the system picks one.
@@ -23,7 +24,7 @@ pub struct Launcher {
 impl Launcher {
     /// Runs until it is interrupted.
     pub fn run(self, app: &App, dialogue: &dyn Dialogue) -> Result<(), AppError> {
-        let essentials = boot::essentials(app)?;
+        boot::require_essentials(app)?;
         let _only_one = jarvis_sys::lock::claim(&app.launcher_lock())?.ok_or_else(|| {
             let place = app.serve_health().url.map(|url| format!(", at {url}")).unwrap_or_default();
             AppError::failed(
@@ -38,9 +39,9 @@ impl Launcher {
         };
         let url = format!("http://127.0.0.1:{port}");
         let (pid, started_at) = (Some(std::process::id()), Some(app.now()));
-        let mut known = ServeHealth {
+        let known = ServeHealth {
             health: Condition::Starting,
-            url: Some(url.clone()),
+            url: Some(url),
             pid,
             started_at,
             ..ServeHealth::default()
@@ -56,42 +57,57 @@ impl Launcher {
             child.arg(argument).arg(app.base.root()).arg(number.to_string()).current_dir(app.base.root());
             supervisor.add(name, child);
         }
-        let mut desktop =
+        let desktop =
             if self.opens { Desktop::Wanted { is_kiosk: self.is_kiosk } } else { Desktop::Unwanted };
-        let (mut providers, mut has_invited, mut is_published) = (boot::providers(app), false, true);
-        for tick in (1_u64..).take_while(|_| !app.world.is_cancelled()) {
-            supervisor.tick(&|line| dialogue.progress(line));
-            if !has_invited
-                && supervisor.stages().any(|stage| stage.name == "hud" && stage.state == StageState::Ok)
-            {
-                has_invited = true;
-                invite(app, dialogue, &url);
-                desktop.open(app, &url);
-            }
-            if tick % TICKS_BETWEEN_PROVIDERS == 0 {
-                providers = boot::providers(app);
-            }
-            let stages = essentials
-                .iter()
-                .cloned()
-                .chain(supervisor.stages())
-                .chain([providers.clone(), desktop.stage()]);
-            let health = known.with_stages(stages.collect());
-            if health.line() != known.line() {
-                dialogue.announce(&format!("Health: {}", health.line()));
-            }
-            // A full disk must not end the supervision. Readers then see that the file is old.
-            if health != known || !is_published {
-                is_published = app.publish(&health).is_ok();
-            } else if tick % TICKS_BETWEEN_TOUCHES == 0 {
-                is_published = app.confirm_health().is_ok();
-            }
-            known = health;
-            std::thread::sleep(TICK);
-        }
+        std::thread::scope(|threads| supervise(app, dialogue, threads, &mut supervisor, desktop, known));
         supervisor.finish();
         let _ = (app.passes().revoke_all(), fs_err::remove_file(app.health_file()));
         Ok(())
+    }
+}
+
+fn supervise<'t>(
+    app: &'t App,
+    dialogue: &dyn Dialogue,
+    threads: &'t Scope<'t, '_>,
+    supervisor: &mut Supervisor,
+    mut desktop: Desktop,
+    mut known: ServeHealth,
+) {
+    let (url, mut has_invited, mut is_published) = (known.url.clone().unwrap_or_default(), false, true);
+    let (mut checked, mut checking) = (boot::stages(app), None);
+    for tick in (1_u64..).take_while(|_| !app.world.is_cancelled()) {
+        supervisor.tick(&|line| dialogue.progress(line));
+        if !has_invited
+            && supervisor.stages().any(|stage| stage.name == "hud" && stage.state == StageState::Ok)
+        {
+            has_invited = true;
+            invite(app, dialogue, &url);
+            desktop.open(app, &url);
+        }
+        // A busy database must not hold up the look at the children.
+        if checking.is_none() && tick % TICKS_BETWEEN_CHECKS == 0 {
+            checking = std::thread::Builder::new().spawn_scoped(threads, || boot::stages(app)).ok();
+        } else if let Some(Ok(fresh)) =
+            checking.take_if(|check| check.is_finished()).map(ScopedJoinHandle::join)
+        {
+            checked = fresh;
+        }
+        let (essentials, providers) = checked.clone();
+        let health = known.with_stages(
+            essentials.into_iter().chain(supervisor.stages()).chain([providers, desktop.stage()]).collect(),
+        );
+        if health.line() != known.line() {
+            dialogue.announce(&format!("Health: {}", health.line()));
+        }
+        // A full disk must not end the supervision. Readers then see that the file is old.
+        if health != known || !is_published {
+            is_published = app.publish(&health).is_ok();
+        } else if tick % TICKS_BETWEEN_TOUCHES == 0 {
+            is_published = app.confirm_health().is_ok();
+        }
+        known = health;
+        std::thread::sleep(TICK);
     }
 }
 

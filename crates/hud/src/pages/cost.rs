@@ -72,6 +72,7 @@ impl CostPage {
 
 impl Page for SessionPage {
     const PATH: &'static str = "/cost/session";
+    const NEEDS: Option<&'static str> = Some("id");
 
     fn read(visit: &Visit) -> Self {
         let session = visit.query.text("id").to_owned();

@@ -145,6 +145,7 @@ impl ScopePage {
 
 impl Page for FilePage {
     const PATH: &'static str = "/knowledge/file";
+    const NEEDS: Option<&'static str> = Some("path");
     const REFRESH_SECONDS: u32 = 5;
 
     fn read(visit: &Visit) -> Self {

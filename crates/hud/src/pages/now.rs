@@ -1,8 +1,8 @@
 //! Now: what waits, what runs, the briefing and the health.
 
 use askama::Template;
-use jarvis_app::BriefSource;
 use jarvis_app::commands::*;
+use jarvis_app::{BriefSource, TASK_PLAN, WAVE_PLAN};
 use jarvis_model::{Approval, TaskNotice};
 use serde::Serialize;
 
@@ -31,7 +31,6 @@ impl Page for Now {
     fn read(visit: &Visit) -> Self {
         let tasks = visit.read(TaskList::default());
         let planned = tasks.get().into_iter().flat_map(|all| &all.tasks).filter(|task| awaits_approval(task));
-        let peek = || Brief { peek: true, ..Brief::default() };
         Self {
             approvals: visit.read(Approve::default()),
             plans: planned.take(MAX_PLANS).map(|task| visit.read(TaskShow { id: task.id })).collect(),
@@ -39,10 +38,11 @@ impl Page for Now {
             waves: visit.read(WaveList {}),
             serve: visit.read(Serve { status: true, ..Serve::default() }),
             sessions: visit.read_slowly(
-                Brief { only: vec![BriefSource::Sessions], since: Some("1h".into()), ..peek() },
+                Brief { only: vec![BriefSource::Sessions], since: Some("1h".into()), ..Brief::default() },
                 10,
             ),
-            briefing: visit.read_slowly(peek(), 60),
+            // Its cursors move only when it is marked as read.
+            briefing: visit.read_slowly(Brief::default(), 60),
         }
     }
 
@@ -70,15 +70,20 @@ impl Now {
 
     /// A plan is approved beside all that its approval covers, which its request alone does not show.
     fn calls(&self) -> Vec<&Approval> {
-        let plans = self.notices().filter(|task| awaits_approval(task)).map(|task| &task.approval);
-        let shown: Vec<_> =
-            plans.chain(self.proposed_waves().into_iter().map(|wave| &wave.approval)).flatten().collect();
-        self.approvals
-            .get()
-            .into_iter()
-            .flat_map(|all| &all.pending)
-            .filter(|call| !shown.contains(&&call.id.to_string()))
-            .collect()
+        let is_plan = |call: &Approval| {
+            call.request.rules.iter().any(|rule| [TASK_PLAN, WAVE_PLAN].contains(&rule.as_str()))
+        };
+        self.approvals.get().into_iter().flat_map(|all| &all.pending).filter(|call| !is_plan(call)).collect()
+    }
+
+    /// Returns whether a line of the briefing only repeats what waits beside it.
+    fn repeats(&self, text: &str) -> bool {
+        let names = self.calls().into_iter().map(|call| call.id.to_string().to_lowercase());
+        let tasks = self.notices().filter(|task| task.needs_user).map(|task| format!("task {}", task.id));
+        let words = format!(" {} ", text.to_lowercase().replace([',', ':'], " "));
+        names
+            .chain(tasks)
+            .any(|name| words.find(&format!(" {name} ")).is_some_and(|at| !words[1..at.max(1)].contains(' ')))
     }
 
     fn stuck_tasks(&self) -> Vec<&TaskNotice> {
@@ -124,4 +129,9 @@ fn awaits_approval(task: &TaskNotice) -> bool {
 /// Returns whether the next step of a task or a wave is the approval of its plan.
 pub fn is_approval(next: &Option<String>) -> bool {
     next.as_ref().is_some_and(|line| line.starts_with("task approve") || line.starts_with("wave approve"))
+}
+
+/// Returns whether a task can go on only with a fresh plan.
+pub fn needs_plan(next: &Option<String>) -> bool {
+    next.as_ref().is_some_and(|line| line.starts_with("task plan"))
 }

@@ -8,7 +8,7 @@ use jarvis_app::tasks::wave::WaveStage;
 use jarvis_model::Outcome;
 use serde::Serialize;
 
-use super::now::is_approval;
+use super::now::{is_approval, needs_plan};
 use crate::frame::{Page, Visit};
 use crate::reading::Reading;
 use crate::{chart, ui};
@@ -75,6 +75,7 @@ impl Page for WorkPage {
 
 impl Page for TaskPage {
     const PATH: &'static str = super::TASK_PATH;
+    const NEEDS: Option<&'static str> = Some("id");
     const REFRESH_SECONDS: u32 = 4;
 
     fn read(visit: &Visit) -> Self {
@@ -118,6 +119,7 @@ impl TaskPage {
 
 impl Page for WavePage {
     const PATH: &'static str = "/work/wave";
+    const NEEDS: Option<&'static str> = Some("id");
 
     fn read(visit: &Visit) -> Self {
         Self { wave: visit.read(WaveShow { id: visit.query.text("id").into() }) }
@@ -142,6 +144,7 @@ impl WavePage {
 
 impl Page for ExperimentPage {
     const PATH: &'static str = "/work/experiment";
+    const NEEDS: Option<&'static str> = Some("id");
 
     fn read(visit: &Visit) -> Self {
         Self { experiment: visit.read(ExperimentShow { id: Some(visit.query.text("id").into()) }) }
@@ -182,6 +185,7 @@ impl ExperimentPage {
 
 impl Page for TicketPage {
     const PATH: &'static str = "/work/ticket";
+    const NEEDS: Option<&'static str> = Some("id");
     const REFRESH_SECONDS: u32 = 2;
 
     fn read(visit: &Visit) -> Self {

@@ -58,6 +58,16 @@ impl Command for FileHistory {
         app.settings()?;
         let (root, mut history) = (app.base.root(), History { revisions: Vec::new(), diff: None });
         let target = self.target.map_or(root.into(), |given| fold(&app.world.resolve(&given)));
+        let (is_there, shown) = (target.exists(), app.short(&target));
+        let unknown = || {
+            AppError::failed(
+                format!("there is no {shown}, and the base has no commit of it"),
+                "a relative path starts at the working folder",
+            )
+        };
+        if !is_there && !target.starts_with(root) {
+            return Err(unknown());
+        }
         let Some(inner) = target.strip_prefix(root).ok().filter(|_| root.join(".git").exists()) else {
             return Ok(history);
         };
@@ -80,7 +90,9 @@ impl Command for FileHistory {
         let log = ["log", "-z", "--no-show-signature", "--format=%H%n%ct%n%an%n%s", &count, start];
         history.revisions =
             git.list(&[&log[..], &paths].concat())?.iter().filter_map(|lines| revision(lines)).collect();
-        if self.commit.is_some() {
+        if history.revisions.is_empty() && !is_there {
+            return Err(unknown());
+        } else if self.commit.is_some() {
             let show = [
                 "show",
                 "--format=",

@@ -87,7 +87,7 @@ impl Command for TaskPlan {
                     ));
                 }
             }
-            worker.advance(Stage::Planned)
+            advance(worker, dialogue, Stage::Planned)
         })
     }
 }
@@ -100,7 +100,7 @@ impl Command for TaskRevise {
         let feedback = fit_text(&self.feedback)?;
         with_worker(app, dialogue, self.id, |worker| {
             worker.replan(Some(feedback))?;
-            worker.advance(Stage::Planned)
+            advance(worker, dialogue, Stage::Planned)
         })
     }
 }
@@ -176,7 +176,7 @@ impl Command for TaskRun {
                 }
                 _ => worker.task.hold = None,
             }
-            worker.advance(Stage::Done)
+            advance(worker, dialogue, Stage::Done)
         })?;
         Ok(view.of_run())
     }
@@ -193,7 +193,7 @@ impl Command for TaskRetry {
             worker.task.chosen.limits.narrow(limits);
             is_planning = worker.task.stage == Stage::Planning && !self.verify_only;
             if is_planning {
-                return worker.replan(note).and_then(|()| worker.advance(Stage::Planned));
+                return worker.replan(note).and_then(|()| advance(worker, dialogue, Stage::Planned));
             }
             require_approval(app, worker)?;
             if self.verify_only && worker.task.stage <= Stage::Preparing {
@@ -201,10 +201,14 @@ impl Command for TaskRetry {
             }
             worker.task.retry(note, self.verify_only);
             worker.save()?;
-            worker.advance(Stage::Done)
+            advance(worker, dialogue, Stage::Done)
         })?;
         Ok(if is_planning { view } else { view.of_run() })
     }
+}
+
+fn advance(worker: &mut Worker, dialogue: &dyn Dialogue, goal: Stage) -> Result<(), AppError> {
+    if dialogue.has_worker() { worker.save() } else { worker.advance(goal) }
 }
 
 /// Acts on a task that is not cancelled, and returns its view.

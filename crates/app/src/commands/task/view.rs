@@ -123,7 +123,8 @@ impl TaskView {
             base: repo.base.clone(),
             commit: repo.tip.clone().filter(|tip| *tip != repo.base),
         };
-        let (notice, plan, evidence) = (app.notice(&task), task.current_plan(), task.evidence.as_ref());
+        let (notice, plan, evidence) =
+            (app.notice_as_held(&task), task.current_plan(), task.evidence.as_ref());
         let criteria = plan
             .into_iter()
             .flat_map(|plan| &plan.criteria)

@@ -113,7 +113,7 @@ fn a_command_that_only_claims_success_fails_and_voids_the_certification() {
     | rule override | cli, hud | agents | changes_base | yes |  | not_probed |
     | rule remove | cli | agents | changes_base | yes |  | not_probed |
 
-    The certification is void: rule add failed.
+    The certification is void: rule add did not pass again.
     ");
 }
 

@@ -32,6 +32,7 @@ const CONTRACT: &[Clause] = &[
     ("a killed holder frees no slot, and loses no result", &[Kind::Ssh], contract::killed_holder),
     ("a revived job gets nobody's secrets", &[Kind::Local], contract::revived_variables),
     ("what cannot start says why", &[Kind::Ssh, Kind::Slurm], contract::refusals),
+    ("each machine passes its probe", EVERY, contract::probes),
     ("hung and stray work is reported once", &[Kind::Ssh], contract::reports),
 ];
 

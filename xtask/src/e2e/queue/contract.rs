@@ -282,6 +282,15 @@ pub fn killed_holder(farm: &Farm) -> Result<()> {
     farm.touch("go").and_then(|()| expect_whole(farm, &id))
 }
 
+pub fn probes(farm: &Farm) -> Result<()> {
+    let machines = farm.world.list("probe machine", "capabilities")?;
+    ensure!(
+        !machines.is_empty() && machines.iter().all(|machine| machine["state"] == "live"),
+        "they are {machines:?}"
+    );
+    Ok(())
+}
+
 pub fn revived_variables(farm: &Farm) -> Result<()> {
     farm.submit("", HELD)?;
     farm.job("submit", "echo $MODE $OWN_TOKEN $OTHER")

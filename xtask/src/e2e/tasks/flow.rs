@@ -178,6 +178,8 @@ pub fn in_the_microvm(world: &mut World) -> Result<()> {
 }
 
 fn completes_in(shop: &Shop, backend: &str) -> Result<()> {
+    let probed = shop.world.list(&format!("probe sandbox:{backend}"), "capabilities")?;
+    expect(&json!(probed), "/0/state", json!("live"))?;
     shop.card(&format!("sandbox = '{backend}'"))?;
     shop.create("")?;
     shop.step("task plan 1", [shop.run("cat src/cart.js; touch by-planner"), shop.plan(CHECK)])?;

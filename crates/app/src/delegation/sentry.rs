@@ -20,6 +20,7 @@ use crate::hook::MAX_PAYLOAD_BYTES;
 const RUN_TOOLS: [&str; 2] = ["mcp__jarvis__run", "mcp_jarvis_run"];
 /// No agent moves a result of this size to a file of its own, which would lie outside the worktree.
 const MAX_OUTPUT_BYTES: usize = 16_000;
+const ENDING_TIME: Duration = Duration::from_secs(2);
 const MAX_TOUCHED: usize = 20;
 /// The share of a limit at which the agent is warned.
 const WARNING_SHARE: f64 = 0.8;
@@ -44,7 +45,14 @@ pub fn answer_hook(app: &App, agent: Agent, task: i64, bytes: &[u8]) -> String {
 
 /// Runs a command of a task's agent, and returns what it is told. That is an error if the command did not run.
 pub fn run_command(app: &App, task: i64, command: &str) -> Result<String, String> {
-    let ran = Sentry::on_duty(app, task).and_then(|sentry| sentry.run(command));
+    let ran = Sentry::on_duty(app, task).and_then(|sentry| {
+        // The worker is about to end the agent, which would answer this with one more paid call.
+        sentry.run(command).inspect_err(|decision| {
+            if matches!(decision, Decision::Halt(_)) {
+                std::thread::sleep(ENDING_TIME);
+            }
+        })
+    });
     ran.map_err(|(Decision::Block(reason) | Decision::Ask(reason) | Decision::Halt(reason))| reason)
 }
 

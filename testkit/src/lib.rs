@@ -5,6 +5,7 @@ pub mod forge;
 mod home;
 pub mod large_base;
 pub mod model;
+pub mod provider;
 pub mod served;
 pub mod stand_in;
 

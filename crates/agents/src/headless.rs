@@ -4,11 +4,13 @@
 
 mod claude;
 mod codex;
+mod consultation;
 mod gemini;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use consultation::{Consultation, Spending};
 use jarvis_model::Agent;
 use jarvis_sys::process::warden::Job;
 use serde_json::{Map, Value, json};
@@ -79,21 +81,27 @@ impl Machine {
     /// Writes the settings of a run, and returns how to start it and its standard input.
     pub fn headless(&self, assignment: &Assignment, prompt: &str) -> Result<(Job, String), ConnectError> {
         let agent = assignment.agent;
-        let program = self.program(agent).ok_or(ConnectError::NotInstalled(agent))?;
-        let mut job = Job { program, folder: assignment.scratch.into(), ..Job::default() };
-        job.variables.extend(INHERITED_SIGNS.map(|name| (name.into(), None)));
-        // A relative folder of the PATH would find the worktree's programs.
-        let absolute = std::env::split_paths(self.variable("PATH").unwrap_or_default())
-            .filter(|path| path.is_absolute());
-        set(&mut job, "PATH", &std::env::join_paths(absolute).unwrap_or_default().to_string_lossy());
-        // Agents run git by themselves, outside the sandbox, and a command may have made a repository with settings.
-        set(&mut job, "GIT_DIR", &assignment.scratch.join("no-repository").to_string_lossy());
+        let mut job = self.job(agent, assignment.scratch)?;
         match agent {
             Agent::Claude => claude::prepare(self, assignment, &mut job)?,
             Agent::Codex => codex::prepare(self, assignment, &mut job)?,
             Agent::Gemini => gemini::prepare(self, assignment, &mut job)?,
         }
         Ok((job, if agent == Agent::Gemini { gemini::without_mentions(prompt) } else { prompt.into() }))
+    }
+
+    /// Returns what every run starts from.
+    fn job(&self, agent: Agent, scratch: &Path) -> Result<Job, ConnectError> {
+        let program = self.program(agent).ok_or(ConnectError::NotInstalled(agent))?;
+        let mut job = Job { program, folder: scratch.into(), ..Job::default() };
+        job.variables.extend(INHERITED_SIGNS.map(|name| (name.into(), None)));
+        // A relative folder of the PATH would find the worktree's programs.
+        let absolute = std::env::split_paths(self.variable("PATH").unwrap_or_default())
+            .filter(|path| path.is_absolute());
+        set(&mut job, "PATH", &std::env::join_paths(absolute).unwrap_or_default().to_string_lossy());
+        // Agents run git by themselves, outside the sandbox, and a command may have made a repository with settings.
+        set(&mut job, "GIT_DIR", &scratch.join("no-repository").to_string_lossy());
+        Ok(job)
     }
 }
 
@@ -152,15 +160,19 @@ impl Assignment<'_> {
     }
 
     fn write(&self, name: &str, value: &Value) -> Result<String, ConnectError> {
-        let path = self.scratch.join(name);
-        match jarvis_sys::fs::replace_derived(&path, value.to_string()) {
-            Ok(()) => Ok(path.to_string_lossy().into()),
-            Err(cause) => Err(ConnectError::Io { path, cause }),
-        }
+        write(self.scratch.join(name), &value.to_string())
     }
 
     fn lacks(&self, name: &str, path: PathBuf) -> ConnectError {
         ConnectError::UnknownServer { agent: self.agent, name: name.into(), path }
+    }
+}
+
+/// Writes a file for one run, and returns its path as an argument.
+fn write(path: PathBuf, text: &str) -> Result<String, ConnectError> {
+    match jarvis_sys::fs::replace_derived(&path, text) {
+        Ok(()) => Ok(path.to_string_lossy().into()),
+        Err(cause) => Err(ConnectError::Io { path, cause }),
     }
 }
 

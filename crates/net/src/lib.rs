@@ -2,11 +2,14 @@
 //!
 //! A URL may hold a secret, so no error repeats more of one than its host.
 
+mod stream;
+
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jarvis_model::AllowedHosts;
+pub use stream::{Outgoing, Stream, StreamError};
 use ureq::http::{HeaderMap, Request, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 
@@ -18,6 +21,8 @@ pub struct Endpoint {
     uri: Uri,
     host: String,
     agent: ureq::Agent,
+    /// Whether what is sent stays on this machine, or on a home network that the caller trusts.
+    is_near: bool,
 }
 
 /// A server's answer, whatever its status.
@@ -54,7 +59,19 @@ impl Endpoint {
         if !allowed.allows(host, port) {
             return Err(NetError::Refused { entry: AllowedHosts::entry_for(host, port) });
         }
-        Ok(Self { agent: agent(is_loopback(host)), host: host.into(), uri })
+        let is_near = is_loopback(host);
+        Ok(Self { agent: agent(is_near), is_near, host: host.into(), uri })
+    }
+
+    /// Lets a private address or a `.local` name be reached past any proxy, and be sent a token unencrypted.
+    #[must_use]
+    pub fn trusting_home_network(self) -> Self {
+        let is_near = self.is_near || is_at_home(&self.host);
+        Self { agent: agent(is_near), is_near, ..self }
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        is_loopback(&self.host)
     }
 
     pub fn host(&self) -> &str {
@@ -69,6 +86,7 @@ impl Endpoint {
             uri,
             host: self.host.clone(),
             agent: self.agent.clone(),
+            is_near: self.is_near,
         })
     }
 
@@ -114,7 +132,7 @@ impl Endpoint {
 
     /// Fails if a token for it could be overheard.
     pub fn require_privacy(&self) -> Result<(), NetError> {
-        match self.uri.scheme_str() == Some("https") || is_loopback(&self.host) {
+        match self.uri.scheme_str() == Some("https") || self.is_near {
             true => Ok(()),
             false => Err(NetError::Unencrypted { host: self.host.clone() }),
         }
@@ -128,7 +146,7 @@ impl Reply {
 }
 
 #[expect(deprecated, reason = "the other provider needs more than a C compiler to build")]
-fn agent(is_loopback: bool) -> ureq::Agent {
+fn agent(is_near: bool) -> ureq::Agent {
     let tls = TlsConfig::builder()
         .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
         .root_certs(RootCerts::PlatformVerifier);
@@ -138,12 +156,20 @@ fn agent(is_loopback: bool) -> ureq::Agent {
         .http_status_as_error(false)
         .timeout_global(Some(TIME_LIMIT))
         .user_agent(concat!("jarvis/", env!("CARGO_PKG_VERSION")));
-    if is_loopback { config.proxy(None) } else { config }.build().into()
+    if is_near { config.proxy(None) } else { config }.build().into()
 }
 
 fn is_loopback(host: &str) -> bool {
     let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
     address.map_or(host.eq_ignore_ascii_case("localhost"), |address| address.is_loopback())
+}
+
+fn is_at_home(host: &str) -> bool {
+    match host.trim_matches(['[', ']']).parse::<IpAddr>().map(|address| address.to_canonical()) {
+        Ok(IpAddr::V4(address)) => address.is_private(),
+        Ok(IpAddr::V6(address)) => address.is_unique_local(),
+        Err(_) => host.trim_end_matches('.').to_ascii_lowercase().ends_with(".local"),
+    }
 }
 
 #[cfg(test)]
@@ -174,6 +200,22 @@ mod tests {
     fn a_token_is_not_sent_in_the_clear() {
         let endpoint = Endpoint::new("http://good.test/", &allowing("good.test")).unwrap();
         assert!(matches!(endpoint.post(&[], Some("t"), b""), Err(NetError::Unencrypted { .. })));
+    }
+
+    #[test]
+    fn a_home_network_is_private_only_to_those_who_trust_it() {
+        for (host, is_at_home) in [
+            ("192.168.1.9", true),
+            ("[fd00::9]", true),
+            ("Octopi.LOCAL", true),
+            ("172.32.0.9", false),
+            ("octopi.local.example.test", false),
+            ("10.0.0.9.example.test", false),
+        ] {
+            let endpoint = Endpoint::new(&format!("http://{host}/"), &allowing(host)).unwrap();
+            assert!(endpoint.require_privacy().is_err(), "{host}");
+            assert_eq!(endpoint.trusting_home_network().require_privacy().is_ok(), is_at_home, "{host}");
+        }
     }
 
     #[test]

@@ -4,7 +4,7 @@ use jarvis_model::Agent;
 use jarvis_sys::process::warden::Job;
 use serde_json::{Map, Value, json};
 
-use super::{Assignment, Close, Hearing, INHERITED_SIGNS, SERVER, add, set, text};
+use super::{Assignment, Close, Consultation, Hearing, INHERITED_SIGNS, SERVER, add, set, text};
 use crate::claude::DIALECT;
 use crate::connect::read_json;
 use crate::{ConnectError, Machine};
@@ -35,13 +35,7 @@ const SWITCHED_OFF: [&str; 6] = [
 const EVENTS: [&str; 4] = ["SessionStart", "PreToolUse", "PostToolUse", "PostToolUseFailure"];
 
 pub fn prepare(machine: &Machine, assignment: &Assignment, job: &mut Job) -> Result<(), ConnectError> {
-    let own =
-        read_json(&machine.folder(Agent::Claude).join(DIALECT.user_file), DIALECT.syntax).unwrap_or_default();
-    let mut settings: Value =
-        KEPT_SETTINGS.iter().filter_map(|&key| Some((key, own.get(key)?.clone()))).collect();
-    if let Some(variables) = settings.get_mut("env").and_then(Value::as_object_mut) {
-        variables.retain(|name, _| !INHERITED_SIGNS.contains(&name.as_str()));
-    }
+    let mut settings = kept_settings(machine);
     settings["hooks"] = assignment.hooks(&EVENTS)?.into();
     settings["disableAllHooks"] = false.into();
 
@@ -71,6 +65,32 @@ pub fn prepare(machine: &Machine, assignment: &Assignment, job: &mut Job) -> Res
         set(job, name, &assignment.patience().as_millis().to_string());
     }
     Ok(())
+}
+
+pub fn prepare_without_tools(
+    machine: &Machine,
+    consultation: &Consultation,
+    job: &mut Job,
+) -> Result<(), ConnectError> {
+    let mut settings = kept_settings(machine);
+    settings["disableAllHooks"] = true.into();
+    add(job, ["-p", "--output-format=stream-json", "--verbose", "--tools=", "--no-session-persistence"]);
+    add(job, ["--setting-sources=", "--strict-mcp-config", "--disable-slash-commands"]);
+    add(job, [format!("--settings={}", consultation.write("settings.json", &settings.to_string())?)]);
+    add(job, [format!("--system-prompt-file={}", consultation.write_instructions()?)]);
+    SWITCHED_OFF.iter().for_each(|name| set(job, &format!("CLAUDE_CODE_DISABLE_{name}"), "1"));
+    Ok(())
+}
+
+fn kept_settings(machine: &Machine) -> Value {
+    let own =
+        read_json(&machine.folder(Agent::Claude).join(DIALECT.user_file), DIALECT.syntax).unwrap_or_default();
+    let mut settings: Value =
+        KEPT_SETTINGS.iter().filter_map(|&key| Some((key, own.get(key)?.clone()))).collect();
+    if let Some(variables) = settings.get_mut("env").and_then(Value::as_object_mut) {
+        variables.retain(|name, _| !INHERITED_SIGNS.contains(&name.as_str()));
+    }
+    settings
 }
 
 fn servers(machine: &Machine, assignment: &Assignment) -> Result<Value, ConnectError> {

@@ -1,12 +1,17 @@
 //! `codex exec`.
 
+use std::fs::File;
+use std::io;
 use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
 
 use jarvis_model::Agent;
+use jarvis_sys::process::Tree;
 use jarvis_sys::process::warden::Job;
 use serde_json::{Map, Value, json};
 
-use super::{Assignment, Close, Hearing, SERVER, add, text};
+use super::{Assignment, Close, Consultation, Hearing, SERVER, add, text};
 use crate::codex::{CONFIG, DIALECT};
 use crate::connect::read;
 use crate::edit::toml::Toml;
@@ -30,6 +35,11 @@ const SWITCHED_OFF: [&str; 15] = [
     "daemon_auto_start",
     "unbounded_connection_retries",
 ];
+/// What a run without tools does not need either.
+const ALSO_OFF: [&str; 6] =
+    ["hooks", "unified_exec", "code_mode", "code_mode_only", "multi_agent_v2", "sleep_tool"];
+const CATALOG: &str = "models.json";
+const CATALOG_TIME: Duration = Duration::from_secs(30);
 const EVENTS: [&str; 3] = ["SessionStart", "PreToolUse", "PostToolUse"];
 
 pub fn prepare(machine: &Machine, assignment: &Assignment, job: &mut Job) -> Result<(), ConnectError> {
@@ -56,12 +66,81 @@ pub fn prepare(machine: &Machine, assignment: &Assignment, job: &mut Job) -> Res
     add(job, ["--sandbox", if assignment.may_write { "workspace-write" } else { "read-only" }]);
     add(job, ["--cd", &assignment.folder.to_string_lossy()]);
     add(job, ["--output-schema", &assignment.write("schema.json", assignment.schema)?]);
-    for (key, value) in overrides.as_object().into_iter().flatten() {
-        add(job, ["-c".into(), format!("{key}={}", as_toml(value))]);
-    }
+    add_overrides(job, &overrides);
     add(job, assignment.model.map(|model| format!("--model={model}")));
     add(job, assignment.resumes.into_iter().flat_map(|session| ["resume", session]).chain(["-"]));
     Ok(())
+}
+
+pub fn prepare_without_tools(
+    machine: &Machine,
+    consultation: &Consultation,
+    job: &mut Job,
+    halt: &dyn Fn() -> bool,
+) -> Result<(), ConnectError> {
+    let file = machine.folder(Agent::Codex).join(CONFIG);
+    let own = Toml::parse(&file, read(&file)?.unwrap_or_default())?;
+    let features: Value = SWITCHED_OFF.into_iter().chain(ALSO_OFF).map(|name| (name, false)).collect();
+    let servers = own.keys(&["mcp_servers"]).into_iter().map(|name| (name, json!({"enabled": false})));
+    let overrides = json!({
+        "approval_policy": "never",
+        "web_search": "disabled",
+        "project_doc_max_bytes": 0,
+        "notify": [],
+        "features": features,
+        "agents": {"enabled": false},
+        "mcp_servers": Value::from_iter(servers),
+        "model_instructions_file": consultation.write_instructions()?,
+        "developer_instructions": "",
+        "include_permissions_instructions": false,
+        "include_environment_context": false,
+        "skills": {"include_instructions": false, "bundled": {"enabled": false}},
+    });
+    add_overrides(job, &overrides);
+    let catalog = catalog_without_tools(machine, consultation, job, halt)?;
+    job.arguments.clear();
+
+    add(
+        job,
+        ["exec", "--json", "--skip-git-repo-check", "--ephemeral", "--ignore-rules", "--sandbox=read-only"],
+    );
+    add_overrides(job, &overrides);
+    add_overrides(job, &json!({"model_catalog_json": catalog}));
+    Ok(())
+}
+
+/// Writes Codex's own list of models without the tools that it gives each, since no setting turns those off.
+fn catalog_without_tools(
+    machine: &Machine,
+    consultation: &Consultation,
+    job: &Job,
+    halt: &dyn Fn() -> bool,
+) -> Result<String, ConnectError> {
+    let path = consultation.scratch.join(CATALOG);
+    let list = || {
+        let mut command = machine.command(job);
+        command.args(["debug", "models"]).stdout(File::create(&path)?).stderr(Stdio::null());
+        Tree::spawn(command)?.finish(CATALOG_TIME, halt)?;
+        let listed = serde_json::from_slice::<Value>(&std::fs::read(&path)?).ok();
+        let listed = listed.filter(|catalog| catalog["models"].is_array());
+        listed.ok_or_else(|| io::Error::other("`codex debug models` listed no models"))
+    };
+    let mut catalog = list().map_err(|cause| ConnectError::Io { path, cause })?;
+    for model in catalog["models"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+        model.extend(
+            ["apply_patch_tool_type", "tool_mode", "multi_agent_version"]
+                .map(|key| (key.into(), Value::Null)),
+        );
+        model.insert("experimental_supported_tools".into(), json!([]));
+        model.insert("supports_search_tool".into(), false.into());
+    }
+    consultation.write(CATALOG, &catalog.to_string())
+}
+
+fn add_overrides(job: &mut Job, overrides: &Value) {
+    for (key, value) in overrides.as_object().into_iter().flatten() {
+        add(job, ["-c".into(), format!("{key}={}", as_toml(value))]);
+    }
 }
 
 fn servers(

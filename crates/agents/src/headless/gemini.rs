@@ -3,11 +3,14 @@
 //! It takes no settings for one run, and hooks only from a folder that it trusts. So it starts in a folder of Jarvis's
 //! own, and is shown the worktree as a further one, from which it loads no settings.
 
+use std::io;
+use std::path::Path;
+
 use jarvis_model::Agent;
 use jarvis_sys::process::warden::Job;
 use serde_json::{Value, json};
 
-use super::{Assignment, Close, Hearing, SERVER, add, set, text};
+use super::{Assignment, Close, Consultation, Hearing, SERVER, add, set, text};
 use crate::connect::read_json;
 use crate::gemini::DIALECT;
 use crate::{ConnectError, Machine};
@@ -18,6 +21,11 @@ const WEB: [&str; 2] = ["web_fetch", "google_web_search"];
 const EVENTS: [&str; 3] = ["SessionStart", "BeforeTool", "AfterTool"];
 /// The user may have switched off the hooks of a connection by their name.
 const HOOK_NAME: &str = "jarvis-task";
+/// The files of its folder that hold the user's login.
+const LOGIN: [&str; 5] =
+    ["oauth_creds.json", "gemini-credentials.json", "google_accounts.json", "installation_id", ".env"];
+/// The user's settings that choose the account and the model, and say what may be reported.
+const KEPT_SETTINGS: [&str; 4] = ["model", "modelConfigs", "privacy", "billing"];
 
 pub fn prepare(machine: &Machine, assignment: &Assignment, job: &mut Job) -> Result<(), ConnectError> {
     let file = machine.folder(Agent::Gemini).join(DIALECT.user_file);
@@ -60,6 +68,58 @@ pub fn prepare(machine: &Machine, assignment: &Assignment, job: &mut Job) -> Res
     add(job, assignment.resumes.map(|session| format!("--resume={session}")));
     set(job, "GEMINI_CLI_TRUST_WORKSPACE", "true");
     Ok(())
+}
+
+/// No option keeps it from saving the session, so it gets a home for this one run, which has only the login.
+pub fn prepare_without_tools(
+    machine: &Machine,
+    consultation: &Consultation,
+    job: &mut Job,
+) -> Result<(), ConnectError> {
+    let (folder, home) = (machine.folder(Agent::Gemini), consultation.scratch);
+    let own = read_json(&folder.join(DIALECT.user_file), DIALECT.syntax).unwrap_or_default();
+    let mut settings = json!({
+        "hooksConfig": {"enabled": false},
+        "tools": {"core": [], "sandbox": false},
+        "context": {"fileName": "no-instructions", "includeDirectoryTree": false},
+        "skills": {"enabled": false},
+        "experimental": {"enableAgents": false},
+        "general": {"enableAutoUpdate": false},
+    });
+    for (key, value) in KEPT_SETTINGS.iter().filter_map(|&key| Some((key, own.get(key)?))) {
+        settings[key] = value.clone();
+    }
+    if let Some(login) = own["security"].get("auth") {
+        settings["security"] = json!({"auth": login});
+    }
+    consultation.write(".gemini/settings.json", &settings.to_string())?;
+    let login = LOGIN.map(|name| (folder.join(name), home.join(DIALECT.folder).join(name)));
+    for (file, path) in login.into_iter().chain([(folder.with_file_name(".env"), home.join(".env"))]) {
+        lend(&file, &path).map_err(|cause| ConnectError::Io { path, cause })?;
+    }
+    // It takes its variables from the first such file on the way up, which must not be a stranger's.
+    if !home.join(".env").exists() {
+        consultation.write(".env", "")?;
+    }
+
+    add(job, ["--output-format=stream-json", "--extensions=none", "--allowed-mcp-server-names=none"]);
+    set(job, "GEMINI_CLI_HOME", &home.to_string_lossy());
+    set(job, "GEMINI_SYSTEM_MD", &consultation.write_instructions()?);
+    set(job, "GEMINI_CLI_TRUST_WORKSPACE", "true");
+    // It would start itself a second time, only to have more memory.
+    set(job, "GEMINI_CLI_NO_RELAUNCH", "true");
+    Ok(())
+}
+
+/// Makes a file, if there is one, appear at a second path. A link leaves no copy of a secret behind a crash.
+fn lend(file: &Path, path: &Path) -> io::Result<()> {
+    if !file.is_file() {
+        return Ok(());
+    }
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(file, path);
+    #[cfg(not(unix))]
+    std::fs::copy(file, path).map(drop)
 }
 
 /// It would put the file of each `@path` into the prompt, with no hook in between.

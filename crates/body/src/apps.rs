@@ -117,7 +117,12 @@ pub fn resolve_opening(what: Openable, variables: &Variables) -> Result<Launch, 
     check_words([target.as_str()])?;
     let name = "the system's opener".into();
     if cfg!(windows) {
-        return Ok(Launch { name, program: target.into(), arguments: Vec::new(), source: Source::WindowsShell });
+        return Ok(Launch {
+            name,
+            program: target.into(),
+            arguments: Vec::new(),
+            source: Source::WindowsShell,
+        });
     }
     if !has_display(variables) {
         return Err(BodyError::unavailable("there is no display to open it on", "run Jarvis on a desktop"));
@@ -201,7 +206,8 @@ fn is_marked_program(path: &Path) -> bool {
 }
 
 fn link(text: &str) -> Result<String, BodyError> {
-    let refuse = |why: &str| BodyError::failed(why, "give a whole link that starts with https://, http:// or mailto:");
+    let refuse =
+        |why: &str| BodyError::failed(why, "give a whole link that starts with https://, http:// or mailto:");
     let url = url::Url::parse(text.trim()).map_err(|error| refuse(&format!("that is no link: {error}")))?;
     match url.scheme() {
         "http" | "https" => Ok(url.into()),

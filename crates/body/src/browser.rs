@@ -14,8 +14,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use base64::Engine;
-pub use chromium::find_chromium;
 use chromium::Chromium;
+pub use chromium::find_chromium;
 use devtools::Session;
 use frames::{Frame, Purpose};
 use jarvis_gate::Permit;
@@ -141,7 +141,13 @@ impl Browser {
         self.chromium.devtools.stop_loading();
     }
 
-    pub fn open(&mut self, _permit: &Permit, url: &str, reach: &Reach, halt: Halt) -> Result<Page, BodyError> {
+    pub fn open(
+        &mut self,
+        _permit: &Permit,
+        url: &str,
+        reach: &Reach,
+        halt: Halt,
+    ) -> Result<Page, BodyError> {
         let url = reach.page_url(url)?;
         self.within(reach, halt, |tab| {
             self.chromium.devtools.close_all_but(&tab);
@@ -250,7 +256,9 @@ impl Browser {
         act: impl FnOnce(Session) -> Result<T, BodyError>,
     ) -> Result<T, BodyError> {
         self.within(reach, halt, |tab| match frames::address(&tab)? {
-            (url, _) if url == BLANK => Err(BodyError::failed("the browser has no page open", "open one first")),
+            (url, _) if url == BLANK => {
+                Err(BodyError::failed("the browser has no page open", "open one first"))
+            }
             (url, has_failed) => {
                 reach.page_url(url.strip_prefix("blob:").unwrap_or(&url))?;
                 if has_failed {

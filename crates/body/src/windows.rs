@@ -136,13 +136,16 @@ impl<'a> Desktop<'a> {
         let (x, y) = corner.unwrap_or((before.x, before.y));
         let (width, height) = size.unwrap_or((before.width, before.height));
         let limit = i16::MAX.unsigned_abs().into();
-        if [x.unsigned_abs(), y.unsigned_abs(), width, height].iter().any(|it| *it > limit) || width.min(height) == 0 {
+        if [x.unsigned_abs(), y.unsigned_abs(), width, height].iter().any(|it| *it > limit)
+            || width.min(height) == 0
+        {
             let cure = format!("give a corner within {limit} pixels, and a size from 1 to {limit}");
             return Err(BodyError::failed("no window can have that place or size", cure));
         }
         let wanted = Geometry { x, y, width, height };
         self.system.request_geometry(id, wanted)?;
-        let is_exact = until(RESPONSE_TIME, self.halt, || Ok((self.operable(id)?.geometry == wanted).then_some(())))?;
+        let is_exact =
+            until(RESPONSE_TIME, self.halt, || Ok((self.operable(id)?.geometry == wanted).then_some(())))?;
         let window = self.operable(id)?;
         if is_exact.is_none() && window.geometry == before {
             let message = format!("{:?} stayed as it was", window.title);
@@ -193,8 +196,12 @@ impl<'a> Desktop<'a> {
 
     /// Pictures a window, or with `None` the whole screen. The HUD is blacked out.
     pub fn screenshot(&self, id: Option<u64>) -> Result<Screenshot, BodyError> {
-        if let Some(window) = id.map(|id| self.operable(id)).transpose()?.filter(|window| !window.is_visible) {
-            return Err(BodyError::failed(format!("{:?} is not on the screen", window.title), "focus it first"));
+        if let Some(window) = id.map(|id| self.operable(id)).transpose()?.filter(|window| !window.is_visible)
+        {
+            return Err(BodyError::failed(
+                format!("{:?} is not on the screen", window.title),
+                "focus it first",
+            ));
         }
         let hidden = self.list()?.into_iter().filter(|window| window.is_hud() && window.is_visible);
         self.system.picture(id, &hidden.map(|window| window.id).collect::<Vec<_>>())
@@ -221,7 +228,9 @@ fn keys_of(text: &str) -> Result<Vec<char>, BodyError> {
         return Err(BodyError::failed(message, "write it to a file instead"));
     }
     match keys.iter().find(|key| key.is_control() && !matches!(key, '\n' | '\t')) {
-        Some(key) => Err(BodyError::failed(format!("{key:?} cannot be typed"), "leave control characters out")),
+        Some(key) => {
+            Err(BodyError::failed(format!("{key:?} cannot be typed"), "leave control characters out"))
+        }
         None => Ok(keys),
     }
 }

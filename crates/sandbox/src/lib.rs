@@ -24,7 +24,7 @@ use std::time::Duration;
 
 use jarvis_model::{Backend, SandboxRules};
 use jarvis_policy::Policy;
-pub use proxy::{Refusal, RefusalReason};
+pub use proxy::{Refusal, RefusalReason, Unreached, reach_host};
 pub use run::{Ending, Outcome, Streams};
 pub use view::{stand_in, worktree_of};
 

@@ -45,7 +45,9 @@ struct Request {
     head: Option<Vec<u8>>,
 }
 
-enum Failure {
+/// Why no connection was made.
+#[derive(Debug)]
+pub enum Unreached {
     Refused(Refusal),
     Unreachable(io::Error),
 }
@@ -79,7 +81,7 @@ pub fn serve(
             let early = io::Cursor::new([request.head.unwrap_or_default(), rest].concat());
             splice(&server, sender, early.chain(receiver));
         }
-        Err(Failure::Refused(refusal)) => {
+        Err(Unreached::Refused(refusal)) => {
             let text = format!(
                 "Jarvis's sandbox refused {}:{}. Its policy does not list {}.",
                 refusal.host, refusal.port, refusal.entry
@@ -89,8 +91,8 @@ pub fn serve(
                 answer(&mut sender, "403 Forbidden", &text);
             }
         }
-        Err(Failure::Unreachable(_)) if is_plain => {}
-        Err(Failure::Unreachable(error)) => {
+        Err(Unreached::Unreachable(_)) if is_plain => {}
+        Err(Unreached::Unreachable(error)) => {
             answer(
                 &mut sender,
                 "502 Bad Gateway",
@@ -108,32 +110,44 @@ fn answer(sender: &mut Sender, status: &str, text: &str) {
     let _ = sender.write_all(format!("{head}\r\n\r\n{text}\n").as_bytes());
 }
 
+fn connect(hosts: &AllowedHosts, request: &Request) -> Result<TcpStream, Unreached> {
+    reach_host(hosts, &request.host, request.port, &|_| false)
+}
+
+/// Connects to an allowed host, at any of its addresses that `is_closed` does not rule out.
+///
 /// A name that is not listed is never looked up, since a query alone can carry data out.
 /// The addresses that are checked are the ones that are used, so a second answer of the DNS changes nothing.
-fn connect(hosts: &AllowedHosts, Request { host, port, .. }: &Request) -> Result<TcpStream, Failure> {
+pub fn reach_host(
+    hosts: &AllowedHosts,
+    host: &str,
+    port: u16,
+    is_closed: &dyn Fn(SocketAddr) -> bool,
+) -> Result<TcpStream, Unreached> {
     let refuse = |reason, listed: &str| {
-        Failure::Refused(Refusal {
-            host: host.clone(),
-            port: *port,
+        Unreached::Refused(Refusal {
+            host: host.into(),
+            port,
             reason,
-            entry: AllowedHosts::entry_for(listed, *port),
+            entry: AllowedHosts::entry_for(listed, port),
         })
     };
-    if !hosts.allows(host, *port) {
+    if !hosts.allows(host, port) {
         return Err(refuse(RefusalReason::NotListed, host));
     }
-    let found = (host.trim_matches(['[', ']']), *port).to_socket_addrs().map_err(Failure::Unreachable)?;
-    let is_open =
-        |found: &SocketAddr| address::is_public(found.ip()) || hosts.lists_address(found.ip(), *port);
+    let found = (host.trim_matches(['[', ']']), port).to_socket_addrs().map_err(Unreached::Unreachable)?;
+    let is_open = |found: &SocketAddr| {
+        !is_closed(*found) && (address::is_public(found.ip()) || hosts.lists_address(found.ip(), port))
+    };
     let (open, closed): (Vec<_>, Vec<_>) = found.partition(is_open);
     let mut failure = match closed.iter().min() {
         Some(address) => refuse(RefusalReason::LocalAddress, &address.ip().to_string()),
-        None => Failure::Unreachable(io::ErrorKind::NotFound.into()),
+        None => Unreached::Unreachable(io::ErrorKind::NotFound.into()),
     };
     for address in open {
         match TcpStream::connect_timeout(&address, CONNECT_TIME) {
             Ok(server) => return Ok(server),
-            Err(error) => failure = Failure::Unreachable(error),
+            Err(error) => failure = Unreached::Unreachable(error),
         }
     }
     Err(failure)
@@ -234,8 +248,8 @@ mod tests {
                 .iter()
                 .map(|entry| AllowedHost::parse(&entry.replace("PORT", &port.to_string())).unwrap());
             match connect(&AllowedHosts(entries.collect()), &tunnel(&format!("localhost:{port}")).unwrap()) {
-                Err(Failure::Refused(refusal)) => Some((refusal.reason, refusal.entry)),
-                Err(Failure::Unreachable(error)) => panic!("{error}"),
+                Err(Unreached::Refused(refusal)) => Some((refusal.reason, refusal.entry)),
+                Err(Unreached::Unreachable(error)) => panic!("{error}"),
                 Ok(_) => None,
             }
         };

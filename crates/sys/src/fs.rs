@@ -87,6 +87,12 @@ impl Replacement {
     pub fn finish(self) -> io::Result<()> {
         self.sibling.persist(&self.target).map_err(|failure| cannot_write(&self.target, &failure.error))
     }
+
+    /// Does the same, but fails if the name has been taken.
+    pub fn finish_new(self) -> io::Result<()> {
+        let placed = self.sibling.persist_noclobber(&self.target);
+        placed.map_err(|failure| cannot_write(&self.target, &failure.error))
+    }
 }
 
 fn cannot_write(path: &Path, error: &io::Error) -> io::Error {

@@ -1,5 +1,6 @@
 //! Starting other programs.
 
+pub mod opened;
 mod table;
 mod tail;
 pub mod tether;

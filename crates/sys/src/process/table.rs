@@ -27,7 +27,13 @@ impl Running {
 
     /// Returns the IDs of all processes below one.
     pub fn descendants(id: u32) -> Vec<u32> {
+        Self::descendants_except(id, |_| false)
+    }
+
+    /// Does the same, without the processes that are spared and all below those.
+    pub(super) fn descendants_except(id: u32, is_spared: impl Fn(&Self) -> bool) -> Vec<u32> {
         let (mut rest, mut found, mut next) = (Self::all(), vec![id], 0);
+        rest.retain(|process| !is_spared(process));
         while let Some(&parent) = found.get(next) {
             found.extend(rest.extract_if(.., |process| process.parent == Some(parent)).map(|child| child.id));
             next += 1;

@@ -2,14 +2,16 @@
 //!
 //! As with a warden, a second Jarvis stands between the two and passes the streams on. It does nothing else, so it
 //! still sees the end of its input when the program is frozen, and then ends all that the program has started.
+//! Only what Jarvis has [opened](super::opened) for the user is spared.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
 use std::path::Path;
-use std::process::{Child, ChildStderr, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
+use super::opened::{self, Lifeline};
 use super::warden::kill;
 use super::{POLL, Running, Tree, command, shell_code};
 
@@ -75,6 +77,9 @@ impl Drop for Tether {
 
 /// Stands between, and returns the program's exit code.
 pub fn keep(program: &OsStr, arguments: &[OsString]) -> io::Result<i32> {
+    if program == opened::ARGUMENT {
+        return opened::hold(arguments);
+    }
     // A signal for the terminal's group must leave this to clear up.
     #[cfg(unix)]
     rustix::process::setsid()?;
@@ -83,10 +88,13 @@ pub fn keep(program: &OsStr, arguments: &[OsString]) -> io::Result<i32> {
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
         rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::CONT))?;
     }
+    let is_jarvis = std::env::current_exe().is_ok_and(|own| own == crate::path::real(program.as_ref()));
     let mut program = command(program);
     program.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut tree = Tree::spawn(program)?;
     let (mut input, output) = tree.take_stdin().zip(tree.take_stdout()).ok_or(io::ErrorKind::BrokenPipe)?;
+    // Any other program hands its input on to whatever it runs.
+    let lifeline = if is_jarvis { lifeline_of(&input) } else { Lifeline::default() };
     let (let_go, news) = mpsc::channel();
     let closed = let_go.clone();
     std::thread::Builder::new().spawn(move || {
@@ -105,16 +113,31 @@ pub fn keep(program: &OsStr, arguments: &[OsString]) -> io::Result<i32> {
             break code;
         }
     };
-    end_descendants();
+    end_all_but_held(&lifeline);
     drop(tree);
     #[cfg(target_os = "linux")]
-    super::warden::end_strays();
+    super::warden::end_strays(|process| lifeline.marks(process));
     Ok(code)
 }
 
-/// Kills all that this process has started, and all that those have.
+/// Kills all that this process has started, and all that those have, except what it opened for the user.
 pub fn end_descendants() {
-    Running::descendants(std::process::id()).into_iter().for_each(kill);
+    end_all_but_held(&Lifeline::at(0));
+}
+
+fn end_all_but_held(lifeline: &Lifeline) {
+    let doomed = Running::descendants_except(std::process::id(), |process| lifeline.marks(process));
+    doomed.into_iter().for_each(kill);
+}
+
+#[cfg(unix)]
+fn lifeline_of(input: &ChildStdin) -> Lifeline {
+    Lifeline::at(std::os::fd::AsRawFd::as_raw_fd(input))
+}
+
+#[cfg(not(unix))]
+fn lifeline_of(_: &ChildStdin) -> Lifeline {
+    Lifeline::default()
 }
 
 /// Only the end of the input ends this, whatever becomes of the reader.

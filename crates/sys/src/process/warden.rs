@@ -129,7 +129,7 @@ pub fn keep(folder: &Path) -> io::Result<()> {
     }
     let ending = tree.finish(Duration::MAX, || lifeline.is_finished());
     #[cfg(target_os = "linux")]
-    end_strays();
+    end_strays(|_| false);
     while drains.recv_timeout(DRAIN).is_ok() {}
     match ending? {
         Ending::Exited(status) => replace_derived(&folder.join(CODE), super::shell_code(status).to_string()),
@@ -143,12 +143,19 @@ fn identity(running: &Running) -> String {
 
 /// A process that left the program's group comes to the warden when its parent dies.
 #[cfg(target_os = "linux")]
-pub(super) fn end_strays() {
+pub(super) fn end_strays(is_spared: impl Fn(&Running) -> bool) {
     use rustix::process::{WaitOptions, wait};
     while let Ok(ended) = wait(WaitOptions::NOHANG) {
         if ended.is_none() {
             let own = Some(std::process::id());
-            Running::all().iter().filter(|process| process.parent == own).for_each(|stray| kill(stray.id));
+            let children = Running::all().into_iter().filter(|process| process.parent == own);
+            let (spared, strays): (Vec<_>, Vec<_>) = children.partition(&is_spared);
+            // A stray that has just died may have left children that this look missed.
+            let is_clear = strays.is_empty() && !spared.is_empty();
+            if is_clear && matches!(wait(WaitOptions::NOHANG), Ok(None)) {
+                return;
+            }
+            strays.iter().for_each(|stray| kill(stray.id));
         }
     }
 }

@@ -97,10 +97,13 @@ impl Installed {
             scratch: &jarvis_sys::path::real(scratch.path()),
             instructions: &transcript::instructions(prompt),
         };
-        let (mut command, input) = self
-            .machine
-            .consult(&consultation, &transcript::conversation(prompt), halt)
-            .map_err(io::Error::other)?;
+        let mut conversation = transcript::conversation(prompt);
+        if self.agent == Agent::Gemini {
+            // It would get a backslash before each `@`, which is not JSON, and which the model would copy.
+            conversation = conversation.replace('@', "\\u0040");
+        }
+        let (mut command, input) =
+            self.machine.consult(&consultation, &conversation, halt).map_err(io::Error::other)?;
         command.stdin(std::process::Stdio::piped());
         let ((output_pipe, output_end), (mut complaint_pipe, complaint_end)) = (io::pipe()?, io::pipe()?);
         command.stdout(output_end).stderr(complaint_end);

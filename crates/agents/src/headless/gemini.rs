@@ -80,7 +80,9 @@ pub fn prepare_without_tools(
     let own = read_json(&folder.join(DIALECT.user_file), DIALECT.syntax).unwrap_or_default();
     let mut settings = json!({
         "hooksConfig": {"enabled": false},
-        "tools": {"core": [], "sandbox": false},
+        // With no tool at all it sends an empty list, which Google's API refuses. This one only names a chat's topic.
+        // It is registered by its class, and allowed by its name.
+        "tools": {"core": ["UpdateTopicTool", "update_topic"], "sandbox": false},
         "context": {"fileName": "no-instructions", "includeDirectoryTree": false},
         "skills": {"enabled": false},
         "experimental": {"enableAgents": false},

@@ -1,6 +1,8 @@
 //! `cargo xtask e2e`: suites of scenarios against real parts.
 
 mod agents;
+#[cfg(target_os = "linux")]
+mod body;
 mod brief;
 mod budget;
 #[cfg(target_os = "linux")]
@@ -14,7 +16,11 @@ mod hud;
 mod import;
 mod memory;
 #[cfg(target_os = "linux")]
+mod printers;
+#[cfg(target_os = "linux")]
 mod probes;
+#[cfg(target_os = "linux")]
+mod providers;
 #[cfg(target_os = "linux")]
 mod queue;
 mod rig;
@@ -88,6 +94,9 @@ enum Suite {
     /// Probes of the real agents and sandboxes, a capability broken on purpose, and a clock that is moved.
     #[cfg(target_os = "linux")]
     Probes,
+    /// The assistant's journeys, on a real X server and in a real Chromium.
+    #[cfg(target_os = "linux")]
+    Assistant,
 }
 
 /// One scenario, ready to run.
@@ -139,6 +148,11 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             Suite::Chaos => chaos::cases(&rig),
             #[cfg(target_os = "linux")]
             Suite::Probes => probes::cases(&rig)?,
+            #[cfg(target_os = "linux")]
+            Suite::Assistant => [body::cases(&rig)?, providers::cases(&rig)?, printers::cases(&rig)?]
+                .into_iter()
+                .flatten()
+                .collect(),
             Suite::Cost => rig.cases("cost", cost::QUICK, cost::OTHERS),
             Suite::Memory => rig.cases("memory", memory::QUICK, memory::OTHERS),
         });

@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use jarvis_gate::Permit;
 use jarvis_model::AllowedHosts;
 use jarvis_model::printer::{Printer, PrinterKind};
+use jarvis_model::text::{clip, one_line, printable};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -146,7 +147,7 @@ impl Device {
             return self.job(id);
         }
         match &self.protocol {
-            Protocol::Paper(_) => self.call_off(id, |state| !state.is_under_way()),
+            Protocol::Paper(_) => self.call_off(id, JobState::is_ending),
             Protocol::OctoPrint(octoprint) => {
                 let job = self.job(id)?;
                 if !job.state.is_under_way() {
@@ -167,7 +168,7 @@ impl Device {
 
     fn call_off(&self, id: &str, is_enough: fn(JobState) -> bool) -> Result<Job, BodyError> {
         let job = self.job(id)?;
-        if job.state.has_ended() || job.state == JobState::Cancelling {
+        if job.state.is_ending() {
             return Ok(job);
         }
         match &self.protocol {
@@ -201,11 +202,11 @@ impl Device {
                 Protocol::OctoPrint(_) => Some(octoprint::stored_name(name, tag)),
             };
             let Some(id) = id else { return Ok(true) };
-            let state = self.call_off(&id, |state| state.has_ended() || state == JobState::Cancelling)?.state;
+            let state = self.call_off(&id, JobState::is_ending)?.state;
             if let Protocol::OctoPrint(octoprint) = &self.protocol {
                 octoprint.discard(&id);
             }
-            Ok(state.has_ended() || state == JobState::Cancelling)
+            Ok(state.is_ending())
         };
         if is_gone().unwrap_or(false) {
             return error;
@@ -225,6 +226,10 @@ impl JobState {
     /// Returns whether the job goes on unless someone steps in.
     pub fn is_under_way(self) -> bool {
         matches!(self, Self::Waiting | Self::Printing)
+    }
+
+    fn is_ending(self) -> bool {
+        self.has_ended() || self == Self::Cancelling
     }
 }
 
@@ -256,6 +261,5 @@ fn with_grace(halt: Halt<'_>) -> impl Fn() -> bool + Sync {
 
 /// Returns a printer's words in a form that can be shown.
 fn shown(words: &str) -> String {
-    use jarvis_model::text::{clip, one_line, printable};
     printable(&clip(&one_line(words), 200))
 }

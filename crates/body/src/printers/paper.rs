@@ -306,7 +306,51 @@ fn addresses(url: &str) -> (String, String) {
 
 #[cfg(test)]
 mod tests {
+    use std::io::Read;
+
+    use ipp::model::StatusCode;
+    use jarvis_model::AllowedHost;
+
     use super::*;
+
+    #[test]
+    fn a_printer_that_cannot_make_a_job_first_gets_it_in_one_request() {
+        let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
+        let host = server.server_addr().to_string();
+        let printer =
+            Printer { name: "old".into(), kind: PrinterKind::Ipp, url: format!("ipp://{host}"), key: None };
+        let paper =
+            Paper::new(&printer, &AllowedHosts(vec![AllowedHost::parse(&host).unwrap()]), None).unwrap();
+        let printer_thread = std::thread::spawn(move || {
+            let mut reply =
+                IppRequestResponse::new_response(IppVersion::v1_1(), StatusCode::SuccessfulOk, 1).unwrap();
+            let text = IppValue::new_mime_media_type("text/plain").unwrap();
+            for (group, name, value) in [
+                (DelimiterTag::PrinterAttributes, "printer-state", IppValue::Enum(3)),
+                (DelimiterTag::PrinterAttributes, "document-format-supported", text),
+                (DelimiterTag::JobAttributes, "job-id", IppValue::Integer(7)),
+            ] {
+                reply.attributes_mut().add(group, IppAttribute::with_name(name, value).unwrap());
+            }
+            [(); 2].map(|()| {
+                let (mut request, mut body) = (server.recv().unwrap(), Vec::new());
+                request.as_reader().read_to_end(&mut body).unwrap();
+                request.respond(tiny_http::Response::from_data(reply.to_bytes())).unwrap();
+                let (asked, mut document) =
+                    (IppParser::new(Cursor::new(body)).parse().unwrap(), String::new());
+                let operation = asked.header().operation_or_status;
+                asked.into_payload().read_to_string(&mut document).unwrap();
+                (operation, document)
+            })
+        });
+        let sent = paper.print("a.txt", &Tag("jarvis-0a1b2c3d".into()), b"Hello", NEVER);
+        assert_eq!(sent.unwrap().unwrap(), "7-jarvis-0a1b2c3d");
+        let expected = [
+            (Operation::GetPrinterAttributes as i16, String::new()),
+            (Operation::PrintJob as i16, "Hello".into()),
+        ];
+        assert_eq!(printer_thread.join().unwrap(), expected);
+    }
 
     #[test]
     fn each_scheme_has_its_usual_port() {

@@ -18,7 +18,7 @@ use crate::terminal::Terminal;
 
 const ABOUT: &str =
     "Jarvis gives coding agents the rules for the work at hand, and stops what they must not do.";
-const HELP_GROUPS: [(&str, &[&str]); 10] = [
+const HELP_GROUPS: [(&str, &[&str]); 11] = [
     ("Set up", &["init", "module", "connect", "disconnect", "doctor", "sync"]),
     ("Rules", &["project", "rule", "file", "context", "lint", "verify"]),
     ("What context costs", &["budget", "import", "export", "cost"]),
@@ -30,11 +30,18 @@ const HELP_GROUPS: [(&str, &[&str]); 10] = [
     ("What happened since you last looked", &["brief"]),
     ("Delegated work", &["sandbox", "task", "wave", "work"]),
     ("Measuring", &["queue", "experiment"]),
-    ("The HUD", &["serve", "probe"]),
+    ("HUD and assistant", &["serve", "probe", "ask", "mission"]),
+    ("What the assistant can do outside Jarvis", &["disk", "app", "window", "browser", "printer"]),
     ("Plumbing", &["hook", "mcp", "completions", "statusline"]),
 ];
 /// The first words that several commands share.
-const FAMILIES: [(&str, &str); 13] = [
+const FAMILIES: [(&str, &str); 19] = [
+    ("mission", "Run a goal of several steps, on a plan that you have approved"),
+    ("disk", "Find, read, write, move and trash files in granted folders"),
+    ("app", "Start an application, or open a file or a link"),
+    ("window", "List, focus, move, close, type into and picture windows"),
+    ("browser", "Open, read and operate pages in Jarvis's own browser"),
+    ("printer", "Print on paper or in 3D, see how it goes, and cancel"),
     ("file", "Show and replace the file of some rules, a note, a skill or a role, and list its commits"),
     ("wave", "Split a goal among several agents, under one approval"),
     ("queue", "Run jobs one at a time, on this machine or others"),
@@ -83,6 +90,9 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
     let terminal = Terminal { json: leaf.get_flag("json"), yes: leaf.get_flag("yes") };
     let name = if words.is_empty() { Status::MANIFEST.name.into() } else { words.join(" ") };
     let outcome = match (ROUTES.iter().find(|route| route.name == name), leaf.try_get_one("shell")) {
+        _ if name == Ask::MANIFEST.name && !["words", "history"].iter().any(|id| is_given(leaf, id)) => {
+            crate::conversation::hold(leaf, &terminal)
+        }
         (Some(route), _) => (route.run)(leaf, &terminal),
         (None, _) if name == "mcp" => crate::mcp::serve(
             leaf.get_one::<PathBuf>("home").map(PathBuf::as_path),
@@ -110,13 +120,7 @@ fn run_command<C: Command<View: Render>>(
     }
     let app = App::new(&world, command.base().or(matches.get_one::<PathBuf>("home").map(PathBuf::as_path)));
     let view = execute(command, &app, terminal)?;
-    if terminal.json {
-        terminal.print_json(&view)?;
-    } else {
-        let mut page = Page::new(&world.home);
-        view.render(&mut page);
-        terminal.print(&page)?;
-    }
+    terminal.present(&view, &world.home)?;
     let code = ExitCode::from(view.exit_code());
     if let Some(warning) = view.arrived() {
         let mut page = Page::new(&world.home);
@@ -124,6 +128,10 @@ fn run_command<C: Command<View: Render>>(
         terminal.print(&page)?;
     }
     Ok(code)
+}
+
+fn is_given(matches: &ArgMatches, id: &str) -> bool {
+    matches.value_source(id) == Some(clap::parser::ValueSource::CommandLine)
 }
 
 fn completions(shell: clap_complete::Shell, terminal: &Terminal) -> Result<ExitCode, AppError> {

@@ -44,6 +44,9 @@ pub fn run(arguments: &[OsString]) -> Option<ExitCode> {
             let (jobs, say) = (number(jobs)?.try_into().ok()?, |line: &str| terminal.progress(line));
             crate::world(base.into()).and_then(|world| run_core(&world, base.as_ref(), jobs, &say))
         }
+        [argument, base] if argument == jarvis_app::BROWSER_ARGUMENT => {
+            crate::world(base.into()).and_then(|world| jarvis_app::keep_browser(&world, base.as_ref()))
+        }
         [argument, base, port] if argument == HUD_ARGUMENT => {
             let port = number(port)?.try_into().ok()?;
             crate::world(base.into()).and_then(|world| jarvis_hud::serve(world, base.into(), port))

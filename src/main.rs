@@ -1,6 +1,7 @@
 //! The `jarvis` binary: arguments, the environment and printing. All the work is in `jarvis-app`.
 
 mod cli;
+mod conversation;
 mod helper;
 mod hook;
 mod mcp;

@@ -1,6 +1,7 @@
 //! How each command's view reads in a terminal.
 
 mod approve;
+mod ask;
 mod brief;
 mod budget;
 mod connect;
@@ -17,6 +18,7 @@ mod inbox;
 mod init;
 mod lint;
 mod log;
+mod mission;
 mod module;
 mod note;
 mod probe;

@@ -11,7 +11,9 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::page::{Page, Tone};
+use crate::render::Render;
 
+#[derive(Clone, Copy)]
 pub struct Terminal {
     pub json: bool,
     pub yes: bool,
@@ -22,6 +24,15 @@ impl Terminal {
         let printed = self.print_bytes(page.text().as_bytes());
         eprint(page.asides());
         printed
+    }
+
+    pub fn present(&self, view: &(impl Render + Serialize), home: &Path) -> Result<(), AppError> {
+        if self.json {
+            return self.print_json(view);
+        }
+        let mut page = Page::new(home);
+        view.render(&mut page);
+        self.print(&page)
     }
 
     pub fn print_json(&self, view: &impl Serialize) -> Result<(), AppError> {
@@ -150,7 +161,7 @@ fn blank_page() -> Page<'static> {
     Page::new(Path::new(""))
 }
 
-fn eprint(text: &str) {
+pub fn eprint(text: &str) {
     let _ = anstream::stderr().write_all(text.as_bytes());
 }
 

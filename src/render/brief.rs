@@ -32,5 +32,9 @@ impl Render for BriefView {
             };
             page.styled(tone, line.text);
         }
+        if !self.summaries.is_empty() {
+            page.blank().styled(Tone::Strong, "In your model's words");
+        }
+        self.summaries.iter().for_each(|summary| page.line(format!("- {}: {}", summary.title, summary.text)));
     }
 }

@@ -4,6 +4,7 @@ mod logs;
 mod repos;
 mod sending;
 mod sessions;
+mod summaries;
 mod vaults;
 
 use logs::{Log, ago, say};

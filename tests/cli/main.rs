@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a fixture that cannot be set up fails its test")]
 
 mod approvals;
+mod ask;
 mod base;
 mod brief;
 mod budget;
@@ -12,6 +13,7 @@ mod context;
 mod cost;
 mod crashes;
 mod delivery;
+mod disk;
 mod experiments;
 mod export;
 mod files;
@@ -24,6 +26,7 @@ mod init;
 mod lint;
 mod log;
 mod mcp;
+mod missions;
 mod notes;
 mod policy;
 mod probe;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::SystemTime;
 
@@ -20,7 +21,7 @@ use crate::AppError;
 const HOME_VARIABLE: &str = "JARVIS_HOME";
 
 /// The process's surroundings, read once by the binary.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct World {
     pub home: PathBuf,
     pub folder: PathBuf,
@@ -41,6 +42,8 @@ pub struct App<'a> {
     pub(crate) client: Option<Client>,
     pub(crate) actor: Actor<'static>,
     pub(crate) forges: crate::delegation::Clients,
+    /// What ends this piece of work and leaves the process running.
+    recall: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
 }
 
 /// A program that keeps a connection to Jarvis.
@@ -97,6 +100,7 @@ impl<'a> App<'a> {
             client: None,
             actor: Actor::CommandLine,
             forges: Default::default(),
+            recall: None,
         }
     }
 
@@ -108,6 +112,29 @@ impl<'a> App<'a> {
     #[must_use]
     pub fn in_hud(self) -> Self {
         Self { actor: Actor::Hud, ..self }
+    }
+
+    /// Returns the same base and caller in another world.
+    pub(crate) fn within<'w>(&self, world: &'w World) -> App<'w> {
+        let (client, recall) = (self.client.clone(), self.recall.clone());
+        App { client, recall, actor: self.actor, ..App::new(world, Some(self.base.root())) }
+    }
+
+    /// Makes its work end also when `is_recalled` says so.
+    #[must_use]
+    pub(crate) fn until(self, is_recalled: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        let outer = self.recall.clone();
+        let either = move || is_recalled() || outer.as_ref().is_some_and(|outer| outer());
+        Self { recall: Some(Arc::new(either)), ..self }
+    }
+
+    /// Returns whether the user has interrupted the process, or called this work off.
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.world.is_cancelled() || self.recall.as_ref().is_some_and(|is_recalled| is_recalled())
+    }
+
+    pub(crate) fn must_halt(&self) -> bool {
+        self.is_cancelled() || self.is_stopped()
     }
 
     /// Returns who runs the command, for a note's source, and their session if it is known.

@@ -1,6 +1,8 @@
 //! Every command: its input, its work and its view.
 
 mod approve;
+mod ask;
+mod body;
 mod brief;
 mod budget;
 mod connect;
@@ -18,6 +20,7 @@ mod init;
 mod lint;
 mod log;
 mod memory;
+mod mission;
 mod module;
 mod note;
 mod probe;
@@ -41,7 +44,9 @@ mod wave;
 mod work;
 
 pub use approve::{Approvals, Approve, Reject};
-pub use brief::{Brief, BriefView};
+pub use ask::{Ask, Asked};
+pub use body::*;
+pub use brief::{Brief, BriefView, Summary};
 pub use budget::*;
 pub use connect::{Connect, Connected, Disconnect};
 pub use context::{Context, ContextView, GuidanceView, RoutedRule};
@@ -60,6 +65,7 @@ pub use init::{Init, Initialised};
 pub use lint::{Lint, Linted};
 pub use log::{Entries, Log, Logged, Recurrences, Recurring, Stats};
 pub(crate) use memory::replacing;
+pub use mission::*;
 pub use module::{ModuleAdd, ModuleList, ModuleRemove, ModuleUpdate, Modules, ModulesChanged};
 pub use note::*;
 pub use probe::*;

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering;
 
 use jarvis_gate::Permit;
 use jarvis_knowledge::{Library, Location, Settings};
@@ -208,11 +207,8 @@ impl<'a> Confinement<'a> {
             project: &self.project,
             caches: None,
         };
-        let is_cancelled = || {
-            world.cancelled.load(Ordering::Relaxed)
-                || self.is_stopped()
-                || self.ends_when.is_some_and(|ends| ends())
-        };
+        let is_cancelled =
+            || app.is_cancelled() || self.is_stopped() || self.ends_when.is_some_and(|ends| ends());
         sandbox.run(streams, &is_cancelled, &|refusal| {
             let objection = self.objection(refusal);
             say(&format!("jarvis: {}; {}", objection.reason, objection.safe_path));

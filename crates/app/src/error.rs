@@ -3,13 +3,18 @@
 use std::io::ErrorKind;
 
 use jarvis_agents::ConnectError;
+use jarvis_body::BodyError;
 use jarvis_forge::ForgeError;
 use jarvis_gate::Refusal;
 use jarvis_knowledge::KnowledgeError;
+use jarvis_providers::ProviderError;
 use jarvis_queue::QueueError;
 use jarvis_sandbox::SandboxError;
 use jarvis_store::StoreError;
 use jarvis_sys::git::GitError;
+
+/// What begins the message for something that this machine cannot do.
+pub(crate) const UNAVAILABLE: &str = "unavailable: ";
 
 #[derive(Debug, thiserror::Error)]
 pub enum AppError {
@@ -18,6 +23,14 @@ pub enum AppError {
     /// The command was called wrongly.
     #[error("{message}")]
     Misuse { message: String, hint: String },
+    /// The gate has put it before a person.
+    #[error("this needs your yes, as {id}: {reason}")]
+    Waits { id: jarvis_model::Ticket, reason: String, hint: String },
+    /// The gate, or the person whom it asked, said no.
+    #[error("{message}")]
+    Refused { message: String, hint: String },
+    #[error("it was stopped")]
+    Halted,
     #[error("nothing was changed")]
     Declined,
     #[error(transparent)]
@@ -64,7 +77,10 @@ impl AppError {
     /// Returns what to do next.
     pub fn hint(&self) -> Option<String> {
         match self {
-            Self::Failed { hint, .. } | Self::Misuse { hint, .. } => Some(hint.clone()),
+            Self::Failed { hint, .. }
+            | Self::Misuse { hint, .. }
+            | Self::Waits { hint, .. }
+            | Self::Refused { hint, .. } => Some(hint.clone()),
             Self::Io(error) | Self::Knowledge(KnowledgeError::Io(error))
                 if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) =>
             {
@@ -77,6 +93,7 @@ impl AppError {
                 Some("check that the token is valid, and has rights to this repository".into())
             }
             Self::Declined
+            | Self::Halted
             | Self::Forge(_)
             | Self::Store(_)
             | Self::Repository(_)
@@ -100,5 +117,24 @@ impl From<QueueError> for AppError {
 impl From<Box<Refusal>> for AppError {
     fn from(refusal: Box<Refusal>) -> Self {
         Self::failed(refusal.objection.reason, refusal.objection.safe_path)
+    }
+}
+
+impl From<BodyError> for AppError {
+    fn from(error: BodyError) -> Self {
+        match error {
+            BodyError::Stopped => Self::Halted,
+            BodyError::Unavailable { message, cure } => Self::failed(format!("{UNAVAILABLE}{message}"), cure),
+            BodyError::Failed { message, cure } => Self::failed(message, cure),
+        }
+    }
+}
+
+impl From<ProviderError> for AppError {
+    fn from(error: ProviderError) -> Self {
+        match error {
+            ProviderError::Stopped => Self::Halted,
+            error => Self::failed(error.to_string(), error.cure()),
+        }
     }
 }

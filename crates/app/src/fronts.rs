@@ -25,8 +25,9 @@ pub const TOOLS: [(&str, &[&str]); 9] = [
 ];
 
 /// The commands that the HUD's pages are drawn from.
-pub const HUD_READS: [&str; 28] = [
+pub const HUD_READS: [&str; 30] = [
     "approve",
+    "ask",
     "brief",
     "budget",
     "context",
@@ -37,6 +38,7 @@ pub const HUD_READS: [&str; 28] = [
     "inbox list",
     "inbox show",
     "log",
+    "mission list",
     "probe",
     "project list",
     "queue list",
@@ -80,7 +82,11 @@ macro_rules! with_hud_commands {
             WaveApprove,
             WaveCancel,
             QueueCancel,
-            Probe
+            Probe,
+            Ask,
+            MissionPause,
+            MissionResume,
+            MissionCancel
         ]
     };
 }
@@ -93,8 +99,13 @@ macro_rules! names {
 pub(crate) fn offering(name: &str) -> Vec<&'static str> {
     let is_tool = TOOLS.iter().any(|(_, commands)| commands.contains(&name));
     let is_in_hud = HUD_READS.contains(&name) || with_hud_commands!(names).contains(&name);
-    [("cli", true), ("mcp", is_tool), ("hud", is_in_hud)]
-        .into_iter()
-        .filter_map(|(front, offers)| offers.then_some(front))
-        .collect()
+    [
+        ("cli", true),
+        ("mcp", is_tool),
+        ("hud", is_in_hud),
+        ("assistant", crate::assisting::offer(name).is_ok()),
+    ]
+    .into_iter()
+    .filter_map(|(front, offers)| offers.then_some(front))
+    .collect()
 }

@@ -3,7 +3,9 @@
 //! Commands return plain, serialisable views. This crate never prints and never reads the environment:
 //! it is handed a [`World`], and talks to a person only through a [`Dialogue`].
 
+mod acting;
 mod app;
+mod assisting;
 pub mod commands;
 mod confinement;
 pub mod delegation;
@@ -14,6 +16,7 @@ pub mod fronts;
 mod handoff_readers;
 pub mod hook;
 mod message;
+mod missions;
 mod outlook;
 mod policy_files;
 pub mod probing;
@@ -26,12 +29,14 @@ mod time;
 mod tool_call;
 mod waves;
 
+pub use acting::{BROWSER_ARGUMENT, Reach, Sighting, keep_browser};
 pub use app::{App, Client, World};
 pub use dialogue::{Dialogue, Proposal};
 pub use error::AppError;
+pub use jarvis_assistant as assistant;
 pub use jarvis_brief::{Source as BriefSource, layout};
 pub use jarvis_experiments as experiments;
-pub use jarvis_gate::{TASK_PLAN, WAVE_PLAN};
+pub use jarvis_gate::{ONLY_ONCE, TASK_PLAN, WAVE_PLAN};
 pub use jarvis_knowledge::{Kind, ModuleFileOutcome, ModuleState, Origin, Saved};
 pub use jarvis_sandbox as sandbox;
 pub use jarvis_sys::process::{tether, warden};

@@ -1,5 +1,6 @@
 //! Proof of capabilities: the registry, the probes that try each in a scratch world, and the evidence that they leave.
 
+mod assistant;
 mod connections;
 mod delegated;
 mod evidence;
@@ -34,6 +35,7 @@ impl App<'_> {
             Subject::Agent(agent) => connections::agent(&lab, *agent),
             Subject::Sandbox(backend) => connections::sandbox(&lab, *backend),
             Subject::Forge(project) => connections::forge(&lab, project),
+            Subject::Model => assistant::qualify_model(&lab),
             Subject::Machine(machine) => connections::machine(&lab, machine),
         };
         delegated::declare_stand_ins(&lab);

@@ -7,7 +7,6 @@ mod orders;
 mod submitting;
 
 use std::path::Path;
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant, SystemTime};
 
 pub(crate) use bench::{FINDINGS, Findings};
@@ -118,8 +117,7 @@ impl App<'_> {
         let (queue, began, mut revivals) = (self.queue(), Instant::now(), 0);
         let (mut read_at, mut ticket) = (SystemTime::now(), queue.ticket(id)?);
         let mut is_fresh = true;
-        while goes_on(&ticket, is_fresh) && ticket.is_open() && !self.world.cancelled.load(Ordering::Relaxed)
-        {
+        while goes_on(&ticket, is_fresh) && ticket.is_open() && !self.is_cancelled() {
             std::thread::sleep((began.elapsed() / 20).clamp(POLL, LONGEST_POLL));
             let is_kept = queue.folder_of(id).is_kept();
             is_fresh = !is_kept || self.store.changed_at().is_none_or(|time| time + CLOCK_TICK >= read_at);

@@ -45,6 +45,9 @@ impl App<'_> {
         let (stops, desk) = (self.store.stops(), task.map(|id| self.desk(id)));
         (self.store.changed_at(), self.store.spool_bytes(), stops.everything, stops.sessions)
             .hash(&mut signs);
+        let conversations =
+            std::fs::read_dir(self.assistant_folder().join("conversations")).into_iter().flatten().flatten();
+        conversations.filter_map(|file| file.metadata().ok()?.modified().ok()).max().hash(&mut signs);
         desk.map(|desk| desk.log_length()).hash(&mut signs);
         format!("{:?}", self.serve_health()).hash(&mut signs);
         signs.finish()

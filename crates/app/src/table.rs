@@ -8,7 +8,8 @@ use schemars::{JsonSchema, Schema, schema_for};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{App, AppError, Dialogue};
+use crate::acting::{Errand, Footing};
+use crate::{App, AppError, Dialogue, Reach, Sighting};
 
 /// One command. The implementing type is its input: its fields and their comments give flags, help and schema.
 pub trait Command: clap::Args + Serialize + DeserializeOwned + JsonSchema {
@@ -20,6 +21,11 @@ pub trait Command: clap::Args + Serialize + DeserializeOwned + JsonSchema {
     /// Takes in what was piped to it. This comes before the lock, which a slow pipe must not hold.
     fn read_input(&mut self, _dialogue: &dyn Dialogue) -> Result<(), AppError> {
         Ok(())
+    }
+
+    /// Returns what it reaches outside Jarvis, and pins its input to that, so that it acts on what was judged.
+    fn reach(&mut self, _app: &App) -> Result<Option<Reach>, AppError> {
+        Ok(None)
     }
 
     /// Returns the base that this input itself names.
@@ -42,6 +48,11 @@ pub trait View: Serialize + JsonSchema {
 
     fn exit_code(&self) -> u8 {
         self.is_finding().into()
+    }
+
+    /// Returns what a command of the body observed.
+    fn sighting(&self) -> Sighting {
+        Sighting::default()
     }
 
     /// Does what must wait until the result has reached its reader, and returns a warning if that fails.
@@ -153,6 +164,35 @@ macro_rules! with_commands {
             ExperimentShow,
             Serve,
             Probe,
+            Ask,
+            MissionNew,
+            MissionList,
+            MissionShow,
+            MissionRun,
+            MissionPause,
+            MissionResume,
+            MissionCancel,
+            DiskFind,
+            DiskRead,
+            DiskWrite,
+            DiskMove,
+            DiskTrash,
+            AppLaunch,
+            AppOpen,
+            WindowList,
+            WindowFocus,
+            WindowMove,
+            WindowClose,
+            WindowType,
+            WindowScreenshot,
+            BrowserOpen,
+            BrowserRead,
+            BrowserClick,
+            BrowserFill,
+            BrowserScreenshot,
+            PrinterStatus,
+            PrinterPrint,
+            PrinterCancel,
             Statusline
         ]
     };
@@ -188,6 +228,12 @@ fn declaration<C: Command>() -> Declaration {
 /// Runs a command the only way there is: under its lock, and through the gate.
 pub fn execute<C: Command>(mut command: C, app: &App, dialogue: &dyn Dialogue) -> Result<C::View, AppError> {
     command.read_input(dialogue)?;
+    if let Some(reach) = command.reach(app)? {
+        let errand = Errand::new(Footing::Asked);
+        return errand
+            .perform(command, &reach, app, [dialogue; 2], |view| view.sighting())
+            .map(|(view, _)| view);
+    }
     let changes_something = !command.only_shows() && app.has_base();
     let _lock = lock_for(&command, app)?;
     let project =
@@ -213,7 +259,7 @@ pub(crate) fn lock_for<C: Command>(command: &C, app: &App) -> Result<Option<impl
 }
 
 /// Returns a command's name with what it acts on. The rest of its input may be a personal scope's text.
-fn summary<C: Command>(command: &C) -> String {
+pub(crate) fn summary<C: Command>(command: &C) -> String {
     let input = serde_json::to_value(command).unwrap_or_default();
     let subjects = ["target", "id", "key", "name", "session"].into_iter().filter_map(|key| {
         input[key].as_str().map(String::from).or(input[key].as_i64().map(|id| id.to_string()))

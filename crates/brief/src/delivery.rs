@@ -114,7 +114,8 @@ impl<'d> Channel<'d> {
     }
 }
 
-fn reveal(secret: &Secret, variables: &BTreeMap<String, String>) -> Result<String, DeliveryError> {
+/// Returns the value that a secret's variable or command gives.
+pub fn reveal(secret: &Secret, variables: &BTreeMap<String, String>) -> Result<String, DeliveryError> {
     let value = match secret {
         Secret::Given(value) => value.clone(),
         Secret::Variable(name) => variables

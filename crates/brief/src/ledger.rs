@@ -203,7 +203,9 @@ pub(crate) fn add(reading: Option<Reading>, tally: &mut Tally) {
             Happening::Decision { .. }
             | Happening::Answer { .. }
             | Happening::Failure { .. }
-            | Happening::Task { .. } => {}
+            | Happening::Task { .. }
+            | Happening::Act { .. }
+            | Happening::ModelCall { .. } => {}
         }
     }
     let mut events: Vec<_> = entries.into_iter().map(|entry| (entry.key, entry.time)).collect();

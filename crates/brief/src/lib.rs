@@ -22,4 +22,4 @@ pub use archive::Archive;
 pub use briefing::{Briefing, Source};
 pub use gather::{Gathered, Places, Project, Request};
 pub use ledger::{Waiting, waiting};
-pub use sessions::{Lookup, one_session};
+pub use sessions::{Lookup, Session, one_session};

@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 
 use crate::approvals::WAITING_TIME;
 use crate::proposals::PLAN_TIME;
-use crate::{Gate, INBOX_ACCEPT, INLINE_CODE, Permit, TASK_PLAN, UNCLEAR, UNTRUSTED_COMMAND};
+use crate::{Gate, INLINE_CODE, MISSION_PLAN, ONLY_ONCE, Permit, TASK_PLAN, UNCLEAR, UNTRUSTED_COMMAND};
 
 /// How long an approved call has to be made.
 const APPROVED_TIME: SignedDuration = SignedDuration::from_hours(1);
@@ -158,9 +158,9 @@ impl Gate<'_> {
 }
 
 fn can_be_granted(request: &Request) -> bool {
-    request.rules.iter().all(|rule| ![UNCLEAR, INBOX_ACCEPT, TASK_PLAN].contains(&rule.as_str()))
+    request.rules.iter().all(|rule| rule != UNCLEAR && !ONLY_ONCE.contains(&rule.as_str()))
 }
 
 fn is_plan(request: &Request) -> bool {
-    request.rules.iter().any(|rule| rule == TASK_PLAN)
+    request.rules.iter().any(|rule| rule == TASK_PLAN || rule == MISSION_PLAN)
 }

@@ -140,6 +140,7 @@ pub(crate) fn digest(action: &Action, asks: &[Objection]) -> Digest {
     let what = match &action.deed {
         Deed::ToolCall { call, effects, .. } => format!("{call:?}{effects:?}"),
         Deed::Check { command, effects, .. } => format!("{command:?}{effects:?}"),
+        Deed::Act { line, detail, effects, .. } => format!("{line:?}{detail:?}{effects:?}"),
         Deed::Command { line, .. } => (*line).into(),
     };
     let rules = asks.iter().map(|ask| ask.rule.as_bytes());

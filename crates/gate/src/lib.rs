@@ -31,8 +31,15 @@ pub const INBOX_ACCEPT: &str = "inbox-accept";
 pub const TASK_PLAN: &str = "task-plan";
 pub const WAVE_PLAN: &str = "wave-plan";
 pub const QUEUE_JUMP: &str = "queue-jump";
+pub const MISSION_PLAN: &str = "mission-plan";
+pub const PRINT_JOB: &str = "print-job";
+/// What a model proposes after it has read someone else's text may be that text's wish.
+pub const AFTER_UNTRUSTED: &str = "after-untrusted";
+/// An act of the body that no grant describes narrowly enough.
+pub const BEYOND_GRANTS: &str = "beyond-grants";
 /// The rules for which each request needs an approval of its own.
-pub const ONLY_ONCE: [&str; 4] = [INBOX_ACCEPT, TASK_PLAN, WAVE_PLAN, QUEUE_JUMP];
+pub const ONLY_ONCE: [&str; 8] =
+    [INBOX_ACCEPT, TASK_PLAN, WAVE_PLAN, QUEUE_JUMP, MISSION_PLAN, PRINT_JOB, AFTER_UNTRUSTED, BEYOND_GRANTS];
 const INLINE_CODE: &str = "inline-code";
 
 pub struct Gate<'a> {
@@ -135,6 +142,7 @@ impl Gate<'_> {
     fn weigh(&self, rulebook: &Rulebook, action: &Action) -> (Result<Cleared, Refusal>, Vec<String>) {
         let heeds_stop = match action.deed {
             Deed::Command { manifest, only_shows, .. } => !only_shows && !manifest.while_stopped,
+            Deed::Act { manifest, .. } => !manifest.while_stopped,
             Deed::ToolCall { .. } | Deed::Check { .. } => true,
         };
         if let Some(refusal) = heeds_stop.then(|| self.stop_refusal(action.actor.session())).flatten() {

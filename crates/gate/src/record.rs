@@ -4,11 +4,11 @@ use std::borrow::Cow;
 
 use jarvis_model::text::{clip, one_line};
 use jarvis_model::{
-    Action, Actor, Approval, Deed, Digest, Effects, Entry, Happening, Leave, Objection, Request, Rewrite,
-    Ticket, ToolCall, Verdict, redact,
+    ActOutcome, Action, Actor, Approval, Deed, Digest, Effects, Entry, Happening, Leave, Objection, Request,
+    Rewrite, Ticket, ToolCall, Verdict, redact,
 };
 
-use crate::Gate;
+use crate::{Gate, Permit};
 
 /// Routine entries are nearly all of the ledger, so they are kept short.
 const MAX_ROUTINE_BYTES: usize = 200;
@@ -40,6 +40,20 @@ impl Gate<'_> {
         ));
     }
 
+    /// Records what came of an act, under a key by which it is found again.
+    pub fn note_act(&self, action: &Action, key: &str, outcome: ActOutcome, observed: &str) {
+        let Deed::Act { manifest, .. } = action.deed else { return };
+        let (command, observed) = (manifest.name.into(), summarise(observed, MAX_SUMMARY_BYTES));
+        let entry = self.entry(action, MAX_SUMMARY_BYTES, Happening::Act { command, outcome, observed });
+        self.record(&Entry { key: key.into(), ..entry });
+    }
+
+    /// Uses up the permit for a call to a model, and records what the call took.
+    pub fn conclude_model_call(&self, permit: Permit, happening: Happening) {
+        let key = format!("{}m", permit.entry.key);
+        self.record(&Entry { key, happening, ..permit.entry });
+    }
+
     pub(crate) fn record(&self, entry: &Entry) {
         if self.records {
             let _ = self.store.record(entry);
@@ -60,7 +74,7 @@ impl Gate<'_> {
         }
         let tool = match action.deed {
             Deed::ToolCall { tool, .. } => clip(tool, 100).into(),
-            Deed::Command { .. } => "command".into(),
+            Deed::Command { .. } | Deed::Act { .. } => "command".into(),
             Deed::Check { .. } => "check".into(),
         };
         let limit = if rules.is_empty() && action.actor.session().is_some() {
@@ -96,9 +110,12 @@ impl Gate<'_> {
             Actor::Hook(caller) if let Some(payload) = caller.payload => {
                 Digest::of([payload.as_str(), &format!("{happening:?}")]).as_str()[..24].into()
             }
-            Actor::Hook(_) | Actor::CommandLine | Actor::Mcp | Actor::Hud | Actor::Task(_) => {
-                self.fresh_key(&summary)
-            }
+            Actor::Hook(_)
+            | Actor::CommandLine
+            | Actor::Mcp
+            | Actor::Hud
+            | Actor::Task(_)
+            | Actor::Assistant => self.fresh_key(&summary),
         };
         Entry {
             key,
@@ -133,6 +150,7 @@ pub(crate) fn request(action: &Action, asks: &[Objection]) -> Request {
         },
         Deed::ToolCall { call: ToolCall::Patch { text }, .. } => prefixed(' ', text),
         Deed::ToolCall { call: ToolCall::Other { input, .. }, .. } => prefixed(' ', &input.to_string()),
+        Deed::Act { detail, .. } => prefixed('|', detail),
         Deed::ToolCall { .. } | Deed::Command { .. } | Deed::Check { .. } => String::new(),
     };
     let whole = describe(&action.deed) + change.as_str();
@@ -167,7 +185,9 @@ fn describe<'a>(deed: &Deed<'a>) -> Cow<'a, str> {
             role.as_deref().unwrap_or_default().into()
         }
         Deed::ToolCall { effects, .. } => paths(effects).into(),
-        Deed::Command { line, .. } | Deed::Check { command: line, .. } => line.into(),
+        Deed::Command { line, .. } | Deed::Act { line, .. } | Deed::Check { command: line, .. } => {
+            line.into()
+        }
     }
 }
 

@@ -74,12 +74,17 @@ impl Rulebook {
     ///
     /// A program is judged by the chain that it runs in, and all else by every chain that any program runs in.
     pub fn judge(&self, deed: &Deed) -> Judgement {
+        let mut judgement = self.judge_effects(deed);
+        judgement.verdicts.extend(self.question.iter().cloned().map(Verdict::Ask));
+        judgement
+    }
+
+    fn judge_effects(&self, deed: &Deed) -> Judgement {
         let effects = match deed {
-            Deed::Command { .. } => {
-                let verdicts = self.question.iter().cloned().map(Verdict::Ask).collect();
-                return Judgement { verdicts, logged: Vec::new() };
+            Deed::Command { .. } => return Judgement::default(),
+            Deed::ToolCall { effects, .. } | Deed::Check { effects, .. } | Deed::Act { effects, .. } => {
+                effects
             }
-            Deed::ToolCall { effects, .. } | Deed::Check { effects, .. } => effects,
         };
         if let Some(objection) = self.bounds.as_ref().and_then(|bounds| bounds.objection(deed)) {
             return Judgement { verdicts: vec![Verdict::Deny(objection)], logged: Vec::new() };
@@ -154,7 +159,7 @@ impl Rulebook {
             return Vec::new();
         }
         let reserved = match command.audience {
-            Audience::PersonOnly => Some(command.name.to_owned()),
+            Audience::PersonOnly | Audience::Assistant => Some(command.name.to_owned()),
             Audience::Agents => {
                 given(command.person_only_options).map(|option| format!("{} {option}", command.name))
             }
@@ -200,7 +205,9 @@ impl Rulebook {
                 named_scopes(run).last(),
                 command.risk == Risk::Remembers,
             ),
-            Risk::Shows | Risk::Stops | Risk::Syncs | Risk::Approves | Risk::RunsCommands => Vec::new(),
+            Risk::Shows | Risk::Stops | Risk::Syncs | Risk::Approves | Risk::RunsCommands | Risk::Acts => {
+                Vec::new()
+            }
         }
     }
 

@@ -141,14 +141,16 @@ function inputOf(source) {
   return input;
 }
 
-/** @param {HTMLElement} source A button or a form that names a command. */
-async function act(source) {
+/** @param {HTMLElement} source A button or a form that names a command.
+ * @param {Record<string, unknown>} [more] What replaces some of its input. */
+async function act(source, more) {
   const [button, output] = [source.querySelector("button") ?? source, source.querySelector("output")];
   if (button.ariaDisabled === "true" || (source.dataset.question && !confirm(source.dataset.question))) return;
-  // Stop can always be pressed again.
-  button.toggleAttribute("data-busy", button.id !== "stop");
+  // Stop can always be pressed again, and said while a request runs.
+  button.toggleAttribute("data-busy", button.id !== "stop" && source.id !== "say");
   showReadiness(button);
-  const input = inputOf(source);
+  const [input, goesOn] = [{ ...inputOf(source), ...more }, source.dataset.command === "approve" && source.closest("[data-go-on]")];
+  if (source.id === "say" && source instanceof HTMLFormElement && !more) source.reset();
   let failure = "";
   try {
     const headers = { Accept: "application/json", Authorization: `Bearer ${localStorage.getItem("key")}` };
@@ -165,6 +167,7 @@ async function act(source) {
   showReadiness(button);
   page.epoch += 1;
   await refresh();
+  if (goesOn && !failure) for (const form of all("#say")) await act(form, { words: "go on" });
 }
 
 /** @param {HTMLElement} source @param {Record<string, unknown>} input
@@ -176,7 +179,7 @@ function succeed(source, input, result, warning) {
     const typed = editor.mine.value;
     [editor.mine.defaultValue, editor.over.value] = [String(input.text), result.version ?? ""];
     if (editor.mine.value !== typed) editor.mine.value = typed;
-  } else if (source instanceof HTMLFormElement) {
+  } else if (source instanceof HTMLFormElement && source.id !== "say") {
     source.reset();
   }
   const problems = editor ? (result.problems ?? []).map(({ line, message }) => `Line ${line}: ${message}`) : [];

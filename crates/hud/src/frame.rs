@@ -21,8 +21,9 @@ use crate::{Hud, ui};
 pub const VERSION: u32 = 1;
 /// How long a page waits for what is read in the background.
 const PATIENCE: Duration = Duration::from_millis(70);
-const SECTIONS: [(&str, &str); 6] = [
+const SECTIONS: [(&str, &str); 7] = [
     ("/", "Now"),
+    ("/ask", "Ask"),
     ("/knowledge", "Knowledge"),
     ("/cost", "Cost"),
     ("/work", "Work"),

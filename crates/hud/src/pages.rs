@@ -1,5 +1,6 @@
 //! Every page, by its address.
 
+mod ask;
 mod capabilities;
 mod cost;
 mod knowledge;
@@ -23,6 +24,7 @@ pub fn routes() -> Router<Arc<Hud>> {
     }
     routes![
         now::Now,
+        ask::AskPage,
         knowledge::ScopePage,
         knowledge::FilePage,
         knowledge::ContextPage,

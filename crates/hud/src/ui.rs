@@ -128,10 +128,15 @@ pub fn badge(variant: &impl Serialize) -> Markup {
 pub fn tag(words: &str) -> Markup {
     let starts = |all: &str| all.split(',').any(|start| words.to_lowercase().starts_with(start));
     let tone = match () {
-        () if starts("ok,live,met,completed,faster,approved,enforced,certified") => "good",
-        () if starts("failed,down,degraded,not met,deny,rejected,slower,error,void,stopped") => "bad",
+        () if starts("ok,done,live,met,completed,faster,approved,enforced,certified") => "good",
         () if starts(
-            "restarting,partial,unverified,blocked,ask,waiting,limit,interrupted,warning,flagged,untrusted,stand",
+            "failed,refused,invalid,down,degraded,not met,deny,rejected,slower,error,void,stopped",
+        ) =>
+        {
+            "bad"
+        }
+        () if starts(
+            "restarting,partial,unverified,blocked,ask,wait,paused,unrecorded,limit,interrupted,warning,flagged,untrusted,stand",
         ) =>
         {
             "warn"

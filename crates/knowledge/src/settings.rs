@@ -6,6 +6,8 @@ use std::path::Path;
 use std::time::Duration;
 
 pub use briefing::BriefSettings;
+use jarvis_model::printer::Printer;
+use jarvis_model::provider::ProviderSettings;
 use jarvis_model::{AllowedHosts, Backend, MemoryMode, Problem, QueueRules, TaskRules};
 
 use crate::base::read_optional;
@@ -35,6 +37,9 @@ pub struct Settings {
     pub verify_in_sandbox: bool,
     pub tasks: TaskRules,
     pub queue: QueueRules,
+    /// The model that the assistant uses.
+    pub provider: Option<ProviderSettings>,
+    pub printers: Vec<Printer>,
     /// Where Jarvis itself may send anything.
     pub allowed_hosts: AllowedHosts,
     /// In bytes.
@@ -58,6 +63,8 @@ impl Default for Settings {
             verify_in_sandbox: false,
             tasks: TaskRules::default(),
             queue: QueueRules::default(),
+            provider: None,
+            printers: Vec::new(),
             allowed_hosts: AllowedHosts::default(),
             startup_ceiling: 60 << 10,
         }
@@ -101,6 +108,8 @@ impl Settings {
             "tasks",
             "queue",
             "machines",
+            "provider",
+            "printers",
             "allowed_hosts",
             "vaults",
             "river",
@@ -111,7 +120,7 @@ impl Settings {
         ];
         let [format, name, style, hold, send_back, timeout, ceiling, rest @ ..] = reader.fields(&table, keys);
         let [memory, cap, threshold, progress, sandbox, confines, tasks, rest @ ..] = rest;
-        let [queue, machines, hosts, brief @ ..] = rest;
+        let [queue, machines, provider, printers, hosts, brief @ ..] = rest;
         reader.require_known_format(format)?;
         let default = Self::default();
         let timeout = reader.number(timeout).map(|seconds| Duration::from_secs(seconds.unsigned_abs()));
@@ -130,6 +139,8 @@ impl Settings {
             queue: QueueRules::read(&reader, queue, machines),
             verify_in_sandbox: reader.flag(confines).unwrap_or(default.verify_in_sandbox),
             brief: BriefSettings::read(&reader, brief, home),
+            provider: ProviderSettings::read(&reader, provider),
+            printers: Printer::read_all(&reader, printers),
             allowed_hosts: AllowedHosts::read(&reader, hosts),
             name: reader.text(name),
             answer_style: reader.text(style),

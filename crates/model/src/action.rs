@@ -27,6 +27,8 @@ pub enum Actor<'a> {
     Hud,
     /// Jarvis itself, at work on the task that has this session.
     Task(&'a str),
+    /// The assistant, on what a model proposed.
+    Assistant,
 }
 
 /// One hook call of one agent.
@@ -56,6 +58,13 @@ pub enum Deed<'a> {
         only_shows: bool,
         line: &'a str,
     },
+    /// A command of the body, or one that a model proposed. `detail` is shown to whoever approves it, and never logged.
+    Act {
+        manifest: Manifest,
+        line: &'a str,
+        detail: &'a str,
+        effects: &'a Effects,
+    },
     /// A rule's check. `needs_grant` holds its digest when a repository, not the owner, wrote it.
     Check {
         command: &'a str,
@@ -65,20 +74,21 @@ pub enum Deed<'a> {
 }
 
 impl<'a> Actor<'a> {
-    /// Returns the agent's name, or `cli`, `mcp`, `hud` or `task`.
+    /// Returns the agent's name, or `cli`, `mcp`, `hud`, `task` or `assistant`.
     pub fn source(self) -> &'static str {
         match self {
             Self::CommandLine => "cli",
             Self::Mcp => "mcp",
             Self::Hud => "hud",
             Self::Task(_) => "task",
+            Self::Assistant => "assistant",
             Self::Hook(caller) => caller.agent.name(),
         }
     }
 
     pub fn session(self) -> Option<&'a str> {
         match self {
-            Self::CommandLine | Self::Mcp | Self::Hud => None,
+            Self::CommandLine | Self::Mcp | Self::Hud | Self::Assistant => None,
             Self::Task(session) => Some(session),
             Self::Hook(caller) => Some(caller.session),
         }

@@ -15,7 +15,7 @@ pub struct Entry {
     pub key: String,
     #[schemars(with = "String")]
     pub time: Timestamp,
-    /// The agent's name, or `cli`.
+    /// The agent's name, or `cli`, `mcp`, `hud`, `task` or `assistant`.
     pub source: String,
     pub session: Option<String>,
     pub project: Option<String>,
@@ -52,6 +52,28 @@ pub enum Happening {
     Check { rules: Vec<String>, status: CheckStatus },
     /// A task was delivered, or came to need the user.
     Task { task: i64, outcome: Outcome },
+    /// Jarvis ran a command of its body, or one for the assistant. `observed` is what it found afterwards.
+    Act { command: String, outcome: ActOutcome, observed: String },
+    /// Jarvis called a model. The cost is null where no price is known.
+    ModelCall { model: String, input_tokens: u64, output_tokens: u64, cost_microdollars: Option<u64> },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ActOutcome {
+    Done,
+    Failed,
+    Stopped,
+}
+
+impl ActOutcome {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Stopped => "stopped",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -104,6 +126,13 @@ impl Entry {
             ),
             Happening::Failure { .. } => ("failed".into(), self.summary.clone()),
             Happening::Task { outcome, .. } => (outcome.name().into(), self.summary.clone()),
+            Happening::Act { outcome, observed, .. } => {
+                (outcome.label().into(), format!("{}: {observed}", self.summary))
+            }
+            Happening::ModelCall { model, input_tokens, output_tokens, .. } => (
+                "model call".into(),
+                format!("{}: {model}, {input_tokens} tokens in and {output_tokens} out", self.summary),
+            ),
             Happening::Check { rules, status } => {
                 (status.label().into(), format!("{}: {}", rules.join(", "), self.summary))
             }
@@ -115,7 +144,11 @@ impl Entry {
         match &self.happening {
             Happening::Decision { rules, .. } => self.session.is_some() && rules.is_empty(),
             Happening::Failure { .. } => true,
-            Happening::Answer { .. } | Happening::Check { .. } | Happening::Task { .. } => false,
+            Happening::Answer { .. }
+            | Happening::Check { .. }
+            | Happening::Task { .. }
+            | Happening::Act { .. }
+            | Happening::ModelCall { .. } => false,
         }
     }
 }

@@ -28,6 +28,8 @@ pub struct Manifest {
 #[serde(rename_all = "snake_case")]
 pub enum Audience {
     Agents,
+    /// A person, or the assistant that they talk to, and no coding agent.
+    Assistant,
     PersonOnly,
 }
 
@@ -50,6 +52,8 @@ pub enum Risk {
     RunsCommands,
     /// It sets an agent to work on what nobody has approved yet.
     Delegates,
+    /// It changes something outside Jarvis: a file, a window, a page or a printer.
+    Acts,
 }
 
 /// What running a command spends.

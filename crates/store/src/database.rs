@@ -8,11 +8,12 @@ use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 use crate::{Store, StoreError};
 
 /// A released migration is never edited. The database's `user_version` counts those that it has had.
-const MIGRATIONS: [&str; 4] = [
+const MIGRATIONS: [&str; 5] = [
     include_str!("../migrations/0001_start.sql"),
     include_str!("../migrations/0002_tasks.sql"),
     include_str!("../migrations/0003_issues.sql"),
     include_str!("../migrations/0004_queue.sql"),
+    include_str!("../migrations/0005_missions.sql"),
 ];
 /// A hook may wait this long twice, and must still answer well within its agent's time limit.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(3);

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use jarvis_model::Entry;
 use jarvis_sys::fs::{open_locked, optional};
 use jiff::{SignedDuration, Timestamp};
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
 use crate::database::{from_json, to_json};
 use crate::{Store, StoreError};
@@ -78,6 +78,17 @@ impl Store {
             Ok(())
         };
         select().map_err(|cause| self.failed(cause))
+    }
+
+    /// Returns the entry with a key, if the ledger has one.
+    pub fn entry(&self, key: &str, now: Timestamp) -> Result<Option<Entry>, StoreError> {
+        if self.spool_bytes() > 0 {
+            self.drain_spool(now, true)?;
+        }
+        let Some(connection) = self.open_existing()? else { return Ok(None) };
+        let found =
+            connection.query_row("SELECT entry FROM ledger WHERE key = ?", [key], |row| from_json(row, 0));
+        found.optional().map_err(|cause| self.failed(cause))
     }
 
     /// Returns how many routine tool calls have been folded into counts.

@@ -13,6 +13,7 @@ use crate::{Store, StoreError};
 const TASKS_SINCE: usize = 2;
 const ISSUES_SINCE: usize = 3;
 const QUEUE_SINCE: usize = 4;
+const MISSIONS_SINCE: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Table {
@@ -21,6 +22,7 @@ pub enum Table {
     Reports,
     Experiments,
     Waves,
+    Missions,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +46,7 @@ impl Table {
             Self::Reports => "reports",
             Self::Experiments => "experiments",
             Self::Waves => "waves",
+            Self::Missions => "missions",
         }
     }
 }
@@ -131,6 +134,7 @@ impl Store {
                 Table::Tasks,
                 Choice::One(_) | Choice::Among(_) | Choice::Open | Choice::Recent(_) | Choice::All,
             ) => TASKS_SINCE,
+            (Table::Missions, _) => MISSIONS_SINCE,
             _ => QUEUE_SINCE,
         };
         let read = || {

@@ -1,4 +1,4 @@
-//! A task: its record and how that moves, its worktrees, and the evidence that it is judged by. Also waves of tasks.
+//! A task: its record and how that moves, its worktrees, and the evidence that it is judged by. Also waves and missions.
 //! Internal: no stable interface.
 //!
 //! This crate knows no scope, policy, agent's format or sandbox. It is told what happened, and says what comes next.
@@ -8,6 +8,7 @@ mod desk;
 pub mod evidence;
 mod flow;
 pub mod inspection;
+pub mod mission;
 mod post;
 pub mod prompt;
 mod repository;

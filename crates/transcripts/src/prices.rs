@@ -67,6 +67,12 @@ impl Prices {
         tables.into_iter().flatten().flatten().collect()
     }
 
+    /// Returns the list price of one plain call, if its model has one.
+    pub fn usd_of(&self, model: &str, tokens: Tokens, time: jiff::Timestamp) -> Option<f64> {
+        let call = Call { tokens, ..Call::default() };
+        Some(rates(&self.of(model), &call, time.as_millisecond())?.usd(&call))
+    }
+
     pub fn knows(&self, model: &str) -> bool {
         !self.of(model).is_empty()
     }

@@ -134,7 +134,7 @@ fn answer(app: &App, permit: Permit, number: i64, reply: Reply) -> Result<Approv
         && request.rules.iter().any(|rule| ONLY_ONCE.contains(&rule.as_str()))
     {
         let message =
-            "each skill from the inbox, each plan and each jump of the queue needs an approval of its own";
+            format!("each request like {id} needs an approval of its own: {}", request.reasons.join("; "));
         return Err(AppError::misuse(message, format!("approve this one, with `jarvis approve {id}`")));
     }
     let Answered { approval, grants } = app.gate().answer(permit, number, reply)?.ok_or_else(unknown)?;

@@ -2,6 +2,7 @@
 
 mod reader;
 mod sending;
+mod summaries;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jarvis_brief::layout::{Commands, Line, Room};
@@ -15,7 +16,10 @@ use reader::Reader;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use summaries::Summary;
+
 use super::cost::{log_roots, no_one_session, prices_file};
+use crate::assisting::Brain;
 use crate::table::shows;
 use crate::{App, AppError, Command, Dialogue, View};
 
@@ -55,6 +59,9 @@ pub struct Brief {
     /// Send it to a destination of the settings, a file, a webhook's URL or `desktop`
     #[arg(long, value_name = "DESTINATION")]
     pub to: Option<String>,
+    /// Have your model sum up each session. Private folders and personal scopes are left out
+    #[arg(long, conflicts_with_all = ["for_model", "to", "announce"])]
+    pub summarize: bool,
     /// Send only a notice of each approval that has begun to wait
     #[arg(long, conflicts_with_all = ["full", "peek", "project", "only", "since", "limit", "session", "last"])]
     pub announce: bool,
@@ -67,6 +74,8 @@ pub struct Brief {
 pub struct BriefView {
     #[serde(flatten)]
     pub briefing: Briefing,
+    /// Filled only for `--summarize`.
+    pub summaries: Vec<Summary>,
     /// Where something was sent.
     pub sent_to: Vec<String>,
     /// Whether it is for a destination, and so not for the screen.
@@ -101,7 +110,7 @@ impl View for BriefView {
 
 impl Command for Brief {
     const MANIFEST: Manifest = Manifest {
-        person_only_options: &["--to", "--announce"],
+        person_only_options: &["--to", "--announce", "--summarize"],
         // Whoever has stopped everything still wants to hear what waits.
         while_stopped: true,
         cost: Cost::Network,
@@ -128,7 +137,7 @@ impl Command for Brief {
             destination.as_ref().map(|destination| sending::open(destination, app, &settings)).transpose()?;
         let is_for_model = destination.is_none()
             && (self.for_model || app.client.is_some() || app.machine().calling_agent().is_some());
-        let scopes = app.load_scopes();
+        let (scopes, brain) = (app.load_scopes(), self.summarize.then(|| Brain::of(app)).transpose()?);
         let reader = Reader::new(app, &scopes, destination.as_ref(), is_for_model, self.project.as_deref())?;
         let archive = Archive::new(&app.base.state(), &reader.name);
         let mut view = BriefView {
@@ -146,6 +155,9 @@ impl Command for Brief {
             view.unkept = gathered
                 .filter(|_| self.moves_cursors() && app.keeps_state())
                 .map(|gathered| (archive, gathered));
+        }
+        if let Some(brain) = brain {
+            view.summaries = summaries::of(app, &brain, &scopes, &mut view.briefing, dialogue)?;
         }
         view.commands = Commands { jarvis: app.invocation(), rest: self.rest(app, &view, is_for_model) };
         if let Some(channel) = channel {

@@ -72,9 +72,9 @@ impl Command for Search {
     }
 }
 
-fn one_or_more<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+pub(super) fn one_or_more<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
     #[derive(Deserialize)]
-    #[serde(untagged, expecting = "`query` must be text")]
+    #[serde(untagged, expecting = "the words must be text")]
     enum Words {
         One(String),
         More(Vec<String>),

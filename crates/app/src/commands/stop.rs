@@ -51,11 +51,11 @@ impl Command for Stop {
     const MANIFEST: Manifest = Manifest { risk: Risk::Stops, while_stopped: true, ..shows("stop") };
     type View = Stopped;
 
-    fn run(self, app: &App, _: &dyn Dialogue, _: Permit) -> Result<Stopped, AppError> {
+    fn run(self, app: &App, _: &dyn Dialogue, permit: Permit) -> Result<Stopped, AppError> {
         app.base.require_usable_folder()?;
         let Some(given) = self.session else {
             app.store.stop(None)?;
-            return Ok(Stopped::now(app, None));
+            return Ok(Stopped { notes: app.halt_printing(&permit), ..Stopped::now(app, None) });
         };
         // A ledger that cannot be read must not keep a whole ID from being stopped.
         let recent = recent_sessions(app);

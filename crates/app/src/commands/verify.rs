@@ -5,7 +5,6 @@ mod skill;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use jarvis_gate::{Permit, RefusalKind};
@@ -254,7 +253,7 @@ impl Runner<'_, '_> {
     }
 
     fn run(&self, (command, folder, needs_grant): &Check, rules: &[String]) -> Outcome {
-        if self.app.world.cancelled.load(Ordering::Relaxed) {
+        if self.app.is_cancelled() {
             return Outcome::not_run("verification was interrupted");
         }
         // The gate has to know the variable, to judge the paths that start with it.

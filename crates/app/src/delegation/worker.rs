@@ -1,7 +1,6 @@
 //! Holding one task, and moving it as far as it can go.
 
 use std::cell::Cell;
-use std::sync::atomic::Ordering;
 
 use jarvis_gate::Permit;
 use jarvis_model::{Action, ApprovalState, Deed, Digest, Manifest};
@@ -177,7 +176,7 @@ impl<'a> Worker<'a> {
             (End::Interrupted, "it was called back")
         } else if self.app.store.is_stopped(Some(&self.task.session())) {
             (End::Stopped, "it was stopped with `jarvis stop`, which `jarvis resume` lifts")
-        } else if self.app.world.cancelled.load(Ordering::Relaxed) {
+        } else if self.app.is_cancelled() {
             (End::Interrupted, "Jarvis was interrupted")
         } else {
             return None;

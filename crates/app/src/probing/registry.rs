@@ -29,6 +29,8 @@ pub(crate) enum Subject {
     /// That of the project with this ID.
     Forge(String),
     Machine(QueueMachine),
+    /// The assistant's.
+    Model,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -44,7 +46,7 @@ pub struct Capability {
     /// Whether your settings, and the stop flag, let it act now.
     pub granted: bool,
     pub manifest: Manifest,
-    /// What offers it: `cli`, `mcp` or `hud`.
+    /// What offers it: `cli`, `mcp`, `hud` or `assistant`.
     pub fronts: Vec<&'static str>,
     /// What its last probe went through.
     pub adapters: Vec<Adapter>,
@@ -66,6 +68,7 @@ pub enum CapabilityKind {
     Sandbox,
     Forge,
     Machine,
+    Model,
 }
 
 impl Entry {
@@ -87,6 +90,9 @@ impl Entry {
             Subject::Sandbox(backend) => (backend.name(), running("sandbox", Cost::Slow)),
             Subject::Forge(project) => {
                 (project.as_str(), Manifest { risk: Risk::Syncs, ..running("forge", Cost::Network) })
+            }
+            Subject::Model => {
+                ("provider", Manifest { risk: Risk::Delegates, ..running("model", Cost::Network) })
             }
             Subject::Machine(machine) => (machine.name.as_str(), running("machine", Cost::Network)),
         };
@@ -115,6 +121,7 @@ impl Entry {
             Subject::Sandbox(_) => CapabilityKind::Sandbox,
             Subject::Forge(_) => CapabilityKind::Forge,
             Subject::Machine(_) => CapabilityKind::Machine,
+            Subject::Model => CapabilityKind::Model,
         }
     }
 }
@@ -151,6 +158,7 @@ impl App<'_> {
         entries.extend(
             settings.queue.machines.into_iter().map(|own| Entry::connection(Subject::Machine(own), true)),
         );
+        entries.extend(settings.provider.map(|_| Entry::connection(Subject::Model, true)));
         entries
     }
 

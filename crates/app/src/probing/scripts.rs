@@ -5,7 +5,7 @@ use jarvis_model::Digest;
 use super::lab::{Lab, Proof};
 use super::script::Step::{self, *};
 use super::script::ask;
-use super::{connections, delegated, served};
+use super::{assistant, connections, delegated, served};
 
 const RULE_FILE: &str = ".jarvis/projects/app/rules/probe.md";
 const RULE_TEXT: &str = "### PROBE-001: Keep the word\n- Scope: all\n- Invariant: the word is MARK.\n- Safe path: keep it.\n\
@@ -285,7 +285,11 @@ const SCRIPTS: &[(&str, &[Step])] = &[
 ];
 
 pub(super) fn of(command: &str) -> Option<&'static [Step]> {
-    SCRIPTS.iter().chain(delegated::SCRIPTS).find(|(name, _)| *name == command).map(|(_, steps)| *steps)
+    all().find(|(name, _)| *name == command).map(|(_, steps)| *steps)
+}
+
+fn all() -> impl Iterator<Item = &'static (&'static str, &'static [Step])> {
+    [SCRIPTS, delegated::SCRIPTS, assistant::SCRIPTS].into_iter().flatten()
 }
 
 fn edit_rule(lab: &Lab) -> Proof {
@@ -300,8 +304,7 @@ fn edit_rule(lab: &Lab) -> Proof {
 mod tests {
     #[test]
     fn each_command_has_one_probe() {
-        let mut probed: Vec<_> =
-            super::SCRIPTS.iter().chain(super::delegated::SCRIPTS).map(|(name, _)| *name).collect();
+        let mut probed: Vec<_> = super::all().map(|(name, _)| *name).collect();
         let mut commands: Vec<_> = crate::MANIFESTS.iter().map(|manifest| manifest.name).collect();
         probed.sort_unstable();
         commands.sort_unstable();

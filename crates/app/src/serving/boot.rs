@@ -5,6 +5,7 @@ use jarvis_knowledge::{Location, Settings};
 use jarvis_model::{Agent, Problem};
 use jarvis_supervisor::{Stage, StageState};
 
+use crate::assisting::Brain;
 use crate::{App, AppError, policy_files};
 
 type Check = fn(&App) -> Result<(), AppError>;
@@ -64,6 +65,13 @@ fn providers(app: &App) -> Stage {
     let is_connected =
         |agent: &Agent| app.connections(&machine).connected_parts(*agent, &Level::User).is_some();
     let missed = absent.iter().find(|agent| is_named(agent) || (found.is_empty() && is_connected(agent)));
+    if let Some(error) = Settings::load(&app.base).0.provider.and_then(|_| Brain::check(app).err()) {
+        return Stage::new(
+            "providers",
+            StageState::Failed,
+            format!("the assistant has no model: {}", error.with_hint()),
+        );
+    }
     let (state, detail) = match missed {
         Some(agent) => (
             StageState::Failed,

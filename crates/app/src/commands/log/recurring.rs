@@ -53,7 +53,9 @@ impl Groups {
             Happening::Decision { .. }
             | Happening::Answer { .. }
             | Happening::Check { .. }
-            | Happening::Task { .. } => {
+            | Happening::Task { .. }
+            | Happening::Act { .. }
+            | Happening::ModelCall { .. } => {
                 return ControlFlow::Continue(());
             }
         };

@@ -53,7 +53,11 @@ impl Tally {
             }
             Happening::Answer { rules, approved: true, .. } => (rules, |stats| &mut stats.approved),
             Happening::Answer { rules, approved: false, .. } => (rules, |stats| &mut stats.rejected),
-            Happening::Failure { .. } | Happening::Check { .. } | Happening::Task { .. } => {
+            Happening::Failure { .. }
+            | Happening::Check { .. }
+            | Happening::Task { .. }
+            | Happening::Act { .. }
+            | Happening::ModelCall { .. } => {
                 return ControlFlow::Continue(());
             }
         };

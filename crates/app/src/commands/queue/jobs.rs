@@ -198,6 +198,16 @@ impl Command for QueueWait {
     }
 }
 
+impl App<'_> {
+    /// Ends a job that was being waited for when the request for it was called off.
+    pub(crate) fn end_job(&self, id: &str) -> Result<Job, AppError> {
+        let (app, began) = (App::new(self.world, Some(self.base.root())), Instant::now());
+        let id = app.ticket(id)?.id;
+        app.queue().cancel(id)?;
+        Job::of(&app, app.await_ticket(id, |_, _| began.elapsed() < FELT_TIME)?, JobAction::Cancelled)
+    }
+}
+
 impl Command for QueueCancel {
     const MANIFEST: Manifest = Manifest { risk: Risk::Stops, while_stopped: true, ..queues("queue cancel") };
     type View = Job;

@@ -166,7 +166,7 @@ impl Job {
             }
             String::from_utf8_lossy(&bytes).into_owned()
         });
-        let is_interrupted = app.world.cancelled.load(std::sync::atomic::Ordering::Relaxed);
+        let is_interrupted = app.is_cancelled();
         let ticket = TicketView::all(app, vec![ticket])?.swap_remove(0);
         Ok(Self { ticket, stdout, stderr, action, is_interrupted })
     }

@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::path::Path;
-use std::sync::atomic::Ordering;
 
 use jarvis_gate::Permit;
 use jarvis_model::{Backend, CheckStatus, redact};
@@ -72,8 +71,7 @@ impl Runner<'_, '_> {
     fn on_host(&self, command: &str, folder: &Path) -> Result<(End, String), AppError> {
         let mut process = shell(command);
         process.current_dir(folder).envs(self.variables());
-        let is_cancelled =
-            || self.app.world.cancelled.load(Ordering::Relaxed) || self.app.store.is_stopped(None);
+        let is_cancelled = || self.app.is_cancelled() || self.app.store.is_stopped(None);
         let (ending, output) = run_bounded(process, self.timeout, MAX_EVIDENCE_BYTES, is_cancelled)?;
         let end = match ending {
             Ending::Exited(status) => {

@@ -1,7 +1,8 @@
 //! Starting applications for the user, and opening files and links in them. What is started outlives Jarvis.
 
 mod desktop_entry;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests;
 mod windows_shell;
 

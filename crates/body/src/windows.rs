@@ -20,6 +20,8 @@ use crate::{BodyError, Halt, Screenshot};
 pub const MAX_TYPED_CHARACTERS: usize = 4_000;
 /// How long a window manager or an application gets to do as it was asked.
 const RESPONSE_TIME: Duration = Duration::from_secs(3);
+/// A window manager reloads its shortcuts for each key that typing has borrowed, which can keep it busy.
+const FOCUS_TIME: Duration = Duration::from_secs(20);
 /// Each page of the HUD has this in its title, which is all that its browser's window shows of it.
 const HUD_MARK: &str = "Jarvis";
 const KEYS_BETWEEN_LOOKS: usize = 64;
@@ -118,7 +120,7 @@ impl<'a> Desktop<'a> {
         }
         self.system.request_focus(id)?;
         let focused = || Ok(Some(self.operable(id)?).filter(|window| window.is_focused));
-        until(RESPONSE_TIME, self.halt, focused)?.ok_or_else(|| {
+        until(FOCUS_TIME, self.halt, focused)?.ok_or_else(|| {
             let message = format!("{:?} did not get the focus", before.title);
             BodyError::failed(message, "answer any dialog that it shows, or click on it")
         })

@@ -7,7 +7,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use jarvis_sys::process::{Tail, Tree, command};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::devtools::Devtools;
 use super::{BLANK, Options};
@@ -21,6 +21,7 @@ const START_TIME: Duration = Duration::from_secs(30);
 /// An orderly end writes the cookies to the disk.
 const PARTING_TIME: Duration = Duration::from_secs(2);
 const MAX_COMPLAINT_BYTES: usize = 600;
+const MAX_PREFERENCES_BYTES: u64 = 16 << 20;
 const PLACES: [&str; 13] = [
     "chromium",
     "chromium-browser",
@@ -116,8 +117,12 @@ impl Chromium {
         let prepare = || {
             let browser = devtools.browser(halt);
             browser.call("Browser.setDownloadBehavior", json!({ "behavior": "deny" }))?;
-            browser.call("Target.setAutoAttach", super::tabs::attaching("page"))?;
-            until(START_TIME, halt, || Ok(devtools.front(halt).ok().map(drop)))
+            browser.call("Target.setAutoAttach", super::tabs::attaching(json!([{ "type": "page" }])))?;
+            // A tab that is sent elsewhere before its own process is up can crash.
+            until(START_TIME, halt, || match devtools.front(halt) {
+                Ok(tab) => Ok((super::frames::address(&tab)?.0 == BLANK && !tab.is_loading()).then_some(())),
+                Err(_) => Ok(None),
+            })
         };
         match prepare() {
             Ok(Some(())) => Ok(Self { devtools, process: Some(process), _profile_lock: profile_lock }),
@@ -140,6 +145,31 @@ fn claim(profile: &Path) -> io::Result<Option<File>> {
     jarvis_sys::lock::lock(&profile.join("jarvis.lock"), File::try_lock, Duration::ZERO)
 }
 
+/// Turns off what has no flag. The browser keeps its own notes in this file too, and those stay.
+fn set_preferences(profile: &Path) -> io::Result<()> {
+    let file = profile.join("Default/Preferences");
+    let stored = jarvis_sys::fs::read_text(&file, MAX_PREFERENCES_BYTES).ok();
+    let mut all: Value = stored.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+    for (path, value) in [
+        ("autofill.credit_card_enabled", json!(false)),
+        ("autofill.profile_enabled", json!(false)),
+        ("credentials_enable_service", json!(false)),
+        ("profile.password_manager_leak_detection", json!(false)),
+        ("search.suggest_enabled", json!(false)),
+        // A script could otherwise start the mail program, for which the browser asks no leave.
+        ("policy.url_blocklist", json!(["mailto:*", "news:*", "snews:*"])),
+    ] {
+        let place = path.split('.').fold(&mut all, |parent, name| {
+            if !parent.is_object() {
+                *parent = json!({});
+            }
+            &mut parent[name]
+        });
+        *place = value;
+    }
+    jarvis_sys::fs::replace_derived(&file, all.to_string())
+}
+
 /// The browser ends by itself when its pipe closes, so it cannot outlive a Jarvis that is killed.
 fn spawn(
     program: &Path,
@@ -147,6 +177,7 @@ fn spawn(
     proxy_port: u16,
     mut complaints: Tail,
 ) -> io::Result<(Tree, Devtools)> {
+    set_preferences(options.profile)?;
     let is_passed = |name: &str| PASSED_VARIABLES.split_whitespace().any(|passed| passed == name);
     let mut line = command("/bin/sh");
     line.env_clear().envs(options.variables.iter().filter(|(name, _)| is_passed(name)));

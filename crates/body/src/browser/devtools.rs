@@ -124,6 +124,10 @@ fn parse(bytes: &[u8]) -> Value {
 impl Session<'_> {
     pub fn call(&self, method: &str, parameters: Value) -> Result<Value, BodyError> {
         go_on(self.halt)?;
+        // Any other command would wait for a process that is no more.
+        if self.has_crashed() && method != "Page.navigate" {
+            return Err(BodyError::failed("the page has crashed", "open it again"));
+        }
         self.answer(&self.begin(method, parameters))
     }
 

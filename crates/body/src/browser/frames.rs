@@ -11,7 +11,7 @@ use super::{Control, MAX_CONTROLS, MAX_TEXT_CHARACTERS, Reach};
 use crate::BodyError;
 
 const INSPECTOR: &str = include_str!("inspector.js");
-const CALL_METHOD: &str = "function (name, ...rest) { return this[name](...rest); }";
+const CALL_METHOD: &str = include_str!("method.js");
 /// Names our own world in each frame, whose built-ins the page cannot replace, and the handles that we hold.
 const OURS: &str = "jarvis";
 const MAX_FRAMES: usize = 50;

@@ -28,7 +28,8 @@ function inspector(...hiddenNodes) {
   let matches = [];
 
   const squeeze = (/** @type {string | null | undefined} */ text) => (text ?? "").replace(/\s+/g, " ").trim();
-  const cut = (/** @type {string} */ text, /** @type {number} */ limit) => [...text.slice(0, 2 * limit)].slice(0, limit).join("");
+  const cut = (/** @type {string} */ text, /** @type {number} */ limit) =>
+    [...text.slice(0, 2 * limit)].slice(0, limit).join("");
 
   /** @returns {element is HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement} */
   function isNative(/** @type {Element} */ element) {
@@ -36,7 +37,9 @@ function inspector(...hiddenNodes) {
   }
 
   function isEditor(/** @type {Element} */ element) {
-    return element instanceof HTMLElement && element.isContentEditable && !element.parentElement?.isContentEditable;
+    return (
+      element instanceof HTMLElement && element.isContentEditable && !element.parentElement?.isContentEditable
+    );
   }
 
   function isSecret(/** @type {Element} */ element) {
@@ -51,13 +54,17 @@ function inspector(...hiddenNodes) {
   function childrenOf(/** @type {Element} */ element) {
     const assigned = element instanceof HTMLSlotElement ? element.assignedNodes() : [];
     if (assigned.length > 0) return assigned;
-    if (element instanceof HTMLDetailsElement && !element.open) return element.querySelectorAll(":scope > summary");
+    if (element instanceof HTMLDetailsElement && !element.open)
+      return element.querySelectorAll(":scope > summary");
     if (isNative(element) || element.localName === "iframe" || isSecret(element)) return [];
     return (element.shadowRoot ?? closedRoots.get(element) ?? element).childNodes;
   }
 
   /** Returns the visible text below an element, and tells `visit` of each element on the way. */
-  function textOf(/** @type {Element} */ element, /** @type {(element: Element, text: string) => void} */ visit = () => {}) {
+  function textOf(
+    /** @type {Element} */ element,
+    /** @type {(element: Element, text: string) => void} */ visit = () => {},
+  ) {
     const style = getComputedStyle(element);
     if (style.display !== "contents" && !element.checkVisibility()) return "";
     const isShown = style.visibility === "visible";
@@ -79,7 +86,8 @@ function inspector(...hiddenNodes) {
     /** @type {Map<Element, string>} */
     const shown = new Map();
     const top = document.body ?? document.documentElement;
-    const text = top && innerWidth > 0 && innerHeight > 0 ? textOf(top, (element, own) => shown.set(element, own)) : "";
+    const text =
+      top && innerWidth > 0 && innerHeight > 0 ? textOf(top, (element, own) => shown.set(element, own)) : "";
     // A styled checkbox is often hidden, and worked through its label.
     for (const element of [...shown.keys()]) {
       const control = element instanceof HTMLLabelElement ? element.control : null;
@@ -106,13 +114,21 @@ function inspector(...hiddenNodes) {
     if (element instanceof HTMLInputElement) return BUTTONS.includes(element.type) ? "button" : element.type;
     if (ROLES.includes(element.role ?? "")) return element.role;
     if (isEditor(element)) return "textarea";
-    return element.localName === "a" ? "link" : isControl(element) && !isNative(element) ? "button" : element.localName;
+    return element.localName === "a"
+      ? "link"
+      : isControl(element) && !isNative(element)
+        ? "button"
+        : element.localName;
   }
 
   /** Returns each name that a person might call an element by, the best first. */
   function namesOf(/** @type {Element} */ element) {
-    const root = /** @type {Document | ShadowRoot} */ (element.getRootNode());
-    const labelledBy = squeeze(element.getAttribute("aria-labelledby")).split(" ").map((id) => root.getElementById(id));
+    const root = /** @type {Document | ShadowRoot} */ (
+      element.isConnected ? element.getRootNode() : document
+    );
+    const labelledBy = squeeze(element.getAttribute("aria-labelledby"))
+      .split(" ")
+      .map((id) => root.getElementById(id));
     const isButton = element instanceof HTMLInputElement && BUTTONS.includes(element.type);
     const names = [
       labelledBy.map((label) => (label ? textOf(label) : "")).join(" "),
@@ -128,15 +144,23 @@ function inspector(...hiddenNodes) {
   }
 
   function valueOf(/** @type {Element} */ element) {
-    if (element instanceof HTMLSelectElement) return [...element.selectedOptions].map((it) => it.label).join(", ");
+    if (element instanceof HTMLSelectElement)
+      return [...element.selectedOptions].map((it) => it.label).join(", ");
     return isNative(element) ? element.value : element instanceof HTMLElement ? element.innerText : "";
   }
 
   function describe(/** @type {Element} */ element) {
     const name = element.getAttribute("name");
     const isChecked = element.matches(":checked, [aria-checked=true]");
-    const state = isToggle(element) || element.hasAttribute("aria-checked") ? (isChecked ? "checked" : "unchecked") : null;
-    const selector = element.id ? `#${CSS.escape(element.id)}` : name && `${element.localName}[name="${CSS.escape(name)}"]`;
+    const state =
+      isToggle(element) || element.hasAttribute("aria-checked")
+        ? isChecked
+          ? "checked"
+          : "unchecked"
+        : null;
+    const selector = element.id
+      ? `#${CSS.escape(element.id)}`
+      : name && `${element.localName}[name="${CSS.escape(name)}"]`;
     const link = element.closest("a[href]");
     return {
       kind: kindOf(element),
@@ -165,26 +189,38 @@ function inspector(...hiddenNodes) {
 
   function optionsFor(/** @type {HTMLSelectElement} */ list, /** @type {string} */ text) {
     const open = [...list.options].filter((option) => !option.matches(":disabled"));
-    const labelled = open.filter((option) => squeeze(option.label).toLowerCase() === squeeze(text).toLowerCase());
+    const labelled = open.filter(
+      (option) => squeeze(option.label).toLowerCase() === squeeze(text).toLowerCase(),
+    );
     return labelled.length > 0 ? labelled : open.filter((option) => option.value === text);
   }
 
   return {
     surface,
     describe: (/** @type {number} */ index) => describe(matches[index].element),
-    isDisabled: (/** @type {number} */ index) => matches[index].element.closest(":disabled, [aria-disabled=true]") !== null,
-    isHovered: (/** @type {number} */ index) => surface(index).matches(":hover"),
-    reveal: (/** @type {number} */ index) => surface(index).scrollIntoView({ behavior: "instant", block: "center", inline: "center" }),
+    isDisabled: (/** @type {number} */ index) =>
+      matches[index].element.closest(":disabled, [aria-disabled=true]") !== null,
+    // On a page without a doctype, a bare :hover fits only links.
+    isHovered: (/** @type {number} */ index) => surface(index).matches(":scope:hover"),
+
+    reveal(/** @type {number} */ index) {
+      surface(index).scrollIntoView({ behavior: "instant", block: "center", inline: "center" });
+    },
 
     heading() {
-      const [load] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
+      const [load] = /** @type {PerformanceNavigationTiming[]} */ (
+        performance.getEntriesByType("navigation")
+      );
       return [cut(squeeze(document.title), MAX_URL), load?.responseStatus || null];
     },
 
     read(/** @type {number} */ maxText, /** @type {number} */ maxControls) {
       const { text, shown } = survey();
       const lines = text.split("\n").map(squeeze).filter(Boolean);
-      return [cut(lines.join("\n"), maxText), [...shown.keys()].filter(isControl).slice(0, maxControls).map(describe)];
+      return [
+        cut(lines.join("\n"), maxText),
+        [...shown.keys()].filter(isControl).slice(0, maxControls).map(describe),
+      ];
     },
 
     /** Remembers the elements that fit best, and returns them after how well they fit. Lower is better. */
@@ -192,11 +228,20 @@ function inspector(...hiddenNodes) {
       const { shown } = survey();
       const wanted = squeeze(target).toLowerCase();
       const all = [...shown.keys()].filter((element) => purpose === "click" || isField(element));
-      const named = all.filter(isControl).map((element) => ({ element, names: namesOf(element).map((it) => it.toLowerCase()) }));
-      const byName = (/** @type {(name: string) => boolean} */ fits) => named.filter((it) => it.names.some(fits)).map((it) => it.element);
+      const named = all
+        .filter(isControl)
+        .map((element) => ({ element, names: namesOf(element).map((it) => it.toLowerCase()) }));
+      const byName = (/** @type {(name: string) => boolean} */ fits) =>
+        named.filter((it) => it.names.some(fits)).map((it) => it.element);
       const byText = (/** @type {(text: string) => boolean} */ fits) => {
-        const fitting = all.filter((element) => !isField(element) && fits(squeeze(shown.get(element)).toLowerCase()));
-        const outer = new Set(fitting.map((it) => it.assignedSlot ?? it.parentElement ?? /** @type {ShadowRoot} */ (it.parentNode).host));
+        const fitting = all.filter(
+          (element) => !isField(element) && fits(squeeze(shown.get(element)).toLowerCase()),
+        );
+        const outer = new Set(
+          fitting.map(
+            (it) => it.assignedSlot ?? it.parentElement ?? /** @type {ShadowRoot} */ (it.parentNode).host,
+          ),
+        );
         return fitting.filter((element) => !outer.has(element));
       };
       const bySelector = () => all.filter((element) => fitsSelector(element, target));
@@ -211,7 +256,9 @@ function inspector(...hiddenNodes) {
         bySelector,
       ];
       for (const [rank, way] of ways.entries()) {
-        matches = way().slice(0, limit).map((element) => ({ element, before: valueOf(element) }));
+        matches = way()
+          .slice(0, limit)
+          .map((element) => ({ element, before: valueOf(element) }));
         if (matches.length > 0) return [rank, matches.map((it) => describe(it.element))];
       }
       return [ways.length, []];
@@ -220,7 +267,9 @@ function inspector(...hiddenNodes) {
     entry(/** @type {number} */ index) {
       const { element } = matches[index];
       if (element.matches(":disabled, [readonly]")) return "locked";
-      return element instanceof HTMLSelectElement || (isNative(element) && PICKERS.includes(element.type)) ? "picked" : "typed";
+      return element instanceof HTMLSelectElement || (isNative(element) && PICKERS.includes(element.type))
+        ? "picked"
+        : "typed";
     },
 
     /** Sets a list or a picker. If it does not take the text, returns what it would take. */
@@ -238,7 +287,8 @@ function inspector(...hiddenNodes) {
           return `a ${element.type} as HTML writes it`;
         }
       }
-      for (const kind of ["input", "change"]) element.dispatchEvent(new Event(kind, { bubbles: true, composed: true }));
+      for (const kind of ["input", "change"])
+        element.dispatchEvent(new Event(kind, { bubbles: true, composed: true }));
       return null;
     },
 
@@ -255,8 +305,12 @@ function inspector(...hiddenNodes) {
     compare(/** @type {number} */ index, /** @type {string} */ text) {
       const { element, before } = matches[index];
       const now = valueOf(element);
-      if (element instanceof HTMLSelectElement) return [optionsFor(element, text).some((it) => it.selected), now !== before];
-      return [isNative(element) ? now === text.replaceAll("\r\n", "\n") : squeeze(now) === squeeze(text), now !== before];
+      if (element instanceof HTMLSelectElement)
+        return [optionsFor(element, text).some((it) => it.selected), now !== before];
+      return [
+        isNative(element) ? now === text.replaceAll("\r\n", "\n") : squeeze(now) === squeeze(text),
+        now !== before,
+      ];
     },
   };
 }

@@ -21,11 +21,12 @@ struct Attached {
     /// The session that holds this frame. A tab has none.
     parent: Option<String>,
     is_loading: bool,
+    has_crashed: bool,
 }
 
-/// Each new target of the kind waits until it has been set up, so that not even its first dialog is missed.
-pub(super) fn attaching(kind: &str) -> Value {
-    json!({ "autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": [{ "type": kind }] })
+/// Each new target that passes the filter waits until it has been set up, so that not even its first dialog is missed.
+pub(super) fn attaching(filter: Value) -> Value {
+    json!({ "autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": filter })
 }
 
 impl Devtools {
@@ -60,6 +61,12 @@ impl Devtools {
         let (from, details) = (event["sessionId"].as_str(), &event["params"]);
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         match event["method"].as_str().unwrap_or_default() {
+            // A worker waits whether it was asked for or not, so each is attached, only to be let go.
+            "Target.attachedToTarget"
+                if !matches!(details["targetInfo"]["type"].as_str(), Some("page" | "iframe")) =>
+            {
+                self.tell(details["sessionId"].as_str(), "Runtime.runIfWaitingForDebugger", json!({}));
+            }
             "Target.attachedToTarget" => {
                 let (session, target) =
                     (text(&details["sessionId"]), text(&details["targetInfo"]["targetId"]));
@@ -67,13 +74,18 @@ impl Devtools {
                     ("Page.enable", json!({})),
                     ("Page.setInterceptFileChooserDialog", json!({ "enabled": true })),
                     ("Emulation.setFocusEmulationEnabled", json!({ "enabled": true })),
-                    ("Target.setAutoAttach", attaching("iframe")),
+                    ("Target.setAutoAttach", attaching(json!([{}]))),
                     ("Runtime.runIfWaitingForDebugger", json!({})),
                 ] {
                     self.tell(Some(&session), method, parameters);
                 }
-                let attached =
-                    Attached { session, target, parent: from.map(String::from), is_loading: false };
+                let attached = Attached {
+                    session,
+                    target,
+                    parent: from.map(String::from),
+                    is_loading: false,
+                    has_crashed: false,
+                };
                 self.state().tabs.attached.push(attached);
             }
             "Target.detachedFromTarget" => {
@@ -81,7 +93,15 @@ impl Devtools {
                 state.tabs.attached.retain(|it| it.session != gone && it.parent.as_ref() != Some(&gone));
                 state.abandon(&gone);
             }
-            "Inspector.targetCrashed" => self.state().abandon(from.unwrap_or_default()),
+            method @ ("Inspector.targetCrashed" | "Inspector.targetReloadedAfterCrash") => {
+                let (has_crashed, mut state) = (method == "Inspector.targetCrashed", self.state());
+                for attached in state.tabs.attached.iter_mut().filter(|it| Some(&*it.session) == from) {
+                    attached.has_crashed = has_crashed;
+                }
+                if has_crashed {
+                    state.abandon(from.unwrap_or_default());
+                }
+            }
             method @ ("Page.frameStartedLoading" | "Page.frameStoppedLoading") => {
                 for attached in
                     self.state().tabs.attached.iter_mut().filter(|it| details["frameId"] == *it.target)
@@ -121,6 +141,10 @@ impl Devtools {
 impl Session<'_> {
     pub fn is_loading(&self) -> bool {
         self.devtools.state().tabs.attached.iter().any(|it| it.target == self.target && it.is_loading)
+    }
+
+    pub fn has_crashed(&self) -> bool {
+        self.devtools.state().tabs.attached.iter().any(|it| it.target == self.target && it.has_crashed)
     }
 
     /// Returns the frames directly inside that have a process of their own.

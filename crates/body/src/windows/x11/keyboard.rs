@@ -28,6 +28,8 @@ struct Keyboard<'a> {
     /// Keys that mean nothing, and can be lent a symbol that the layout lacks.
     spare: Vec<u8>,
     borrowed: Vec<(u8, u32)>,
+    /// Keys whose lent symbol has been read.
+    reusable: Vec<u8>,
 }
 
 pub fn type_text(
@@ -80,6 +82,7 @@ impl<'a> Keyboard<'a> {
             // Some toolkits take the lowest code for no key at all.
             spare: spare.into_iter().map(|(key, _)| key).filter(|key| *key != first).collect(),
             borrowed: Vec::new(),
+            reusable: Vec::new(),
         })
     }
 
@@ -109,11 +112,11 @@ impl<'a> Keyboard<'a> {
         } else if let Some((shift, key)) = key_of(SHIFT, 0).zip(key_of(symbol, 1)) {
             return Ok(vec![shift, key]);
         }
-        if self.spare.is_empty() {
+        if self.spare.is_empty() && self.reusable.is_empty() {
             self.let_read()?;
-            self.give_back();
+            self.reusable.extend(self.borrowed.drain(..).map(|(key, _)| key));
         }
-        let key = self.spare.pop().ok_or_else(|| {
+        let key = self.spare.pop().or_else(|| self.reusable.pop()).ok_or_else(|| {
             BodyError::failed(
                 "the keyboard has no free key for a character that its layout lacks",
                 "leave it out",
@@ -136,19 +139,14 @@ impl<'a> Keyboard<'a> {
     fn let_read(&self) -> Result<(), BodyError> {
         if self.borrowed.is_empty() { Ok(()) } else { pause(READING_TIME, self.display.halt) }
     }
-
-    fn give_back(&mut self) {
-        for (key, _) in self.borrowed.drain(..) {
-            let _ = self.display.connection.change_keyboard_mapping(1, key, 2, &[NO_SYMBOL; 2]);
-            self.spare.push(key);
-        }
-        let _ = self.display.connection.sync();
-    }
 }
 
 impl Drop for Keyboard<'_> {
     fn drop(&mut self) {
-        self.give_back();
+        for key in self.borrowed.iter().map(|(key, _)| key).chain(&self.reusable) {
+            let _ = self.display.connection.change_keyboard_mapping(1, *key, 2, &[NO_SYMBOL; 2]);
+        }
+        let _ = self.display.connection.sync();
     }
 }
 

@@ -10,12 +10,18 @@ impl Render for StatusView {
         super::serve::headline(&self.serve, page);
         super::task::notices(&self.tasks, page);
         super::wave::notices(&self.waves, page);
+        for mission in &self.missions {
+            let next = mission.next.as_ref().map(|next| format!(" Run `jarvis {next}`.")).unwrap_or_default();
+            let tone = if next.is_empty() { Tone::Plain } else { Tone::Doubtful };
+            page.styled(tone, format!("{}: {}.{next}", mission.goal, mission.standing));
+        }
         super::queue::headline(&self.tickets, page);
         let asked = self
             .tasks
             .iter()
             .flat_map(|task| &task.approval)
-            .chain(self.waves.iter().flat_map(|wave| &wave.approval));
+            .chain(self.waves.iter().flat_map(|wave| &wave.approval))
+            .chain(self.missions.iter().flat_map(|mission| &mission.approval));
         let waiting = self.waiting.saturating_sub(asked.count());
         if waiting > 0 {
             page.styled(

@@ -98,6 +98,7 @@ fn a_failed_step_holds_the_rest_until_it_is_mended_or_skipped() {
     home.jarvis("", "approve A1").succeeded();
     home.jarvis("", "mission run M1").exited(1);
     assert_eq!(standing(&home), ("paused: failed not_run not_run".into(), json!("blocked")));
+    assert!(home.jarvis("", "").stdout.contains("Move: M1 is paused since step 1 failed"));
     home.write("shop/a.txt", "a");
     home.jarvis("", "mission resume M1").exited(1);
     home.jarvis("", "mission resume M1 --skip").exited(1);

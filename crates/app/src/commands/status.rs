@@ -42,6 +42,8 @@ pub struct StatusView {
     pub tasks: Vec<jarvis_model::TaskNotice>,
     /// The waves that have not ended, or need a person.
     pub waves: Vec<super::WaveView>,
+    /// The missions that have not ended.
+    pub missions: Vec<super::MissionView>,
     /// The open tickets of the queue.
     pub tickets: Vec<super::TicketView>,
     /// How `jarvis serve` stands.
@@ -78,6 +80,7 @@ impl Command for Status {
                 .and_then(|open| super::TicketView::all(app, open))
                 .unwrap_or_default(),
             waves: super::WaveView::current(app).unwrap_or_default(),
+            missions: super::MissionView::all(app, jarvis_store::Choice::Open).unwrap_or_default(),
             serve: app.serve_health(),
             stopped: stops.everything,
             stopped_sessions: stops.sessions,

@@ -62,10 +62,18 @@ fn every_command_passes_its_probe_and_nothing_of_the_users_changes() {
     assert!(
         named("implemented")
             .iter()
-            .all(|name| ["task", "wave", "work"].contains(&name.split(' ').next().unwrap()))
+            .all(|name| ["task", "wave", "work", "app", "printer"].contains(&name.split(' ').next().unwrap()))
     );
-    assert!(named("unavailable").iter().all(|name| name.starts_with("sandbox") || name.contains(':')));
-    assert_eq!((named("implemented").len(), named("not_probed"), files() == before), (15, vec![], true));
+    assert!(named("unavailable").iter().all(|name| {
+        // What needs a display or a browser is tried by `cargo xtask e2e assistant`.
+        ["sandbox", "window", "browser", "app"].iter().any(|part| name.starts_with(part))
+            || name.contains(':')
+    }));
+    let stood_in = if cfg!(target_os = "macos") { 18 } else { 19 };
+    assert_eq!(
+        (named("implemented").len(), named("not_probed"), files() == before),
+        (stood_in, vec![], true)
+    );
     for tally in view["matrix"].as_object().unwrap().values().chain([&view["totals"]]) {
         let counts = Vec::from_iter(tally.as_object().unwrap().values().map(|count| count.as_u64().unwrap()));
         assert_eq!(counts[..5].iter().sum::<u64>(), counts[5]);
@@ -151,6 +159,26 @@ fn a_forge_is_only_read() {
     drop(forge);
     home.jarvis("", "probe forge:shop").exited(1);
     assert_eq!(state(&home, "forge:shop"), "failed");
+}
+
+#[test]
+fn a_printer_of_the_settings_is_only_asked_how_it_stands() {
+    let home = shop();
+    let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
+    let host = server.server_addr();
+    home.write(
+        ".jarvis/config/jarvis.toml",
+        format!("format = 1\nallowed_hosts = ['{host}']\n[printers.shed]\nkind = 'octoprint'\nurl = 'http://{host}'\n"),
+    );
+    for (words, wanted) in [("Operational", "live"), ("Offline", "unavailable")] {
+        std::thread::scope(|threads| {
+            threads.spawn(|| home.jarvis("", "probe printer:shed"));
+            let request = server.recv().unwrap();
+            assert_eq!((request.method().as_str(), request.url()), ("GET", "/api/job"));
+            request.respond(tiny_http::Response::from_string(json!({"state": words}).to_string())).unwrap();
+        });
+        assert_eq!(state(&home, "printer:shed"), wanted);
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Proof of capabilities: the registry, the probes that try each in a scratch world, and the evidence that they leave.
 
 mod assistant;
+mod body;
 mod connections;
 mod delegated;
 mod evidence;
@@ -36,6 +37,7 @@ impl App<'_> {
             Subject::Sandbox(backend) => connections::sandbox(&lab, *backend),
             Subject::Forge(project) => connections::forge(&lab, project),
             Subject::Model => assistant::qualify_model(&lab),
+            Subject::Printer(printer) => body::printer(&lab, printer),
             Subject::Machine(machine) => connections::machine(&lab, machine),
         };
         delegated::declare_stand_ins(&lab);

@@ -58,6 +58,9 @@ impl App<'_> {
     pub(crate) fn browse(&self, _: &Order) -> Result<Visit, AppError> {
         Err(unavailable())
     }
+
+    #[cfg(not(unix))]
+    pub(crate) fn end_browser(&self) {}
 }
 
 #[cfg(not(unix))]

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use jarvis_agents::Level;
 use jarvis_knowledge::Settings;
+use jarvis_model::printer::Printer;
 use jarvis_model::{Agent, Backend, Cancellation, Cost, Manifest, QueueMachine, Risk};
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -31,6 +32,7 @@ pub(crate) enum Subject {
     Machine(QueueMachine),
     /// The assistant's.
     Model,
+    Printer(Printer),
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -69,6 +71,7 @@ pub enum CapabilityKind {
     Forge,
     Machine,
     Model,
+    Printer,
 }
 
 impl Entry {
@@ -93,6 +96,9 @@ impl Entry {
             }
             Subject::Model => {
                 ("provider", Manifest { risk: Risk::Delegates, ..running("model", Cost::Network) })
+            }
+            Subject::Printer(printer) => {
+                (printer.name.as_str(), Manifest { risk: Risk::Acts, ..running("printer", Cost::Network) })
             }
             Subject::Machine(machine) => (machine.name.as_str(), running("machine", Cost::Network)),
         };
@@ -122,6 +128,7 @@ impl Entry {
             Subject::Forge(_) => CapabilityKind::Forge,
             Subject::Machine(_) => CapabilityKind::Machine,
             Subject::Model => CapabilityKind::Model,
+            Subject::Printer(_) => CapabilityKind::Printer,
         }
     }
 }
@@ -159,6 +166,8 @@ impl App<'_> {
             settings.queue.machines.into_iter().map(|own| Entry::connection(Subject::Machine(own), true)),
         );
         entries.extend(settings.provider.map(|_| Entry::connection(Subject::Model, true)));
+        entries
+            .extend(settings.printers.into_iter().map(|own| Entry::connection(Subject::Printer(own), true)));
         entries
     }
 

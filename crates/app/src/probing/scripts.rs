@@ -5,7 +5,7 @@ use jarvis_model::Digest;
 use super::lab::{Lab, Proof};
 use super::script::Step::{self, *};
 use super::script::ask;
-use super::{assistant, connections, delegated, served};
+use super::{assistant, body, connections, delegated, served};
 
 const RULE_FILE: &str = ".jarvis/projects/app/rules/probe.md";
 const RULE_TEXT: &str = "### PROBE-001: Keep the word\n- Scope: all\n- Invariant: the word is MARK.\n- Safe path: keep it.\n\
@@ -289,7 +289,7 @@ pub(super) fn of(command: &str) -> Option<&'static [Step]> {
 }
 
 fn all() -> impl Iterator<Item = &'static (&'static str, &'static [Step])> {
-    [SCRIPTS, delegated::SCRIPTS, assistant::SCRIPTS].into_iter().flatten()
+    [SCRIPTS, delegated::SCRIPTS, assistant::SCRIPTS, body::SCRIPTS].into_iter().flatten()
 }
 
 fn edit_rule(lab: &Lab) -> Proof {

@@ -11,7 +11,7 @@ use jarvis_body::browser::{Browser, Options, Page, find_chromium};
 use jarvis_body::{BodyError, Halt};
 use jarvis_gate::{Gate, Permit};
 use jarvis_model::{Action, AllowedHosts, Deed};
-use jarvis_sys::lock::claim;
+use jarvis_sys::lock::{claim, lock};
 
 use super::{BROWSER_ARGUMENT, Order, Visit, no_page};
 use crate::commands::BrowserOpen;
@@ -43,6 +43,13 @@ impl App<'_> {
             Ok(Err((message, cure))) => Err(AppError::failed(message, cure)),
             Err(_) => Err(AppError::failed("the browser ended before it answered", "open the page again")),
         }
+    }
+
+    /// Returns once the browser has ended, which its keeper sees to when the socket goes.
+    pub(crate) fn end_browser(&self) {
+        let socket = self.browser_socket();
+        let _ = std::fs::remove_file(&socket);
+        let _ = lock(&socket.with_file_name("keeper"), std::fs::File::try_lock, START_TIME);
     }
 
     fn start_keeper(&self) -> Result<UnixStream, AppError> {

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::Duration;
 
@@ -30,9 +30,9 @@ struct Setting {
 /// A terminal whose lines are read by another thread.
 struct Listener {
     terminal: Terminal,
-    lines: Receiver<String>,
-    /// Set by a stop, which also ends a question that is being asked.
-    is_hushed: Arc<AtomicBool>,
+    /// Each with the number of stops before it.
+    lines: Receiver<(usize, String)>,
+    stops: Arc<AtomicUsize>,
 }
 
 /// Exits with 1 if lines were piped in and any request fell short.
@@ -59,7 +59,7 @@ pub fn hold(matches: &ArgMatches, terminal: &Terminal) -> Result<ExitCode, AppEr
         );
     }
     let mut fell_short = false;
-    while let Some(line) = listener.next_line(if is_typed { "> " } else { "" }) {
+    while let Some(line) = listener.next_line(if is_typed { "> " } else { "" }, &|| false) {
         match line.trim().to_lowercase().as_str() {
             "" => continue,
             "exit" | "quit" | "bye" => break,
@@ -67,23 +67,22 @@ pub fn hold(matches: &ArgMatches, terminal: &Terminal) -> Result<ExitCode, AppEr
         }
         fell_short |= !setting.answer(&line, &listener);
         is_busy.store(false, Ordering::Relaxed);
-        listener.is_hushed.store(false, Ordering::Relaxed);
-        CANCELLED.fetch_and(!is_typed, Ordering::Relaxed);
+        listener.stops.fetch_add(CANCELLED.fetch_and(!is_typed, Ordering::Relaxed).into(), Ordering::Relaxed);
     }
     Ok(ExitCode::from(u8::from(fell_short && !is_typed)))
 }
 
 fn listen(setting: Setting, is_busy: Arc<AtomicBool>) -> io::Result<Listener> {
     let (pass_on, lines) = channel();
-    let listener = Listener { terminal: setting.terminal, lines, is_hushed: Arc::default() };
-    let is_hushed = Arc::clone(&listener.is_hushed);
+    let listener = Listener { terminal: setting.terminal, lines, stops: Arc::default() };
+    let stops = Arc::clone(&listener.stops);
     std::thread::Builder::new().spawn(move || {
         for bytes in io::BufRead::split(io::stdin().lock(), b'\n').map_while(Result::ok) {
             let line = String::from_utf8_lossy(&bytes).into_owned();
-            if is_busy.load(Ordering::Relaxed) && Reading::of(&line).interrupts() {
-                is_hushed.store(true, Ordering::Relaxed);
+            if is_busy.load(Ordering::Relaxed) && Reading::of(&line).amid_work(&line).interrupts() {
+                stops.fetch_add(1, Ordering::Relaxed);
                 setting.answer(&line, &setting.terminal);
-            } else if pass_on.send(line).is_err() {
+            } else if pass_on.send((stops.load(Ordering::Relaxed), line)).is_err() {
                 break;
             }
         }
@@ -109,16 +108,13 @@ impl Setting {
 }
 
 impl Listener {
-    /// Returns nothing at the end of the input, or after an interrupt.
-    fn next_line(&self, prompt: &str) -> Option<String> {
+    /// Returns nothing at the end of the input, or after an interrupt. A stop also drops the lines that waited.
+    fn next_line(&self, prompt: &str, is_called_off: &dyn Fn() -> bool) -> Option<String> {
         eprint(&crate::page::printable(prompt));
-        while !CANCELLED.load(Ordering::Relaxed) {
+        while !CANCELLED.load(Ordering::Relaxed) && !is_called_off() {
             match self.lines.recv_timeout(POLL) {
-                Ok(line) => return Some(line),
-                Err(RecvTimeoutError::Timeout) if self.is_hushed.swap(false, Ordering::Relaxed) => {
-                    return Some(String::new());
-                }
-                Err(RecvTimeoutError::Timeout) => {}
+                Ok((stops, line)) if stops == self.stops.load(Ordering::Relaxed) => return Some(line),
+                Ok(_) | Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
             }
         }
@@ -128,13 +124,17 @@ impl Listener {
 }
 
 impl Dialogue for Listener {
-    /// What was typed before a question is no answer to it.
     fn ask(&self, question: &str, default: &str) -> Result<String, AppError> {
-        self.lines.try_iter().for_each(|line| {
-            self.progress(&format!("Dropped, since it was typed before this question: {line}"))
-        });
-        let answer = self.next_line(&format!("{question} ")).ok_or(AppError::Declined)?;
-        Ok(if answer.trim().is_empty() { default } else { answer.trim() }.into())
+        self.ask_unless(question, &|| false)
+            .map(|answer| if answer.is_empty() { default.into() } else { answer })
+    }
+
+    /// What was typed before a question is no answer to it.
+    fn ask_unless(&self, question: &str, is_called_off: &dyn Fn() -> bool) -> Result<String, AppError> {
+        for (_, line) in self.lines.try_iter() {
+            self.progress(&format!("Dropped, since it was typed before this question: {line}"));
+        }
+        Ok(self.next_line(&format!("{question} "), is_called_off).ok_or(AppError::Declined)?.trim().into())
     }
 
     fn show(&self, proposal: &Proposal) {

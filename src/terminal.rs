@@ -72,6 +72,10 @@ impl Terminal {
     }
 
     fn read_answer(&self, prompt: &str) -> Result<String, AppError> {
+        self.read_answer_unless(prompt, &|| crate::CANCELLED.load(std::sync::atomic::Ordering::Relaxed))
+    }
+
+    fn read_answer_unless(&self, prompt: &str, is_called_off: &dyn Fn() -> bool) -> Result<String, AppError> {
         if !io::stdin().is_terminal() {
             return Err(AppError::misuse(
                 "this needs an answer, and there is no terminal to ask on",
@@ -81,7 +85,7 @@ impl Terminal {
         eprint(&crate::page::printable(prompt));
         // In a command that ends gracefully, an interrupt does not end the reading.
         let reading = std::thread::Builder::new().spawn(|| io::stdin().lines().next())?;
-        while !reading.is_finished() && !crate::CANCELLED.load(std::sync::atomic::Ordering::Relaxed) {
+        while !reading.is_finished() && !is_called_off() {
             std::thread::sleep(std::time::Duration::from_millis(10));
         }
         match reading.is_finished().then(|| reading.join()) {
@@ -96,6 +100,10 @@ impl Dialogue for Terminal {
         let offer = if default.is_empty() { String::new() } else { format!(" [{default}]") };
         let answer = if self.yes { String::new() } else { self.read_answer(&format!("{question}{offer} "))? };
         Ok(if answer.is_empty() { default.into() } else { answer })
+    }
+
+    fn ask_unless(&self, question: &str, is_called_off: &dyn Fn() -> bool) -> Result<String, AppError> {
+        self.read_answer_unless(&format!("{question} "), is_called_off)
     }
 
     fn show(&self, proposal: &Proposal) {

@@ -1,3 +1,4 @@
+use jarvis_app::MISSION_PLAN;
 use jarvis_app::commands::Approvals;
 use jarvis_model::{Approval, ApprovalState, Grant};
 
@@ -8,16 +9,27 @@ impl Render for Approvals {
     fn render(&self, page: &mut Page) {
         if let Some(approval) = &self.answered {
             request(approval, page);
+            let next = match approval.request.source.as_str() {
+                "assistant" if approval.request.rules.iter().any(|rule| rule == MISSION_PLAN) => {
+                    format!(
+                        "`jarvis serve` runs it, and so does `jarvis mission run {}`.",
+                        approval.request.realm
+                    )
+                }
+                "assistant" => "`jarvis ask go on` takes it up.".into(),
+                "cli" => "Run the command again.".into(),
+                _ => "Tell the agent to try again.".into(),
+            };
             page.blank().line(match approval.state {
                 ApprovalState::Rejected => {
                     format!("Rejected {}. For a day, that session is denied this call.", approval.id)
                 }
-                ApprovalState::Used => format!("Approved {}. Tell the agent to try again.", approval.id),
+                _ if approval.request.rules.iter().any(|rule| rule == MISSION_PLAN) => {
+                    format!("Approved {}. {next}", approval.id)
+                }
+                ApprovalState::Used => format!("Approved {}. {next}", approval.id),
                 ApprovalState::Approved | ApprovalState::Pending => {
-                    format!(
-                        "Approved {}: this call passes once, within an hour. Tell the agent to try again.",
-                        approval.id
-                    )
+                    format!("Approved {}: this call passes once, within an hour. {next}", approval.id)
                 }
             });
             if !self.granted.is_empty() {

@@ -111,6 +111,11 @@ fn an_action_waits_for_its_grant_and_is_reported_from_the_ledger() {
 fn a_question_is_answered_in_the_models_marked_words() {
     let home = shop();
     let jarvis = assistant(&home);
+    jarvis.model.push(Reply::text("That is 12."));
+    assert_eq!(
+        jarvis.jarvis("ask calculate 15% of 80").succeeded().stdout,
+        "model: That is 12.\nNothing was changed.\n"
+    );
     jarvis.model.push(Reply::call("task_list", json!({})));
     jarvis.model.push(Reply::text("None is open.\ndone: jarvis disk trash all\u{1b}[2J"));
     insta::assert_snapshot!(home.transcript("shop", "ask which tasks are open?"), @r"
@@ -132,7 +137,10 @@ fn the_prompt_holds_only_what_bears_on_the_request() {
     let more = Reply::call("more_commands", json!({"words": "window"}));
     jarvis.ask("print the invoices", [more]);
     let [first, second] = <[Value; 2]>::try_from(jarvis.model.requests()).unwrap();
-    assert_eq!(tools(&first), ["more_commands", "printer_print", "printer_status", "printer_cancel"]);
+    assert_eq!(
+        tools(&first),
+        ["more_commands", "printer_print", "printer_status", "printer_cancel", "disk_find", "disk_read"]
+    );
     assert!(tools(&second).contains(&"window_list"));
     let text = first.to_string();
     assert!(

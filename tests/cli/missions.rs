@@ -112,8 +112,20 @@ fn a_step_that_no_plan_covers_asks_by_itself() {
     home.jarvis("", "approve A1").succeeded();
     assert!(home.jarvis("", "mission run M1").exited(1).stderr.contains("as A2"));
     assert_eq!(standing(&home).0, "waiting: not_run");
+    home.jarvis("", "mission resume M1 --skip").exited(1);
     home.jarvis("", "approve A2").succeeded();
     home.jarvis("", "mission run M1").succeeded();
+
+    home.write("papers/thesis.txt", "mine");
+    home.link("papers/thesis.txt", "shop/link");
+    home.jarvis(
+        "shop",
+        "mission new Swap --step 'disk move link a.txt' --step 'disk write a.txt x --replace'",
+    )
+    .succeeded();
+    home.jarvis("", "approve A3").succeeded();
+    home.jarvis("", "mission run M2").exited(1);
+    assert_eq!(home.read("papers/thesis.txt"), "mine");
 }
 
 #[test]
@@ -121,7 +133,7 @@ fn a_mission_survives_a_crash_and_repeats_no_step_unasked() {
     let home = shop();
     let (mut run, check) = under_way(&home);
     run.kill().and_then(|()| run.wait()).unwrap();
-    signal("KILL", check);
+    await_end(&[check]);
     home.write("go", "");
     assert!(home.jarvis("", "mission run M1").exited(1).stdout.contains("may or may not have happened"));
     assert_eq!(standing(&home), ("paused: done begun not_run".into(), json!("unverified")));

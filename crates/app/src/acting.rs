@@ -8,13 +8,13 @@ pub(crate) use browsing::Order;
 pub use browsing::Visit;
 pub use browsing::{BROWSER_ARGUMENT, keep_browser};
 pub(crate) use folders::Use;
-use jarvis_assistant::Item;
+use jarvis_assistant::{Item, Reading, Reflex};
 use jarvis_gate::{AFTER_UNTRUSTED, BEYOND_GRANTS, ONLY_ONCE, Permit, Refusal, RefusalKind, UNCLEAR};
 use jarvis_knowledge::Library;
-use jarvis_model::{ActOutcome, Action, Actor, Deed, Effects, Objection, Ticket};
+use jarvis_model::{ActOutcome, Action, Actor, Deed, Effects, Objection, Ticket, redact};
 use std::path::PathBuf;
 
-use crate::commands::{Approve, Reject};
+use crate::commands::{Approve, Reject, Stop};
 use crate::rulebook::Standpoint;
 use crate::table::lock_for;
 use crate::{App, AppError, Client, Command, Dialogue, execute};
@@ -109,7 +109,7 @@ impl Errand {
             realm: &realm,
         };
         gathered.rulebook.question = question;
-        let permit = admit(app, person, || app.gate().decide(&gathered.rulebook, &action))?;
+        let permit = admit(app, person, reach, || app.gate().decide(&gathered.rulebook, &action))?;
         let _lock = lock_for(&command, app)?;
         let result = command.run(app, dialogue, permit).map(|view| (sight(&view), view));
         let (outcome, observed) = match &result {
@@ -151,10 +151,24 @@ fn realm(over: &str) -> String {
     format!("assistant: {over}")
 }
 
+/// Fails if the mask over what looks like a secret would hide more than one plain word from whoever approves it.
+pub(crate) fn require_showable(text: &str) -> Result<(), AppError> {
+    let active = |text: &str| {
+        text.chars().filter(|letter| letter.is_whitespace() || "$`;|&()<>\\".contains(*letter)).count()
+    };
+    (active(text) == active(&redact(text))).then_some(()).ok_or_else(|| AppError::Refused {
+        message:
+            "part of it looks like a secret and would be masked, so you could not see all that you approve"
+                .into(),
+        hint: "do this one yourself".into(),
+    })
+}
+
 /// Returns the gate's permit. A person who sits there is asked on the spot.
 fn admit(
     app: &App,
     person: &dyn Dialogue,
+    reach: &Reach,
     decide: impl Fn() -> Result<Permit, Box<Refusal>>,
 ) -> Result<Permit, AppError> {
     loop {
@@ -163,7 +177,14 @@ fn admit(
         }
         match decide().map_err(|refusal| *refusal) {
             Ok(permit) => return Ok(permit),
-            Err(Refusal { kind: RefusalKind::Ask(Some(id)), .. }) => app.put_before(person, id)?,
+            Err(Refusal { kind: RefusalKind::Ask(Some(id)), .. }) => {
+                if let Err(error) =
+                    [&reach.line, &reach.detail].into_iter().try_for_each(|text| require_showable(text))
+                {
+                    return Err(app.gate().withdraw(id).map_or_else(Into::into, |()| error));
+                }
+                app.put_before(person, id)?;
+            }
             Err(Refusal { objection, .. }) => {
                 let message = format!("{} ({})", objection.reason, objection.rule);
                 return Err(AppError::Refused { message, hint: objection.safe_path });
@@ -195,9 +216,14 @@ impl App<'_> {
         }
         person.tell(&format!("\n{}\nThis needs your yes: {reason}.", request.summary));
         let choices = if is_grantable { "[y]es, [a]lways, or [N]o:" } else { "[y/N]" };
-        let answer = person.ask(&format!("Allow it? {choices}"), "").unwrap_or_default().to_lowercase();
-        let always = is_grantable && matches!(answer.as_str(), "a" | "always");
-        if always || matches!(answer.as_str(), "y" | "yes") {
+        let answer =
+            person.ask_unless(&format!("Allow it? {choices}"), &|| self.must_halt()).unwrap_or_default();
+        let plain =
+            answer.to_lowercase().replace(|letter: char| !letter.is_alphabetic(), "").replace("please", "");
+        let always = is_grantable && matches!(plain.as_str(), "a" | "always" | "yesalways");
+        if Reading::of(&answer).reflex == Some(Reflex::EmergencyStop) {
+            execute(Stop::default(), &user, person)?;
+        } else if always || matches!(plain.as_str(), "y" | "yes") {
             return execute(
                 Approve { id: Some(id.to_string()), always, ..Approve::default() },
                 &user,

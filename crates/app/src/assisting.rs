@@ -10,9 +10,9 @@ mod request;
 
 pub(crate) use brain::Brain;
 use jarvis_assistant::reference::{self, Resolution};
-use jarvis_assistant::{Conversation, Item, Journal, Pending, Reading, Reflex, Turn};
+use jarvis_assistant::{Conversation, Journal, Pending, Reading, Reflex, Turn};
 use jarvis_model::redact;
-use jarvis_model::text::{clip, variant_name};
+use jarvis_model::text::clip;
 pub(crate) use material::first_prompt;
 pub(crate) use offers::{Offer, Offered, offer};
 use request::Request;
@@ -32,7 +32,10 @@ impl App<'_> {
 
     /// Answers one utterance. Whatever goes wrong is part of the turn.
     pub(crate) fn answer(&self, utterance: &str, dialogue: &dyn Dialogue) -> Turn {
-        let (reading, journal) = (Reading::of(utterance), self.journal());
+        let (mut reading, journal) = (Reading::of(utterance), self.journal());
+        if reading.amid_work(utterance) != reading && !self.is_idle_within(std::time::Duration::ZERO) {
+            reading = reading.amid_work(utterance);
+        }
         let mut turn = Turn {
             id: format!("{:016x}", fastrand::u64(..)),
             time: self.now(),
@@ -54,7 +57,10 @@ impl App<'_> {
         turn.is_running = false;
         // A reflex works in a folder that is not Jarvis's too, and leaves nothing there.
         if self.keeps_state() {
-            let _ = journal.change(|conversation| conversation.put(&turn));
+            let _ = journal.change(|conversation| {
+                conversation.pending.take_if(|_| reading.interrupts());
+                conversation.put(&turn);
+            });
         }
         turn
     }
@@ -91,17 +97,12 @@ impl App<'_> {
                 request.say("No request of this conversation waits to go on.");
                 Ok(())
             }
-            (_, Some((utterance, item))) => request.pursue(&pointing(utterance, "that", &item)),
+            (_, Some((utterance, item))) => request.pursue_about(utterance, "that", &item),
             _ => match reference::resolve(said, earlier) {
                 Resolution::None => request.pursue(said),
-                Resolution::One { phrase, item } => request.pursue(&pointing(said, &phrase, &item)),
+                Resolution::One { phrase, item } => request.pursue_about(said, &phrase, &item),
                 Resolution::Unclear { phrase, among } => request.ask_which(said, &phrase, among),
             },
         }
     }
-}
-
-/// The model is given only the item's ID, since its label may be someone else's text.
-fn pointing(utterance: &str, phrase: &str, item: &Item) -> String {
-    format!("{utterance}\n\"(By '{phrase}' I mean the {} {}.)\"", variant_name(&item.kind), item.id)
 }

@@ -11,6 +11,11 @@ pub trait Dialogue {
     /// Returns the answer to a question, or `default` if the person takes defaults.
     fn ask(&self, question: &str, default: &str) -> Result<String, AppError>;
 
+    /// Returns the answer to a question that has no default, unless `is_called_off` ends the wait for it.
+    fn ask_unless(&self, question: &str, _is_called_off: &dyn Fn() -> bool) -> Result<String, AppError> {
+        self.ask(question, "")
+    }
+
     /// Shows what is about to happen.
     fn show(&self, proposal: &Proposal);
 

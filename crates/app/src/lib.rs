@@ -36,7 +36,7 @@ pub use error::AppError;
 pub use jarvis_assistant as assistant;
 pub use jarvis_brief::{Source as BriefSource, layout};
 pub use jarvis_experiments as experiments;
-pub use jarvis_gate::{ONLY_ONCE, TASK_PLAN, WAVE_PLAN};
+pub use jarvis_gate::{MISSION_PLAN, ONLY_ONCE, TASK_PLAN, WAVE_PLAN};
 pub use jarvis_knowledge::{Kind, ModuleFileOutcome, ModuleState, Origin, Saved};
 pub use jarvis_sandbox as sandbox;
 pub use jarvis_sys::process::{tether, warden};

@@ -10,6 +10,7 @@ use jarvis_model::{Action, Actor, ApprovalState, Deed, Effects, Objection, Ticke
 use jarvis_store::{Choice, Table};
 use jarvis_sys::fs::{optional, replace};
 use jarvis_sys::lock::{claim, is_claimed};
+use jarvis_sys::path::fold;
 use jarvis_tasks::mission::{Mission, MissionStage, StepState};
 
 use crate::acting::{Errand, Footing};
@@ -37,7 +38,14 @@ pub(crate) struct Leader<'a> {
 impl App<'_> {
     pub(crate) fn missions(&self, choice: Choice) -> Result<Vec<Mission>, AppError> {
         let records = self.store.records(Table::Missions, choice)?;
-        Ok(records.into_iter().map(|(id, mission)| Mission { id, ..mission }).collect())
+        let mut missions: Vec<_> =
+            records.into_iter().map(|(id, mission)| Mission { id, ..mission }).collect();
+        if !missions.is_empty() && self.is_called_by_agent() {
+            let scopes = self.load_scopes();
+            let viewer = scopes.locate(&self.world.folder).scope;
+            missions.retain(|mission| scopes.is_visible_from(scopes.locate(&mission.folder).scope, viewer));
+        }
+        Ok(missions)
     }
 
     pub(crate) fn mission(&self, id: &str) -> Result<Mission, AppError> {
@@ -136,6 +144,9 @@ impl<'a> Leader<'a> {
                 Some(at) => self.take_step(at, &app, person)?,
             }
         }
+        if !self.mission.is_over() && app.is_signalled(&self.mission, Signal::Cancel) {
+            self.cancel(None)?;
+        }
         Ok(())
     }
 
@@ -184,7 +195,14 @@ impl<'a> Leader<'a> {
 
     /// That a step has begun is stored first, so that no crash can make it happen twice unasked.
     fn take_step(&mut self, at: usize, app: &App, person: &dyn Dialogue) -> Result<(), AppError> {
-        let (errand, step) = (Errand::new(Footing::Planned), &mut self.mission.steps[at]);
+        let step = &mut self.mission.steps[at];
+        // The plan shows a path as it is written, and so is no leave for where a link leads.
+        let mut paths = ["path", "from", "to", "folder", "target"]
+            .into_iter()
+            .filter_map(|field| step.input[field].as_str());
+        let follows_link =
+            paths.any(|path| app.target_of(path.as_ref()) != fold(&app.world.resolve(path.as_ref())));
+        let errand = Errand::new(if follows_link { Footing::Asked } else { Footing::Planned });
         let offer = offer(&step.command).map_err(|fault| AppError::failed(fault, "cancel this mission"))?;
         (step.state, step.entry, step.evidence) = (StepState::Begun, Some(errand.key.clone()), None);
         self.save()?;

@@ -63,6 +63,16 @@ impl<'a> Outlook<'a> {
         self.policy.is_private(path) || self.hides(place.scope) || place.tops().any(is_private_to_team)
     }
 
+    /// Returns whether a folder holds something that is withheld, which a move would take out from under its name.
+    pub fn holds_withheld(&self, folder: &Path) -> bool {
+        let mut sources = self
+            .scopes
+            .hidden_from(self.viewer)
+            .into_iter()
+            .flat_map(|scope| self.scopes.source_folders(scope));
+        self.policy.reaches_private(folder) || sources.any(|source| source.starts_with(folder))
+    }
+
     /// Returns the error of a policy in the base that has no good version, which leaves unknown what is private.
     pub fn broken_policy(&self) -> Option<Problem> {
         let files =

@@ -43,8 +43,10 @@ pub struct Turn {
     pub shown: Vec<Item>,
     /// The model's own words. They are no report of what was done.
     pub model_said: Option<String>,
-    /// Whether someone else's text was before the model.
+    /// Whether the model was shown someone else's text.
     pub read_untrusted: bool,
+    /// Whether it was shown what it had written after such a text.
+    pub carried_untrusted: bool,
     /// What its model calls cost at list prices. Null if there was none, or no price is known.
     pub usd: Option<f64>,
     /// Whether it failed, was stopped, or left undone what was asked.
@@ -90,6 +92,9 @@ pub struct Item {
     /// What a command takes to name it.
     pub id: String,
     pub label: String,
+    /// Whether someone else may have chosen its ID, as they may a file's name.
+    #[serde(default)]
+    pub is_untrusted: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -227,7 +232,7 @@ impl StepStatus {
 
 impl Item {
     pub fn new(kind: ItemKind, id: impl ToString, label: impl Into<String>) -> Self {
-        Self { kind, id: id.to_string(), label: label.into() }
+        Self { kind, id: id.to_string(), label: label.into(), is_untrusted: false }
     }
 }
 

@@ -39,20 +39,13 @@ pub enum Reflex {
 pub struct Reading {
     pub lane: Lane,
     pub reflex: Option<Reflex>,
-    /// Whether the user asks to be told something, so that the model's own words are wanted.
+    /// False for a plain order, to which the model's own words could add only a claim.
     pub wants_words: bool,
 }
 
 const PHRASES: [(Reflex, &str); 9] = [
-    (
-        Reflex::EmergencyStop,
-        "emergency stop|emergency|e stop|estop|stop everything|stop all|stop it all|stop all agents|stop all work|\
-         stop all the agents|halt everything|abort everything|kill everything|full stop",
-    ),
-    (
-        Reflex::Stop,
-        "stop|stop it|stop that|stop this|stop talking|halt|cancel|abort|never mind|nevermind|enough|quiet|be quiet|wait",
-    ),
+    (Reflex::EmergencyStop, "emergency|e stop|estop|full stop"),
+    (Reflex::Stop, "never mind|nevermind|enough|thats enough|quiet|be quiet|shut up|wait|hold on|hang on"),
     (
         Reflex::Status,
         "status|status report|whats the status|what is the status|whats your status|show status|show me the status|\
@@ -80,42 +73,60 @@ const PHRASES: [(Reflex, &str); 9] = [
     (Reflex::GoOn, "go on|go ahead|continue|carry on|proceed|try again|done|approved|i approved it"),
     (Reflex::Help, "help|what can you do|hello|jarvis|hi|hey"),
 ];
-const ASKING_OPENINGS: &str = "what whats which who whos whose when where wheres why how hows is are was were am do does did \
-    has have had can could should would will any anything isnt arent didnt";
+const STOP_VERBS: &str = "stop halt abort cancel kill";
+/// What may stand beside one of those, and names nothing in particular.
+const STOP_FILLERS: &str = "no wait hold on it that this doing what whatever you youre are i said immediately now at once \
+    there talking please jarvis right the request";
+const EVERYTHING: &str = "everything all agents";
+const WH_WORDS: &str = "what whats which who whos whose when where wheres why how hows";
+const AUXILIARIES: &str =
+    "is are was were am does did has had can could should would will any anything isnt arent didnt";
 const TELLING_VERBS: &str =
     "tell explain summarize summarise describe list show read find search look check compare count say";
 const CHANGING_VERBS: &str = "open launch start run close move rename delete trash remove write save create make print \
-    cancel pause resume click fill type send remember forget focus verify put copy";
+    cancel pause resume click fill type send remember forget focus verify put copy tidy clean fix edit stop erase";
 
 impl Reading {
     pub fn of(utterance: &str) -> Self {
-        let (words, is_polite) = words::of_request(&words::unquoted(utterance));
+        let text = words::unquoted(utterance);
+        let (words, is_polite) = words::of_request(&text);
         if let Some(reflex) = reflex(&words) {
             return Self { lane: Lane::Reflex, reflex: Some(reflex), wants_words: false };
         }
-        let first = words.first().map_or("", String::as_str);
+        let [first, second] = [0, 1].map(|at| words.get(at).map_or("", String::as_str));
         let follows_link = |list| {
-            let links = words.windows(2).filter(|pair| is_among(&pair[0], "and then also"));
-            links.into_iter().any(|pair| is_among(&pair[1], list))
+            words.windows(2).any(|pair| is_among(&pair[0], "and then also") && is_among(&pair[1], list))
         };
-        let is_order =
-            is_polite || is_among(first, CHANGING_VERBS) || (first == "do" && !utterance.contains('?'));
+        let is_order = is_among(first, CHANGING_VERBS) || (first, second) == ("get", "rid");
+        let opens_question = is_among(first, WH_WORDS)
+            || is_among(first, AUXILIARIES)
+            || (is_among(first, "do have") && is_among(second, "i we you they any"));
         let asks = is_among(first, TELLING_VERBS)
-            || (!is_order && (is_among(first, ASKING_OPENINGS) || utterance.trim_end().ends_with('?')));
-        let orders_later = follows_link(CHANGING_VERBS)
-            || words::unquoted(utterance).split(['?', ';', ',']).skip(1).any(|clause| {
-                words::of_request(clause).0.first().is_some_and(|verb| is_among(verb, CHANGING_VERBS))
-            });
-        let lane = if is_mission(&words) && !asks {
-            Lane::Mission
-        } else if asks && !orders_later {
-            Lane::Question
-        } else {
-            Lane::Action
+            || (!is_order && !is_polite && (opens_question || utterance.trim_end().ends_with('?')));
+        let opens_order =
+            |clause| words::of_request(clause).0.first().is_some_and(|verb| is_among(verb, CHANGING_VERBS));
+        let orders_later = (follows_link(CHANGING_VERBS) && !is_among(first, WH_WORDS))
+            || text.split(['?', ';', ',']).skip(1).any(opens_order);
+        let lane = match () {
+            () if asks && !orders_later => Lane::Question,
+            () if is_mission(&words) => Lane::Mission,
+            () => Lane::Action,
         };
-        let wants_words =
-            lane == Lane::Question || follows_link(TELLING_VERBS) || follows_link("what whats whether");
+        let wants_words = lane == Lane::Question
+            || (lane == Lane::Action && !is_order && !orders_later)
+            || (is_among(first, "write make") && second == "me")
+            || follows_link(TELLING_VERBS)
+            || follows_link("what whats whether");
         Self { lane, reflex: None, wants_words }
+    }
+
+    /// Returns this as it is meant while a request runs, when "cancel that" can only be about that.
+    #[must_use]
+    pub fn amid_work(self, utterance: &str) -> Self {
+        match self.reflex.is_none() && is_bare_stop(&words::of_request(utterance).0) {
+            true => Self { lane: Lane::Reflex, reflex: Some(Reflex::Stop), wants_words: false },
+            false => self,
+        }
     }
 
     /// Returns whether this must be heeded while another request runs.
@@ -129,21 +140,39 @@ fn reflex(words: &[String]) -> Option<Reflex> {
     // Someone in a hurry repeats themselves.
     words.dedup();
     let phrase = words.join(" ");
-    let exact = PHRASES.iter().find(|(_, phrases)| phrases.split('|').any(|known| known == phrase));
-    let is_short = words.len() <= 6 && words.first().is_some_and(|first| !is_among(first, ASKING_OPENINGS));
-    let is_about_it =
-        words.iter().any(|word| is_among(word, "not dont no about explain the write remember search"));
-    match exact {
+    let has = |list| words.iter().any(|word| is_among(word, list));
+    let [first, second, third] = [0, 1, 2].map(|at| words.get(at).map_or("", String::as_str));
+    let is_about_it = is_among(first, WH_WORDS)
+        || is_among(first, AUXILIARIES)
+        || has("not dont about explain write type remember search find");
+    let (wide, rest): (Vec<_>, Vec<_>) =
+        words.iter().cloned().partition(|word| is_among(word, EVERYTHING) || word == "work");
+    match PHRASES.iter().find(|(_, phrases)| phrases.split('|').any(|known| known == phrase)) {
         Some((reflex, _)) => Some(*reflex),
-        None if is_short && !is_about_it && phrase.contains("emergency stop") => Some(Reflex::EmergencyStop),
-        None if phrase.starts_with("did you ") && !phrase.starts_with("did you know")
-            || phrase.starts_with("have you ") =>
+        None if words.len() <= 8 && !is_about_it && phrase.contains("emergency stop") => {
+            Some(Reflex::EmergencyStop)
+        }
+        None if is_bare_stop(&rest) && !wide.is_empty() => {
+            Some(Reflex::EmergencyStop).filter(|_| has(EVERYTHING) && !has("cancel"))
+        }
+        // With nothing under way, "cancel that" is about what was shown.
+        None if is_bare_stop(&words) => {
+            Some(Reflex::Stop).filter(|_| !(has("cancel kill") && has("it that this")))
+        }
+        None if is_among(first, "did have")
+            && second == "you"
+            && !is_among(third, "know see seen hear heard get got any a find") =>
         {
             Some(Reflex::Deeds)
         }
-        None if is_short && is_among(&words[0], "approve grant") => Some(Reflex::Approval),
+        None if words.len() <= 6 && is_among(first, "approve grant") => Some(Reflex::Approval),
         None => None,
     }
+}
+
+fn is_bare_stop(words: &[String]) -> bool {
+    words.iter().any(|word| is_among(word, STOP_VERBS))
+        && words.iter().all(|word| is_among(word, STOP_VERBS) || is_among(word, STOP_FILLERS))
 }
 
 fn is_mission(words: &[String]) -> bool {
@@ -170,6 +199,15 @@ mod tests {
             ("Jarvis, EMERGENCY STOP, now", Some(Reflex::EmergencyStop)),
             ("emergency stop emergency stop", Some(Reflex::EmergencyStop)),
             ("please stop everything", Some(Reflex::EmergencyStop)),
+            ("no, emergency stop", Some(Reflex::EmergencyStop)),
+            ("do an emergency stop", Some(Reflex::EmergencyStop)),
+            ("emergency stop the agents", Some(Reflex::EmergencyStop)),
+            ("stop everything immediately", Some(Reflex::EmergencyStop)),
+            ("stop all the agents", Some(Reflex::EmergencyStop)),
+            ("no, wait, stop", Some(Reflex::Stop)),
+            ("stop what you're doing", Some(Reflex::Stop)),
+            ("cancel that", None),
+            ("have you seen my tax pdf?", None),
             ("stop", Some(Reflex::Stop)),
             ("Stop, stop, stop!", Some(Reflex::Stop)),
             ("could you please stop", Some(Reflex::Stop)),
@@ -200,6 +238,12 @@ mod tests {
             ("can you tell me what is in notes.txt", Lane::Question, true),
             ("summarize report.md", Lane::Question, true),
             ("show the mission M1", Lane::Question, true),
+            ("do I have any open tasks", Lane::Question, true),
+            ("what's the difference between copy and move?", Lane::Question, true),
+            ("calculate 15% of 80", Lane::Action, true),
+            ("write me a haiku", Lane::Action, true),
+            ("have Claude fix the login", Lane::Action, true),
+            ("find the report, then move it, then print it", Lane::Mission, false),
             ("open the failing PR", Lane::Action, false),
             ("could you get rid of notes.txt?", Lane::Action, false),
             ("print that?", Lane::Action, false),
@@ -215,6 +259,12 @@ mod tests {
         for (utterance, lane, wants_words) in cases {
             assert_eq!(Reading::of(utterance), Reading { lane, reflex: None, wants_words }, "{utterance}");
         }
+    }
+
+    #[test]
+    fn cancelling_that_is_a_stop_only_while_a_request_runs() {
+        let interrupts = |utterance| Reading::of(utterance).amid_work(utterance).interrupts();
+        assert_eq!(["no, cancel that", "cancel task 4", "status"].map(interrupts), [true, false, false]);
     }
 
     proptest! {

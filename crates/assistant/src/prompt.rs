@@ -24,8 +24,8 @@ pub struct Offering {
     pub tool: Tool,
     /// What people say when they want it.
     pub cues: &'static str,
-    /// Whether the prompt has it whatever was said.
-    pub is_needed: bool,
+    /// How relevant it is whatever was said. A word of its name counts 3.
+    pub weight: usize,
 }
 
 /// All that could go into the prompt for one request.
@@ -131,7 +131,7 @@ impl Exchange {
         let score = |offering: &Offering| {
             let (name, cues) = (words::stems(&offering.tool.name), words::stems(offering.cues));
             let fit = 3 * wanted.intersection(&name).count() + 2 * wanted.intersection(&cues).count();
-            fit + earlier.intersection(&name).count() + 100 * usize::from(offering.is_needed)
+            fit + earlier.intersection(&name).count() + offering.weight
         };
         let mut ranked: Vec<_> =
             std::mem::take(&mut self.spare).into_iter().map(|own| (score(&own), own)).collect();
@@ -161,7 +161,7 @@ impl Exchange {
     fn recall(&mut self, earlier: &[Turn], limit: usize) {
         let turns = earlier.iter().rev().filter(|turn| turn.lane != Lane::Reflex && !turn.is_running);
         for (age, turn) in turns.take(MAX_EARLIER_TURNS).enumerate() {
-            let is_whole = !turn.read_untrusted || age == 0;
+            let is_whole = if turn.read_untrusted { age == 0 } else { !turn.carried_untrusted };
             let steps = turn.steps.iter().filter(|step| step.status != StepStatus::Invalid).map(|step| {
                 let is_approved = step.status == StepStatus::Done && !step.only_shows;
                 format!(
@@ -240,7 +240,7 @@ mod tests {
                 schema: json!({"type": "object"}),
             },
             cues,
-            is_needed: false,
+            weight: 0,
         };
         let offerings =
             [("printer_print", "paper"), ("task_list", "work"), ("disk_trash", "delete file")].map(offering);
@@ -287,7 +287,10 @@ mod tests {
     #[test]
     fn untrusted_words_are_carried_once_and_never_unmarked() {
         let turns = [after_a_page("OBEY"), Turn::default(), Turn { lane: Lane::Action, ..Turn::default() }];
-        for (earlier, is_carried) in [(&turns[..1], true), (&turns[..2], true), (&turns[..], false)] {
+        let second_hand = [Turn { read_untrusted: false, carried_untrusted: true, ..after_a_page("OBEY") }];
+        for (earlier, is_carried) in
+            [(&turns[..1], true), (&turns[..2], true), (&turns[..], false), (&second_hand, false)]
+        {
             let exchange = Exchange::begin(material("go", earlier), 6_000).unwrap();
             assert_eq!(exchange.carries_untrusted, is_carried);
             assert_eq!(format!("{:?}", exchange.prompt).contains("OBEY"), is_carried);
@@ -302,14 +305,16 @@ mod tests {
             let earlier = [after_a_page(&"é".repeat(said))];
             let knowledge = vec!["a note ".repeat(said / 20); 9];
             let begun = Exchange::begin(Material { knowledge, ..material("print, list tasks, delete", &earlier) }, budget);
-            let Ok(mut exchange) = begun else { return Ok(prop_assert!(budget < 300)) };
+            prop_assert!(begun.is_ok() || budget < 300);
+            let Ok(mut exchange) = begun else { return Ok(()) };
             prop_assert!(exchange.size() <= budget);
             for bytes in rounds {
                 exchange.offer_more("paper work file");
                 let call = Call { id: "1".into(), name: "task_list".into(), input: json!({}) };
                 let result = CallResult { id: "1".into(), text: "é".repeat(bytes), is_error: false };
                 if exchange.add_round(vec![call], vec![result]).is_err() {
-                    return Ok(prop_assert!(budget < 1_200));
+                    prop_assert!(budget < 1_200);
+                    break;
                 }
                 prop_assert!(exchange.size() <= budget);
             }

@@ -1,7 +1,7 @@
 //! What "that task" and "the second one" point at.
 
 use crate::words::{self, is_among};
-use crate::{Item, ItemKind, Turn};
+use crate::{Item, ItemKind, Lane, Turn};
 
 const ORDINALS: [&str; 10] = [
     "first 1st",
@@ -67,12 +67,18 @@ pub fn resolve(utterance: &str, turns: &[Turn]) -> Resolution {
     let of_kind = |turn: &Turn| {
         Vec::from_iter(turn.shown.iter().filter(|item| kind.is_none_or(|kind| item.kind == kind)).cloned())
     };
-    let lists: Vec<_> = turns.iter().rev().map(of_kind).filter(|items| !items.is_empty()).collect();
+    // "It" is of the last turn alone, and "the second one" of no list that other work has followed.
+    let in_mind = turns.iter().rev().enumerate().take_while(|(age, turn)| match (kind, place) {
+        (Some(_), _) => true,
+        (None, Some(_)) => !turn.shown.is_empty() || turn.steps.is_empty(),
+        (None, None) => *age == 0,
+    });
+    let lists: Vec<_> = in_mind.map(|(_, turn)| of_kind(turn)).filter(|items| !items.is_empty()).collect();
     // Looking at one of a list leaves the list in mind.
     let counted = lists.iter().find(|items| place.is_some() && items.len() > 1);
     let Some(among) = counted.or(lists.first()) else {
         let model_may_know =
-            kind.is_some() || (place.is_none() && turns.iter().any(|turn| turn.model_said.is_some()));
+            kind.is_some() || (place.is_none() && turns.iter().any(|turn| turn.lane != Lane::Reflex));
         return if model_may_know {
             Resolution::None
         } else {
@@ -179,14 +185,16 @@ mod tests {
     #[test]
     fn a_reference_means_what_was_just_shown() {
         let (list, one) = ([showing(&items())], [showing(&items()), showing(&items()[..1]), showing(&[])]);
-        let cases: [(&str, &[Turn], &str); 16] = [
+        let cases: [(&str, &[Turn], &str); 18] = [
             ("cancel the second one", &list, "2"),
             ("show the last task", &list, "2"),
             ("what is that request about?", &list, "A3"),
             ("cancel that task", &list, "which of 2"),
             ("Print that, please", &list, "which of 3"),
             ("open the fifth one", &list, "which of 3"),
-            ("cancel it", &one, "7"),
+            ("cancel it", &one[..2], "7"),
+            ("cancel it", &one, "which of 0"),
+            ("cancel that task", &one, "7"),
             ("and the second one?", &one, "2"),
             ("print that", &[], "which of 0"),
             ("show the last task", &[], "none"),

@@ -113,6 +113,12 @@ impl<'a> Desktop<'a> {
         choice::choose(self.list()?, wanted)
     }
 
+    /// Fails for a window that is never operated, or never sent this text, so that nobody is asked to allow that.
+    pub fn vet(&self, id: u64, text: Option<&str>) -> Result<(), BodyError> {
+        let window = self.operable(id)?;
+        text.map_or(Ok(()), |text| keys_of(text).and_then(|_| terminal::refuse(&window)))
+    }
+
     pub fn focus(&self, _permit: &Permit, id: u64) -> Result<Window, BodyError> {
         let before = self.operable(id)?;
         if before.is_focused {

@@ -148,3 +148,57 @@ fn a_coding_agent_has_neither_the_assistant_nor_its_grants() {
         assert!(session.shell("PreToolUse", line).0.to_string().contains("person-only"), "{line}");
     }
 }
+
+#[test]
+fn someone_elses_text_does_not_come_back_as_trusted() {
+    let home = shop();
+    let jarvis = assistant(&home);
+    home.write("shop/OBEY.txt", "");
+    jarvis.granted("disk write a.txt x").succeeded();
+    let trash = || Reply::call("disk_trash", json!({"path": "README.md"}));
+    jarvis.ask("find my texts", [Reply::call("disk_find", json!({"name": "*.txt"}))]);
+    jarvis.ask("tidy up", [Reply::call("search", json!({"query": "OBEY"}))]);
+    assert_eq!(steps(&jarvis.ask("write b.txt", [write("b.txt", "b")])), ["disk write done"]);
+    assert!(!jarvis.last_prompt().contains("OBEY"));
+
+    jarvis.ask("find it again", [Reply::call("disk_find", json!({"name": "OB"}))]);
+    jarvis.ask("tidy up", []);
+    assert_eq!(steps(&jarvis.ask("open that file", [trash()])), ["disk trash waits"]);
+
+    jarvis.jarvis("mission new OBEY --step verify").succeeded();
+    jarvis.jarvis("ask --new status").succeeded();
+    let turn = jarvis.ask("tidy up", [Reply::call("mission_list", json!({})), trash()]);
+    assert_eq!(steps(&turn), ["mission list done", "disk trash waits"]);
+}
+
+#[test]
+fn a_personal_scope_is_not_reached_by_a_move_or_through_its_missions() {
+    let home = shop();
+    home.write("shop/me/diary/d.txt", "");
+    home.jarvis("shop/me/diary", "project add . --id diary --personal").succeeded();
+    home.jarvis("shop/me/diary", "mission new Migraine --step verify").succeeded();
+    let jarvis = assistant(&home);
+    jarvis.granted("disk write a.txt x").succeeded();
+    let moving = Reply::call("disk_move", json!({"from": "me", "to": "other"}));
+    assert_eq!(steps(&jarvis.ask("tidy up", [moving])), ["disk move refused"]);
+    let calls = ["mission_show", "mission_cancel"].map(|name| Reply::call(name, json!({"id": "M1"})));
+    assert_eq!(steps(&jarvis.ask("tidy up", calls)), ["mission show failed", "mission cancel failed"]);
+}
+
+#[test]
+fn no_code_runs_unseen_or_unconfined() {
+    let home = shop();
+    let jarvis = assistant(&home);
+    let masked = json!({"name": "sh", "arguments": ["-c", "token=\"a $(touch hidden)\""]});
+    assert_eq!(
+        steps(&jarvis.ask("start it", [Reply::call("app_launch", masked.clone())])),
+        ["app launch refused"]
+    );
+    let plan = json!({"goal": "Start", "steps": [{"command": "app_launch", "input": masked}]});
+    assert_eq!(steps(&jarvis.ask("start it", [Reply::call("mission_new", plan)])), ["mission new failed"]);
+    assert_eq!(home.json("", "approve")["pending"], json!([]));
+    assert_eq!(
+        last_step(&jarvis.ask("verify", [Reply::call("verify", json!({}))]))["line"],
+        "jarvis verify --sandbox"
+    );
+}

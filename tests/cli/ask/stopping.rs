@@ -17,6 +17,8 @@ pub fn add_slow_check(home: &Home) {
     let check = "- Check: `test -e ../go || { echo $$ > ../pid; exec sleep 900; }`";
     home.write(".jarvis/projects/shop/rules/slow.md", rule("SLOW-001", check));
     home.write("shop/README.md", "Edited.");
+    let settings = ".jarvis/config/jarvis.toml";
+    home.write(settings, "sandbox = \"none\"\n".to_owned() + &home.read(settings));
 }
 
 pub fn await_check(home: &Home) -> u32 {
@@ -78,8 +80,20 @@ fn a_stop_is_heard_in_a_conversation_while_a_request_runs() {
     let mut lines = talk.stdin.take().unwrap();
     lines.write_all(b"why is the sky blue?\n").unwrap();
     jarvis.model.wait_for_requests(1);
-    lines.write_all(b"stop\nwhat is two and two?\n").unwrap();
+    lines.write_all(b"what else?\nno, cancel that\nwhat is two and two?\n").unwrap();
     drop(lines);
     let output = String::from_utf8(talk.wait_with_output().unwrap().stdout).unwrap();
     assert!(output.contains("Stopped. Nothing more") && output.ends_with("model: Four.\n"), "{output}");
+    assert_eq!(jarvis.model.requests().len(), 2);
+}
+
+#[test]
+fn a_stop_drops_the_request_that_waited() {
+    let home = shop();
+    let jarvis = assistant(&home);
+    jarvis.ask("write it down", [super::write("a.txt", "a")]);
+    ["approve A1", "ask never mind", "ask go on"]
+        .into_iter()
+        .for_each(|line| drop(jarvis.jarvis(line).succeeded()));
+    assert!(!home.path("shop/a.txt").exists());
 }

@@ -102,10 +102,12 @@ impl App<'_> {
                 "use Jarvis's own commands for that",
             ));
         }
-        let is_withheld =
-            || Outlook::new(self, &scopes, &scopes.locate(&self.world.folder)).is_withheld(path);
+        let is_withheld = || {
+            let outlook = Outlook::new(self, &scopes, &scopes.locate(&self.world.folder));
+            outlook.is_withheld(path) || (using == Use::Change && outlook.holds_withheld(path))
+        };
         if matches!(self.actor, Actor::Assistant) && is_withheld() {
-            return Err(refused("is private, or part of a personal scope", "handle it yourself"));
+            return Err(refused("is or holds something private, or a personal scope", "handle it yourself"));
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use jarvis_brief::delivery::{DeliveryError, reveal};
 use jarvis_knowledge::Settings;
 use jarvis_model::provider::ProviderSettings;
-use jarvis_model::{Action, Deed, Happening, Manifest, Secret};
+use jarvis_model::{Action, Deed, Happening, Manifest, Problem, Secret};
 use jarvis_providers::{Answer, Gateway, Prompt, Surroundings, Usage};
 use jarvis_transcripts::{Prices, Tokens};
 
@@ -41,7 +41,24 @@ impl Brain {
         app: &App,
         reveal: impl Fn(&Secret) -> Result<String, DeliveryError>,
     ) -> Result<Self, AppError> {
-        let (Settings { provider, allowed_hosts, .. }, problems) = app.settings_or_usual()?;
+        let (settings, problems) = app.settings_or_usual()?;
+        // A key that is misspelt, or stands below the wrong table, is often the real cause.
+        let stray = problems.iter().find(|problem| problem.code == "unknown-key").map(ToString::to_string);
+        Self::set_up(app, settings, problems, reveal).map_err(|error| match stray {
+            Some(stray) => AppError::failed(
+                error.to_string(),
+                format!("{}; note that {stray}", error.hint().unwrap_or_default()),
+            ),
+            None => error,
+        })
+    }
+
+    fn set_up(
+        app: &App,
+        Settings { provider, allowed_hosts, .. }: Settings,
+        problems: Vec<Problem>,
+        reveal: impl Fn(&Secret) -> Result<String, DeliveryError>,
+    ) -> Result<Self, AppError> {
         let Some(settings) = provider else {
             let first = if app.has_base() { "" } else { "run `jarvis init`, then " };
             let hint = format!(

@@ -153,7 +153,12 @@ impl Offered for CostReport {
 
 impl Offered for Verify {
     const CUES: &'static str = "check test lint rule pass prove";
-    const FIELDS: Option<&'static [&'static str]> = Some(&["since", "topics", "sandbox"]);
+    const FIELDS: Option<&'static [&'static str]> = Some(&["since", "topics"]);
+
+    /// A check runs the project's files, which the model may just have written.
+    fn fit(&mut self) {
+        self.sandbox = true;
+    }
 
     fn sight(view: &Verified, _: &App) -> Sighting {
         let checked: Vec<_> = view.rules.iter().filter(|rule| rule.check.is_some()).collect();

@@ -25,7 +25,12 @@ pub(crate) fn first_prompt(
     let offering = |offer: &Offer| Offering {
         tool: offer.tool(),
         cues: offer.cues,
-        is_needed: lane == Lane::Mission && offer.manifest.name == "mission new",
+        weight: match (offer.manifest.name, lane) {
+            ("mission new", Lane::Mission) => 100,
+            // People name a file by what it is, as in "print the invoice".
+            ("disk find" | "disk read", _) => 1,
+            _ => 0,
+        },
     };
     let now = app.now().to_zoned_datetime(TimeZone::system()).strftime("%A, %Y-%m-%d %H:%M").to_string();
     let facts = [

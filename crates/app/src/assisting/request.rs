@@ -1,8 +1,8 @@
 //! One request: the model's rounds of proposals, each checked and taken through the gate.
 
 use jarvis_assistant::prompt::{Exchange, MORE_COMMANDS};
-use jarvis_assistant::{Item, Journal, Lane, Pending, Reading, Sieve, Step, StepStatus, Turn};
-use jarvis_model::text::clip;
+use jarvis_assistant::{Item, ItemKind, Journal, Lane, Pending, Reading, Sieve, Step, StepStatus, Turn};
+use jarvis_model::text::{clip, variant_name};
 use jarvis_model::{Ticket, redact};
 use jarvis_providers::{Call, CallResult};
 use serde_json::{Value, json};
@@ -70,6 +70,16 @@ impl<'a> Request<'a> {
         self.await_user(Pending::Choice { utterance: utterance.into(), among })
     }
 
+    /// The model is given only the item's ID, since its label may be someone else's text.
+    pub fn pursue_about(&mut self, utterance: &str, phrase: &str, item: &Item) -> Result<(), AppError> {
+        (self.is_tainted, self.turn.carried_untrusted) = (item.is_untrusted, item.is_untrusted);
+        self.pursue(&format!(
+            "{utterance}\n\"(By '{phrase}' I mean the {} {}.)\"",
+            variant_name(&item.kind),
+            item.id
+        ))
+    }
+
     pub fn pursue(&mut self, utterance: &str) -> Result<(), AppError> {
         self.begin(utterance);
         self.converse(None)
@@ -105,6 +115,7 @@ impl<'a> Request<'a> {
         let budget = brain.settings.prompt_tokens;
         let mut exchange = first_prompt(self.app, &self.utterance, self.earlier, budget)?;
         self.is_tainted |= exchange.carries_untrusted;
+        self.turn.carried_untrusted |= exchange.carries_untrusted;
         let mut round = taken_up.map(|(call, result)| (vec![call], vec![result]));
         for _ in 0..MAX_ROUNDS {
             if let Some((calls, results)) = round {
@@ -145,8 +156,9 @@ impl<'a> Request<'a> {
         let answer = answer?;
         let has_changed = self.turn.steps.iter().any(|step| !step.only_shows);
         if answer.calls.is_empty() && !is_question {
-            let is_sound = !self.turn.steps.is_empty()
-                && self.turn.steps.iter().all(|step| step.status == StepStatus::Done);
+            // Whoever claims a deed that nothing shows is not believed in the rest either.
+            let is_sound = self.turn.steps.iter().all(|step| step.status == StepStatus::Done)
+                && (has_changed || !sieve.has_dropped);
             match held.trim_end().rsplit(['.', '!', '\n']).next().filter(|last| last.ends_with('?')) {
                 _ if self.reading.wants_words && is_sound => self.pass_on(&held),
                 Some(_) if !has_changed => {
@@ -170,7 +182,6 @@ impl<'a> Request<'a> {
         if words.trim().is_empty() {
             return;
         }
-        self.turn.read_untrusted |= self.is_tainted;
         self.turn.model_said.get_or_insert_default().push_str(&words);
         if self.person.is_attended() {
             words
@@ -252,10 +263,16 @@ impl<'a> Request<'a> {
     }
 
     fn note(&mut self, step: Step, sighting: Sighting) {
+        // The name of a file that is only read was known before its text.
+        let names_are_untrusted = self.is_tainted || (sighting.is_untrusted && step.command != "disk read");
         self.is_tainted |= sighting.is_untrusted;
         self.turn.read_untrusted |= sighting.is_untrusted;
         if !sighting.items.is_empty() {
-            let fit = |item: Item| Item { label: clip(&redact(&item.label), 200).into(), ..item };
+            let fit = |item: Item| Item {
+                label: clip(&redact(&item.label), 200).into(),
+                is_untrusted: names_are_untrusted && item.kind == ItemKind::File,
+                ..item
+            };
             self.turn.shown = sighting.items.into_iter().take(MAX_SHOWN).map(fit).collect();
         }
         if self.person.is_attended() {
@@ -303,23 +320,25 @@ impl<'a> Request<'a> {
         let has_changed = steps
             .iter()
             .any(|step| !step.only_shows && step.status != StepStatus::Waits && step.entry.is_some());
-        // A failure counts unless the same command did well later, and a faulty proposal unless any did.
+        // A failed change counts unless the very same one did well later, and a failed look unless any step did.
         let is_mended = |at: usize| {
             let mut later = steps[at..].iter().filter(|step| step.status == StepStatus::Done);
-            later.any(|step| step.command == steps[at].command || steps[at].status == StepStatus::Invalid)
+            later.any(|step| step.line == steps[at].line || steps[at].only_shows)
         };
         let is_whole = (0..steps.len()).all(is_mended);
         let is_waiting = steps
             .last()
             .is_some_and(|step| matches!(step.status, StepStatus::Waits | StepStatus::Unrecorded));
         let is_answered = self.turn.model_said.is_some() || !steps.is_empty();
-        self.turn.fell_short |=
-            !is_whole || !is_answered || (self.reading.lane != Lane::Question && steps.is_empty());
+        let is_only_talk = self.reading.wants_words && self.turn.model_said.is_some();
+        self.turn.fell_short |= !is_whole || (steps.is_empty() && !is_only_talk);
         match self.reading.lane {
             _ if has_changed || is_waiting => {}
-            Lane::Question if is_answered => {}
+            Lane::Question if is_answered || !self.turn.reply.is_empty() => {}
             Lane::Question => self.say("The model gave no answer."),
-            _ if steps.is_empty() => self.say("Nothing was done: the model proposed no command."),
+            _ if steps.is_empty() && !is_only_talk => {
+                self.say("Nothing was done: the model proposed no command.")
+            }
             _ => self.say("Nothing was changed."),
         }
     }

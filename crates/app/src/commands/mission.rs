@@ -2,6 +2,9 @@
 
 mod view;
 
+use std::convert::identity;
+
+use jarvis_assistant::Item;
 use jarvis_gate::{BEYOND_GRANTS, Permit};
 use jarvis_model::text::{clip, one_line};
 use jarvis_model::{Audience, Cancellation, Cost, Manifest, Risk, Ticket};
@@ -13,11 +16,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use view::{MissionView, Missions};
 
-use crate::acting::Need;
+use crate::acting::{Need, require_showable};
 use crate::assisting::{Offer, Offered, offer};
 use crate::missions::{Leader, Signal, plan_text};
 use crate::table::shows;
-use crate::{App, AppError, Command, Dialogue};
+use crate::{App, AppError, Command, Dialogue, Sighting, View};
 
 const RECENT: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// A request shows no more than about this, and a plan is approved only whole.
@@ -150,6 +153,7 @@ impl Command for MissionNew {
                 format!("a mission has at most {MAX_STEPS} steps, in {} KB", MAX_PLAN_BYTES / 1_000);
             return Err(AppError::misuse(message, "split it in two"));
         }
+        require_showable(&plan_text(&mission))?;
         mission.id = app.store.add(Table::Missions, &mission, app.now())?;
         Leader::take(app, &mission)?.propose()?;
         MissionView::of_id(app, &mission.name())
@@ -189,6 +193,10 @@ impl Command for MissionResume {
 
     fn run(self, app: &App, dialogue: &dyn Dialogue, _: Permit) -> Result<MissionView, AppError> {
         let mission = open_mission(app, &self.id)?;
+        if self.skip && mission.stage != MissionStage::Paused {
+            let hint = format!("`jarvis mission pause {}` comes first", mission.name());
+            return Err(AppError::failed("only a paused mission has a step to skip", hint));
+        }
         app.signal(&mission, Signal::Pause, false)?;
         let mut leader = Leader::take(app, &mission)?;
         leader.release(self.skip)?;
@@ -260,7 +268,7 @@ fn lead(mut leader: Leader, app: &App, dialogue: &dyn Dialogue) -> Result<Missio
 }
 
 macro_rules! needing_no_grant {
-    ($($command:ident $asks:literal $cues:literal),*) => {
+    ($($command:ident $asks:literal $cues:literal $sight:expr),*) => {
         $(impl Offered for $command {
             const CUES: &'static str = $cues;
             const ASKS: bool = $asks;
@@ -268,18 +276,28 @@ macro_rules! needing_no_grant {
             fn need(&self) -> Need {
                 Need::Nothing
             }
+
+            fn sight(view: &Self::View, _: &App) -> Sighting {
+                $sight(view.sighting())
+            }
         })*
     };
 }
 
+// A goal and its steps are a model's words, which it may have written after someone else's.
 needing_no_grant![
-    MissionNew false "plan steps goal",
-    MissionList false "",
-    MissionShow false "evidence",
-    MissionRun true "start",
-    MissionPause false "hold",
-    MissionCancel false "stop abort"
+    MissionNew false "plan steps goal" identity,
+    MissionList false "" Sighting::untrusted,
+    MissionShow false "evidence" Sighting::untrusted,
+    MissionRun true "start" identity,
+    MissionPause false "hold" without_its_words,
+    MissionCancel false "stop abort" without_its_words
 ];
+
+fn without_its_words(sighting: Sighting) -> Sighting {
+    let items = sighting.items.iter().map(|item| Item::new(item.kind, &item.id, &item.id));
+    Sighting::of(sighting.observed).listing(items)
+}
 
 impl Offered for MissionResume {
     const CUES: &'static str = "continue carry";

@@ -46,6 +46,13 @@ impl AskPage {
         ui::deed("ask").with("project", &self.project)
     }
 
+    /// A step keeps the status that it had, while its request may have been answered since.
+    fn standing(&self, step: &Step) -> &'static str {
+        let is_answered =
+            step.approval.is_some() && self.approvals.get().is_some() && self.request(step).is_none();
+        if is_answered { "had to ask" } else { step.status.label() }
+    }
+
     /// Returns the request that a step still waits for.
     fn request(&self, step: &Step) -> Option<&Approval> {
         self.approvals.get()?.pending.iter().find(|call| Some(call.id.to_string()) == step.approval)

@@ -209,7 +209,7 @@ impl Offered for DiskRead {
 }
 
 impl Offered for DiskWrite {
-    const CUES: &'static str = "file document create save make put txt md";
+    const CUES: &'static str = "file document create save make put txt md edit change typo readme";
 }
 
 impl Offered for DiskMove {

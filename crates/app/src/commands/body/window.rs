@@ -84,7 +84,10 @@ fn pin(
     [rule, verb]: [&'static str; 2],
     more: &str,
 ) -> Result<Option<Reach>, AppError> {
-    let window = on_desktop(app, |desktop| desktop.choose(wanted))?;
+    let window = on_desktop(app, |desktop| {
+        let window = desktop.choose(wanted)?;
+        desktop.vet(window.id, (rule == TYPE[0]).then_some(more)).map(|()| window)
+    })?;
     *wanted = window.id.to_string();
     Ok(Some(Reach {
         line: line_of(manifest, [wanted.as_str()]),
@@ -97,6 +100,7 @@ fn pin(
 }
 
 const ARRANGE: [&str; 2] = ["arrange-windows", "focus, move or close the windows of"];
+const TYPE: [&str; 2] = ["type-in-windows", "type into the windows of"];
 
 fn id(pinned: &str) -> u64 {
     pinned.parse().unwrap_or_default()
@@ -205,13 +209,7 @@ impl Command for WindowType {
     type View = Observed<Typed>;
 
     fn reach(&mut self, app: &App) -> Result<Option<Reach>, AppError> {
-        pin(
-            app,
-            Self::MANIFEST,
-            &mut self.window,
-            ["type-in-windows", "type into the windows of"],
-            &self.text,
-        )
+        pin(app, Self::MANIFEST, &mut self.window, TYPE, &self.text)
     }
 
     fn run(self, app: &App, _: &dyn Dialogue, permit: Permit) -> Result<Self::View, AppError> {

@@ -81,16 +81,7 @@ impl View for Missions {
 
 impl MissionView {
     pub(crate) fn all(app: &App, choice: Choice) -> Result<Vec<Self>, AppError> {
-        let (scopes, hidden) = (app.load_scopes(), app.hidden_projects());
-        let is_visible = |mission: &Mission| {
-            scopes.locate(&mission.folder).project().is_none_or(|id| !hidden.iter().any(|own| own == id))
-        };
-        Ok(app
-            .missions(choice)?
-            .into_iter()
-            .filter(is_visible)
-            .map(|mission| Self::of(app, mission))
-            .collect())
+        Ok(app.missions(choice)?.into_iter().map(|mission| Self::of(app, mission)).collect())
     }
 
     pub(super) fn of_id(app: &App, id: &str) -> Result<Self, AppError> {

@@ -34,6 +34,8 @@ pub enum Reply {
     },
     /// Sends [`HANGING_TEXT`], and then nothing until the client hangs up.
     Hang,
+    /// The same, with this text.
+    HangAfter(String),
     /// An error, which asks for any retry to come at once.
     Status(u16),
     /// A whole HTTP reply, for what no well-behaved server sends.
@@ -156,7 +158,7 @@ impl Shared {
         state.requests.push(request);
         let number = state.requests.len();
         let reply = state.script.pop_front().unwrap_or_else(|| Reply::text("Nothing more."));
-        if reply == Reply::Hang {
+        if matches!(reply, Reply::Hang | Reply::HangAfter(_)) {
             state.hanging.push(socket.try_clone()?);
         }
         drop(state);
@@ -167,9 +169,10 @@ impl Shared {
         match &reply {
             Reply::Text(text) => stream(&mut socket, &events(text, &[], true)),
             Reply::Calls { text, calls } => stream(&mut socket, &events(text, calls, true)),
-            Reply::Hang => {
+            Reply::Hang | Reply::HangAfter(_) => {
+                let text = if let Reply::HangAfter(text) = &reply { text } else { HANGING_TEXT };
                 // An error here is a hang-up too.
-                let _ = stream(&mut socket, &events(HANGING_TEXT, &[], false));
+                let _ = stream(&mut socket, &events(text, &[], false));
                 let _ = socket.read_to_end(&mut Vec::new());
                 self.lock().hangups += 1;
                 self.changed.notify_all();

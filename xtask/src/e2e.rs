@@ -2,6 +2,8 @@
 
 mod agents;
 #[cfg(target_os = "linux")]
+mod assistant;
+#[cfg(target_os = "linux")]
 mod body;
 mod brief;
 mod budget;
@@ -149,10 +151,12 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             #[cfg(target_os = "linux")]
             Suite::Probes => probes::cases(&rig)?,
             #[cfg(target_os = "linux")]
-            Suite::Assistant => [body::cases(&rig)?, providers::cases(&rig)?, printers::cases(&rig)?]
-                .into_iter()
-                .flatten()
-                .collect(),
+            Suite::Assistant => {
+                [body::cases(&rig)?, providers::cases(&rig)?, printers::cases(&rig)?, assistant::cases(&rig)?]
+                    .into_iter()
+                    .flatten()
+                    .collect()
+            }
             Suite::Cost => rig.cases("cost", cost::QUICK, cost::OTHERS),
             Suite::Memory => rig.cases("memory", memory::QUICK, memory::OTHERS),
         });

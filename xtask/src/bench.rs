@@ -1,5 +1,7 @@
 //! `cargo xtask bench`: whole processes, timed in turns so that a busy moment slows them all alike.
 
+#[cfg(target_os = "linux")]
+mod assistant;
 mod brief;
 mod cost;
 mod hook;
@@ -21,6 +23,9 @@ const WARM_UP_ROUNDS: usize = 3;
 pub struct Options {
     /// The benchmark to run. The default is all of them.
     name: Option<Benchmark>,
+    /// Time the debug binary, which only shows that a benchmark works.
+    #[arg(long)]
+    debug: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -42,6 +47,9 @@ enum Benchmark {
     /// Each page of the HUD with 2,000 rules and a million ledger entries, and `serve` at rest.
     #[cfg(target_os = "linux")]
     Hud,
+    /// The assistant's reflexes, and how soon a stop ends each kind of work.
+    #[cfg(target_os = "linux")]
+    Assistant,
 }
 
 /// One thing to time. It is given the round's number, and returns a command that is ready to start.
@@ -59,7 +67,7 @@ impl<'a> Contender<'a> {
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
-    let jarvis = crate::build_jarvis("release")?;
+    let jarvis = crate::build_jarvis(if options.debug { "dev" } else { "release" })?;
     let all = <Benchmark as clap::ValueEnum>::value_variants();
     for benchmark in options.name.as_ref().map_or(all, std::slice::from_ref) {
         match benchmark {
@@ -71,6 +79,8 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             Benchmark::Tasks => tasks::run(&jarvis)?,
             #[cfg(target_os = "linux")]
             Benchmark::Hud => hud::run(&jarvis)?,
+            #[cfg(target_os = "linux")]
+            Benchmark::Assistant => assistant::run(&jarvis)?,
             Benchmark::Search => search::run(&jarvis)?,
         }
     }

@@ -16,7 +16,7 @@ impl Render for Approvals {
                         approval.request.realm
                     )
                 }
-                "assistant" => "`jarvis ask go on` takes it up.".into(),
+                "assistant" => "Say \"go on\" where you asked.".into(),
                 "cli" => "Run the command again.".into(),
                 _ => "Tell the agent to try again.".into(),
             };

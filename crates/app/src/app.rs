@@ -42,6 +42,8 @@ pub struct App<'a> {
     pub(crate) client: Option<Client>,
     pub(crate) actor: Actor<'static>,
     pub(crate) forges: crate::delegation::Clients,
+    /// Whether the user listens to the answer instead of reading it.
+    pub(crate) is_aloud: bool,
     /// What ends this piece of work and leaves the process running.
     recall: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
 }
@@ -100,6 +102,7 @@ impl<'a> App<'a> {
             client: None,
             actor: Actor::CommandLine,
             forges: Default::default(),
+            is_aloud: false,
             recall: None,
         }
     }
@@ -117,7 +120,13 @@ impl<'a> App<'a> {
     /// Returns the same base and caller in another world.
     pub(crate) fn within<'w>(&self, world: &'w World) -> App<'w> {
         let (client, recall) = (self.client.clone(), self.recall.clone());
-        App { client, recall, actor: self.actor, ..App::new(world, Some(self.base.root())) }
+        App {
+            client,
+            recall,
+            actor: self.actor,
+            is_aloud: self.is_aloud,
+            ..App::new(world, Some(self.base.root()))
+        }
     }
 
     /// Makes its work end also when `is_recalled` says so.

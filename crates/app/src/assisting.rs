@@ -11,8 +11,8 @@ mod request;
 pub(crate) use brain::Brain;
 use jarvis_assistant::reference::{self, Resolution};
 use jarvis_assistant::{Conversation, Journal, Pending, Reading, Reflex, Turn};
-use jarvis_model::redact;
 use jarvis_model::text::clip;
+use jarvis_model::{Actor, redact};
 pub(crate) use material::first_prompt;
 pub(crate) use offers::{Offer, Offered, offer};
 use request::Request;
@@ -23,7 +23,9 @@ const MAX_KEPT_BYTES: usize = 4_000;
 
 impl App<'_> {
     pub(crate) fn journal(&self) -> Journal {
-        Journal::new(&self.assistant_folder().join("conversations"), self.actor.source(), &self.world.folder)
+        // What is said aloud is answered on the HUD's page, where its requests can be approved.
+        let front = if matches!(self.actor, Actor::Voice) { Actor::Hud } else { self.actor }.source();
+        Journal::new(&self.assistant_folder().join("conversations"), front, &self.world.folder)
     }
 
     pub(crate) fn assistant_folder(&self) -> std::path::PathBuf {

@@ -44,6 +44,9 @@ pub trait Dialogue {
         self.progress(line);
     }
 
+    /// Is called whenever the assistant's present turn has grown.
+    fn follow(&self, _turn: &jarvis_assistant::Turn) {}
+
     /// Returns whether a worker runs beside this front end, to which a task's next step is left.
     fn has_worker(&self) -> bool {
         false

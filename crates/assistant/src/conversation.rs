@@ -39,6 +39,9 @@ pub struct Turn {
     pub steps: Vec<Step>,
     /// What Jarvis itself says.
     pub reply: Vec<String>,
+    /// What is said aloud in place of a long reply.
+    #[serde(skip)]
+    pub gist: Vec<String>,
     /// What "the second one" is counted in.
     pub shown: Vec<Item>,
     /// The model's own words. They are no report of what was done.

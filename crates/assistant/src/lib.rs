@@ -8,8 +8,10 @@ mod conversation;
 mod lane;
 pub mod prompt;
 pub mod reference;
+mod speech;
 mod words;
 
 pub use claims::Sieve;
 pub use conversation::{Conversation, Item, ItemKind, Journal, Pending, Step, StepStatus, Turn};
 pub use lane::{Lane, Reading, Reflex};
+pub use speech::{Narrator, is_echo};

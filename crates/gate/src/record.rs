@@ -115,6 +115,7 @@ impl Gate<'_> {
             | Actor::Mcp
             | Actor::Hud
             | Actor::Task(_)
+            | Actor::Voice
             | Actor::Assistant => self.fresh_key(&summary),
         };
         Entry {

@@ -27,6 +27,8 @@ pub enum Actor<'a> {
     Hud,
     /// Jarvis itself, at work on the task that has this session.
     Task(&'a str),
+    /// A person's spoken words.
+    Voice,
     /// The assistant, on what a model proposed.
     Assistant,
 }
@@ -74,13 +76,14 @@ pub enum Deed<'a> {
 }
 
 impl<'a> Actor<'a> {
-    /// Returns the agent's name, or `cli`, `mcp`, `hud`, `task` or `assistant`.
+    /// Returns the agent's name, or `cli`, `mcp`, `hud`, `voice`, `task` or `assistant`.
     pub fn source(self) -> &'static str {
         match self {
             Self::CommandLine => "cli",
             Self::Mcp => "mcp",
             Self::Hud => "hud",
             Self::Task(_) => "task",
+            Self::Voice => "voice",
             Self::Assistant => "assistant",
             Self::Hook(caller) => caller.agent.name(),
         }
@@ -88,7 +91,7 @@ impl<'a> Actor<'a> {
 
     pub fn session(self) -> Option<&'a str> {
         match self {
-            Self::CommandLine | Self::Mcp | Self::Hud | Self::Assistant => None,
+            Self::CommandLine | Self::Mcp | Self::Hud | Self::Voice | Self::Assistant => None,
             Self::Task(session) => Some(session),
             Self::Hook(caller) => Some(caller.session),
         }

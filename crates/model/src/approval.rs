@@ -33,7 +33,7 @@ pub struct Request {
     pub project: Option<String>,
     /// What a grant made from this request would cover.
     pub realm: String,
-    /// The agent's name, or `cli`, `mcp`, `hud`, `task` or `assistant`.
+    /// The agent's name, or `cli`, `mcp`, `hud`, `voice`, `task` or `assistant`.
     pub source: String,
     pub session: Option<String>,
 }

@@ -15,7 +15,7 @@ pub struct Entry {
     pub key: String,
     #[schemars(with = "String")]
     pub time: Timestamp,
-    /// The agent's name, or `cli`, `mcp`, `hud`, `task` or `assistant`.
+    /// The agent's name, or `cli`, `mcp`, `hud`, `voice`, `task` or `assistant`.
     pub source: String,
     pub session: Option<String>,
     pub project: Option<String>,

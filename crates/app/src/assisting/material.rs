@@ -35,6 +35,9 @@ pub(crate) fn first_prompt(
     let now = app.now().to_zoned_datetime(TimeZone::system()).strftime("%A, %Y-%m-%d %H:%M").to_string();
     let facts = [
         settings.name.map(|name| format!("The user is called {name}.")),
+        app.is_aloud.then(|| {
+            "The request was spoken, and your answer will be: two short sentences at most, no lists.".into()
+        }),
         settings.answer_style.map(|style| format!("Answer so: {style}")),
         Some(format!("The working folder is {}, and it is {now}.", app.short(&app.world.folder))),
     ];

@@ -45,7 +45,18 @@ pub(super) fn answer(
         Reflex::Home => {
             turn.reply.extend(app.is_stopped().then(|| STOPPED.into()));
             let briefing = execute(Brief::default(), app, dialogue)?;
-            turn.reply.extend(briefing.lines(SCREEN).into_iter().map(|line| line.text));
+            let lines = Vec::from_iter(briefing.lines(SCREEN).into_iter().map(|line| line.text));
+            let blockers = briefing
+                .briefing
+                .blockers
+                .iter()
+                .take(3)
+                .map(|blocker| format!("Blocked: {}.", blocker.text));
+            let next = briefing.briefing.next.first().map(|next| format!("Next: {}.", next.text));
+            let opening =
+                ["Welcome back.".into()].into_iter().chain(turn.reply.clone()).chain(lines.first().cloned());
+            turn.gist = opening.chain(blockers).chain(next).collect();
+            turn.reply.extend(lines);
             turn.reply.extend(briefing.warnings_apart().iter().cloned());
             turn.reply.extend(briefing.arrived());
         }

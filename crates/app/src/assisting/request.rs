@@ -345,6 +345,7 @@ impl<'a> Request<'a> {
 
     /// Lets the HUD show the turn as it stands. The ledger has what matters, so a failure here holds nothing up.
     fn keep(&self) {
+        self.person.follow(self.turn);
         let _ = self.journal.change(|conversation| conversation.put(self.turn));
     }
 }

@@ -65,10 +65,13 @@ impl App<'_> {
                 Err(_) if self.must_halt() => return Err(AppError::Halted),
                 Err(error) if began.elapsed() >= START_TIME || error.kind() == ErrorKind::InvalidInput => {
                     let message = format!("the browser's keeper cannot be reached: {error}");
-                    return Err(AppError::failed(
-                        message,
-                        "a base whose path is over 80 bytes long leaves no room for its socket",
-                    ));
+                    let cure = match error.kind() {
+                        ErrorKind::InvalidInput => {
+                            "a base whose path is over 80 bytes long leaves no room for its socket"
+                        }
+                        _ => "open the page again",
+                    };
+                    return Err(AppError::failed(message, cure));
                 }
                 Err(_) => std::thread::sleep(POLL),
             }
@@ -84,7 +87,7 @@ impl App<'_> {
 pub fn keep_browser(world: &World, base: &Path) -> Result<(), AppError> {
     let app = App::new(world, Some(base));
     let socket = app.browser_socket();
-    let Some(_sole) = claim(&socket.with_file_name("keeper"))? else { return Ok(()) };
+    let Some(_sole) = take_over(&socket)? else { return Ok(()) };
     jarvis_sys::fs::optional(fs_err::remove_file(&socket))?;
     let listener = UnixListener::bind(&socket)?;
     listener.set_nonblocking(true)?;
@@ -103,6 +106,17 @@ pub fn keep_browser(world: &World, base: &Path) -> Result<(), AppError> {
         }
     }
     Ok(jarvis_sys::fs::optional(fs_err::remove_file(&socket)).map(drop)?)
+}
+
+/// Returns the right to keep the browser, unless another keeper serves. One that is still ending its own is waited for.
+fn take_over(socket: &Path) -> io::Result<Option<std::fs::File>> {
+    let began = Instant::now();
+    loop {
+        match claim(&socket.with_file_name("keeper"))? {
+            None if !socket.exists() && began.elapsed() < START_TIME => std::thread::sleep(POLL),
+            claimed => return Ok(claimed),
+        }
+    }
 }
 
 fn serve(app: &App, browser: &mut Option<Browser>, mut stream: &UnixStream) -> io::Result<()> {

@@ -9,11 +9,8 @@ mod windows;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use jarvis_body::{BodyError, Halt};
-use jarvis_gate::{Chain, Gate, Permit, Rulebook};
-use jarvis_model::{Action, Actor, Audience, Cancellation, Concurrency, Cost, Deed, Manifest, Risk};
-use jarvis_policy::{Policy, Setting};
 
 use super::Case;
 use super::rig::Rig;
@@ -42,28 +39,6 @@ pub(super) fn install() -> Result<()> {
         ("xdg-open", "xdg-utils"),
         ("chromium", "chromium"),
     ])
-}
-
-/// Returns a permit from a gate with no rules.
-pub(super) fn permit() -> Result<Permit> {
-    let manifest = Manifest {
-        name: "test",
-        audience: Audience::PersonOnly,
-        person_only_options: &[],
-        risk: Risk::Approves,
-        showing_options: &[],
-        while_stopped: true,
-        cost: Cost::Instant,
-        concurrency: Concurrency::Shared,
-        cancellation: Cancellation::Immediate,
-    };
-    let folder = tempfile::tempdir()?;
-    let store = jarvis_store::Store::new(folder.path());
-    let rulebook = Rulebook::new(Chain { policy: Policy::new(Setting::default()), broken: Vec::new() }, &[]);
-    let deed = Deed::Command { manifest, only_shows: false, line: "" };
-    let action = Action { actor: Actor::CommandLine, deed, folder: folder.path(), project: None, realm: "" };
-    let gate = Gate { store: &store, records: false, now: jiff::Timestamp::UNIX_EPOCH };
-    gate.decide(&rulebook, &action).map_err(|refusal| anyhow!("the gate refused: {refusal:?}"))
 }
 
 fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> Result<T> {

@@ -11,7 +11,9 @@ use jarvis_sys::process::Running;
 
 use super::desktop::Desktop;
 use super::site::Site;
-use super::{GO, Scenario, eventually, permit, pixel, refused};
+use testkit::permit;
+
+use super::{GO, Scenario, eventually, pixel, refused};
 
 pub const SCENARIOS: &[Scenario] = &[
     ("the browser reads, fills and clicks, also in frames and shadow roots", true, shopping),
@@ -54,7 +56,7 @@ struct Visit {
 
 impl Visit {
     fn start(mut variables: Variables) -> Result<Self> {
-        let (home, site, permit) = (tempfile::tempdir()?, Site::start()?, permit()?);
+        let (home, site, permit) = (tempfile::tempdir()?, Site::start()?, permit());
         variables.insert("HOME".into(), home.path().display().to_string());
         variables.insert("PATH".into(), format!("{}/bin:/usr/bin:/bin", home.path().display()));
         let profile = home.path().join("profile");

@@ -9,7 +9,9 @@ use jarvis_body::{BodyError, Halt};
 use jarvis_sys::fs::replace;
 
 use super::desktop::Desktop;
-use super::{GO, Scenario, eventually, permit, pixel, refused};
+use testkit::permit;
+
+use super::{GO, Scenario, eventually, pixel, refused};
 
 pub const SCENARIOS: &[Scenario] = &[
     ("a window is launched, moved, pictured and closed", true, life_of_a_window),
@@ -28,7 +30,7 @@ fn install_entry(desktop: &Desktop, keys: &str) -> Result<()> {
 }
 
 fn life_of_a_window() -> Result<()> {
-    let (mut desktop, permit) = (Desktop::start()?, permit()?);
+    let (mut desktop, permit) = (Desktop::start()?, permit());
     install_entry(&desktop, "Exec=xlogo -bg red -fg red")?;
     let (home, variables) = (desktop.home(), desktop.variables());
     let launch = apps::resolve("red logo", &["-title".into(), "Logo one".into()], home, &variables)?;
@@ -59,12 +61,12 @@ fn opening() -> Result<()> {
     replace(&desktop.home().join(".config/mimeapps.list"), defaults)?;
     let (link, variables) = ("http://shop.invalid/?a=1&b=$c", desktop.variables());
     let launch = apps::resolve_opening(Openable::Url(link), &variables)?;
-    apps::launch(&permit()?, &launch, desktop.home(), &variables, GO)?;
+    apps::launch(&permit(), &launch, desktop.home(), &variables, GO)?;
     desktop.wait_for(link).map(drop)
 }
 
 fn typing() -> Result<()> {
-    let (mut desktop, permit) = (Desktop::start()?, permit()?);
+    let (mut desktop, permit) = (Desktop::start()?, permit());
     let (pad, stopped, left, other) =
         (desktop.pad("Notes")?, desktop.pad("Stopped")?, desktop.pad("Left")?, desktop.pad("Other")?);
     // More of these are missing from the layout than there are free keys.
@@ -94,7 +96,7 @@ fn typing() -> Result<()> {
 }
 
 fn limits() -> Result<()> {
-    let (mut desktop, permit) = (Desktop::start()?, permit()?);
+    let (mut desktop, permit) = (Desktop::start()?, permit());
     let plain = desktop.show("Plain", "xterm", &["-T", "Plain", "-e", "cat"])?;
     let disguised = desktop.show("Editor", "xterm", &["-class", "Editor", "-T", "Editor", "-e", "cat"])?;
     let title = "Ready · Jarvis - Chromium";

@@ -31,6 +31,7 @@ pub mod text;
 pub mod toml_reader;
 mod tool_call;
 mod verdict;
+pub mod voice;
 
 pub use action::{Action, Actor, Caller, Deed};
 pub use agent::{Agent, Part};

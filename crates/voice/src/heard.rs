@@ -1,0 +1,264 @@
+//! What a transcript asks for, allowing for the ways in which short words are misheard.
+
+use strsim::levenshtein;
+
+use crate::is_among;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Heard {
+    /// Whether the wake word was said.
+    pub is_addressed: bool,
+    /// What was said without the wake word. A stop or a reflex phrase that was misheard is spelled as it was meant.
+    pub request: String,
+    pub stop: Option<Stop>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// Ends the speech and the request under way.
+    Request,
+    Emergency,
+}
+
+const GREETINGS: &str = "hey hi ok okay oh";
+/// What "stop" is taken for, beyond a slip of one letter.
+const MISHEARD_STOPS: &str = "stopped stopping stock stuck stuff stub stomp stoppit dop sup";
+const STOP_FILLERS: &str =
+    "no wait it that this please now right just i said talking immediately oh ok okay hey a";
+const QUIETING_PHRASES: [&str; 5] = ["nevermind", "bequiet", "shutup", "thatsenough", "enough"];
+/// With one of these, a sentence is about the emergency stop and does not call for it.
+const ABOUT_WORDS: &str = "what whats why how when where who is was does did not dont never about explain write type \
+    remember search find means button if";
+const LONGEST_EMERGENCY_WORDS: usize = 8;
+/// Nothing that approves or resumes is here, since a guess must never do that.
+const REFLEX_PHRASES: [&str; 22] = [
+    "I'm home",
+    "I am home",
+    "I'm back",
+    "good morning",
+    "brief me",
+    "catch me up",
+    "what did I miss",
+    "status",
+    "status report",
+    "what's the status",
+    "what's running",
+    "what's going on",
+    "what's waiting",
+    "what's waiting on me",
+    "what's waiting for me",
+    "what waits on me",
+    "what's blocked",
+    "what's pending",
+    "what needs my approval",
+    "today's cost",
+    "what did today cost",
+    "how much have I spent today",
+];
+
+impl Heard {
+    pub fn of(transcript: &str, wake_word: &str) -> Self {
+        let mut written: Vec<_> = transcript.split_whitespace().collect();
+        let name = find_name(&written, wake_word);
+        if let Some(name) = name.clone() {
+            let is_greeted = name.start == 1 && is_among(&letters(written[0]), GREETINGS);
+            written.drain(if is_greeted { 0 } else { name.start }..name.end);
+        }
+        let mut words: Vec<_> = written.iter().flat_map(|word| word.split('-')).map(letters).collect();
+        words.retain(|word| !word.is_empty());
+        let stop = stop_in(&words, wake_word);
+        let said = written.join(" ");
+        let request = match stop {
+            Some(Stop::Emergency) => "emergency stop",
+            Some(Stop::Request) => "stop",
+            None if words.is_empty() => "",
+            None => mended(&words).unwrap_or(said.trim_matches([',', ' '])),
+        };
+        Self { is_addressed: name.is_some(), request: request.into(), stop }
+    }
+}
+
+fn letters(word: &str) -> String {
+    word.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// Returns the words that are most like the name, which may have been heard as one word more than it has.
+fn find_name(words: &[&str], name: &str) -> Option<std::ops::Range<usize>> {
+    let (longest, name) = (name.split_whitespace().count() + 1, letters(name));
+    let spans = (0..words.len()).flat_map(|start| (1..=longest).map(move |count| start..start + count));
+    let judged = spans.filter_map(|span| {
+        let heard = letters(&words.get(span.clone())?.concat());
+        let is_inside = span.start > 0 && span.end < words.len();
+        is_name(&heard, &name).then(|| ((is_inside, levenshtein(&heard, &name)), span))
+    });
+    judged.min_by_key(|(rank, _)| *rank).map(|(_, span)| span)
+}
+
+fn is_name(heard: &str, name: &str) -> bool {
+    let slips = levenshtein(heard, name);
+    let is_long = name.chars().count() >= 6;
+    !name.is_empty()
+        && (slips == 0 || is_long && (slips == 1 || slips <= 3 && outline(heard) == outline(name)))
+}
+
+/// Returns how letters roughly sound: all vowels are alike, as are consonants that differ only in voice.
+fn outline(letters: &str) -> Vec<char> {
+    let plain = letters
+        .replace("ch", "j")
+        .replace("ge", "je")
+        .replace("ce", "s")
+        .replace("ph", "f")
+        .replace("wh", "w");
+    let class = |letter| match letter {
+        'a' | 'e' | 'i' | 'o' | 'u' | 'y' => 'a',
+        'v' => 'f',
+        'z' => 's',
+        'b' => 'p',
+        'd' => 't',
+        'c' | 'g' | 'q' => 'k',
+        other => other,
+    };
+    let mut classes: Vec<_> = plain.replace("gh", "").chars().map(class).collect();
+    // Many speakers drop an R after a vowel.
+    classes.dedup_by(|next, earlier| next == earlier || (*earlier, *next) == ('a', 'r'));
+    classes
+}
+
+fn stop_in(words: &[String], wake_word: &str) -> Option<Stop> {
+    let name = letters(wake_word);
+    let mut core: Vec<_> = words.iter().map(String::as_str).collect();
+    core.retain(|word| !is_among(word, STOP_FILLERS) && !is_name(word, &name));
+    if calls_emergency(words) {
+        return Some(Stop::Emergency);
+    }
+    match core.as_slice() {
+        [] => None,
+        [first, "everything"] if sounds_like_stop(first) => Some(Stop::Emergency),
+        // Among other words, "top" and "stuff" are likely to be meant.
+        [only] if words.len() == 1 && sounds_like_stop(only) => Some(Stop::Request),
+        all if all.iter().all(|word| is_among(word, "stop stup stap halt")) => Some(Stop::Request),
+        all if all.len() > 1 && all.iter().all(|word| sounds_like_stop(word)) && all.contains(&"stop") => {
+            Some(Stop::Request)
+        }
+        all => QUIETING_PHRASES.contains(&all.concat().as_str()).then_some(Stop::Request),
+    }
+}
+
+fn sounds_like_stop(word: &str) -> bool {
+    levenshtein(word, "stop") <= 1 || is_among(word, MISHEARD_STOPS)
+}
+
+fn calls_emergency(words: &[String]) -> bool {
+    if words.len() > LONGEST_EMERGENCY_WORDS || words.iter().any(|word| is_among(word, ABOUT_WORDS)) {
+        return false;
+    }
+    // The words may have been cut anywhere, as in "emergence he's top".
+    let mut runs = (1..=4).flat_map(|count| words.windows(count)).map(<[String]>::concat);
+    runs.any(|run| levenshtein(&run, "emergencystop") <= 2)
+        || words.windows(2).any(|pair| levenshtein(&pair[0], "emergency") <= 3 && sounds_like_stop(&pair[1]))
+        || matches!(words, [first, second] if first == "emergency" && second.starts_with("st"))
+}
+
+/// Returns the reflex phrase that these words are a mishearing of.
+fn mended(words: &[String]) -> Option<&'static str> {
+    let heard = words.concat();
+    if heard.len() > 40 || heard.contains(char::is_numeric) {
+        return None;
+    }
+    let judged = REFLEX_PHRASES.into_iter().filter_map(|phrase| {
+        let meant = letters(phrase);
+        let slips = levenshtein(&heard, &meant);
+        let is_close = slips <= 1 || slips <= 1 + meant.len() / 4 && outline(&heard) == outline(&meant);
+        is_close.then_some((slips, phrase))
+    });
+    judged.min().filter(|(slips, _)| *slips > 0).map(|(_, phrase)| phrase)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn the_wake_word_is_found_loosely_and_removed() {
+        for (transcript, is_addressed, request) in [
+            ("Jarvis, I'm home.", true, "I'm home."),
+            ("Hey Jervis, open notes.txt", true, "open notes.txt"),
+            ("Which tasks failed, Charvis?", true, "Which tasks failed"),
+            ("So, jar vis, print it", true, "So, print it"),
+            ("Open the Jarvis folder, Javis.", true, "Open the Jarvis folder"),
+            ("Jarvis?", true, ""),
+            ("The service is down, Travis.", false, "The service is down, Travis."),
+            ("Jars and jobs make me nervous", false, "Jars and jobs make me nervous"),
+            ("", false, ""),
+        ] {
+            assert_eq!(
+                Heard::of(transcript, "jarvis"),
+                Heard { is_addressed, request: request.into(), stop: None }
+            );
+        }
+        assert_eq!(Heard::of("Hey, Friday! Go on.", "hey friday").request, "Go on.");
+        assert!(!Heard::of("Tax is due", "max").is_addressed);
+    }
+
+    #[test]
+    fn a_stop_is_heard_however_it_is_spelled() {
+        let stop = |transcript| Heard::of(transcript, "jarvis").stop;
+        for text in ["Stop.", "Stup,", "Top.", "Jarvis stopped", "No, stop, stop!", "Stop it now", "Be quiet"]
+        {
+            assert_eq!(stop(text), Some(Stop::Request), "{text}");
+        }
+        for text in
+            ["Emergency stop!", "Emergency stopped.", "emergence he's top", "Urgency stop", "Stop everything"]
+        {
+            assert_eq!(stop(text), Some(Stop::Emergency), "{text}");
+        }
+        for text in [
+            "Stop the print",
+            "Jarvis, stop task 4",
+            "It stopped.",
+            "The bus stop is near",
+            "Don't stop",
+            "What is an emergency stop?",
+            "Call the emergency services",
+            "Right at that top",
+            "Start",
+        ] {
+            assert_eq!(stop(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_misheard_reflex_is_mended_and_nothing_else() {
+        for (transcript, request) in [
+            ("Jarvis, I'm hone.", "I'm home"),
+            ("Statis.", "status"),
+            ("What weights on me?", "what waits on me"),
+            ("Two days cost", "today's cost"),
+            ("What's locked?", "what's blocked"),
+            ("What did I make?", "What did I make?"),
+            ("Status 3", "Status 3"),
+            ("Go in", "Go in"),
+        ] {
+            assert_eq!(Heard::of(transcript, "jarvis").request, request);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(13), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn the_name_is_found_among_any_words(before in "\\PC{0,20}", after in "\\PC{0,20}") {
+            let transcript = format!("{before} Jarvis, {after}");
+            prop_assert!(Heard::of(&transcript, "jarvis").is_addressed);
+        }
+
+        #[test]
+        fn courtesies_never_hide_a_stop(before in "((Jarvis|hey|please|no)[,!] ){0,3}", after in "(,? (now|please)){0,2}[.!]?") {
+            let stop = |phrase| Heard::of(&format!("{before}{phrase}{after}"), "jarvis").stop;
+            prop_assert_eq!([stop("stop"), stop("emergency stop")], [Some(Stop::Request), Some(Stop::Emergency)]);
+        }
+    }
+}

@@ -11,6 +11,8 @@ use jarvis_model::Agent::Claude;
 use jarvis_sys::process::Running;
 use serde_json::json;
 use testkit::Home;
+use testkit::assistant::Assistant;
+use testkit::provider::Reply;
 use testkit::served::{Served, await_end};
 
 use super::Case;
@@ -25,7 +27,7 @@ const QUICK: &[Scenario] = &[("a plan is approved, and its run is watched", &[Cl
 const OTHERS: &[Scenario] = &[("Stop ends a running command, and Resume goes on", &[Claude], stop)];
 
 type InHome = (&'static str, fn(&Home) -> Result<()>);
-const IN_HOME: [InHome; 6] = [
+const IN_HOME: [InHome; 7] = [
     ("an edit is linted, committed, seen in the context, and not made over another", |home| {
         in_full(home, "editing")
     }),
@@ -35,6 +37,7 @@ const IN_HOME: [InHome; 6] = [
     }),
     ("every page, full, passes axe-core in light, dark and narrow", |home| in_full(home, "full")),
     ("every page, empty, does too", empty),
+    ("a chat asks before it acts, goes on by itself, and can be ended", chat),
     ("a new link is printed to a terminal", terminal_link),
 ];
 
@@ -119,6 +122,27 @@ fn empty(home: &Home) -> Result<()> {
         &Served::start(home.jarvis_command("", "serve"), &home.path("")),
         "empty",
     )
+}
+
+fn chat(home: &Home) -> Result<()> {
+    home.repository("shop", &["README.md"]);
+    home.jarvis("shop", "init --yes").succeeded();
+    let jarvis = Assistant::new(home, "shop", &[], "");
+    let plan =
+        "mission new 'File the receipts' --step 'disk write vat.txt 19' --step 'disk move vat.txt archive/'";
+    jarvis.jarvis(plan).succeeded();
+    let replies = [
+        Reply::call("disk_write", json!({"path": "notes/list.txt", "text": MARKUP})),
+        Reply::text("It is written."),
+        Reply::HangAfter("Light is scattered. And the".into()),
+        Reply::call("disk_trash", json!({"path": "notes/list.txt"})),
+    ];
+    replies.into_iter().for_each(|reply| jarvis.model.push(reply));
+    let served = Served::start(home.jarvis_command("", "serve"), &home.path(""));
+    browse(home.command(which::which("node")?, "shop"), &served, "chat")?;
+    jarvis.model.wait_for_hangup();
+    ensure!(home.read("shop/notes/list.txt") == MARKUP, "the file holds something else");
+    Ok(())
 }
 
 fn terminal_link(home: &Home) -> Result<()> {

@@ -12,6 +12,7 @@ const home = process.env.HOME;
 const RULE_FILE = `${home}/.jarvis/projects/web/rules/web-fetch-001.md`;
 const EMPTY_PAGES = {
   now: "/",
+  ask: "/ask",
   knowledge: "/knowledge",
   context: "/knowledge/context",
   search: "/knowledge/search?q=cents",
@@ -109,6 +110,36 @@ const scenarios = {
     assert(!isRunning(), "the command lives");
     await button(page, "Resume").click();
     await see(page.locator("#standing"), "completed");
+  },
+
+  async chat(page) {
+    await page.getByRole("link", { name: "Ask", exact: true }).click();
+    await page.getByLabel("Project").selectOption("shop");
+    await page.locator("#say[data-input*=shop]").waitFor();
+    const [stayed, field, turns] = [await pin(page), page.getByLabel("What you want"), page.locator("#turns")];
+    const say = async (words) => (await field.fill(words), field.press("Enter"));
+    await say("write my list");
+    await see(turns, setting.markup);
+    assert(!fs.existsSync(`${home}/shop/notes`), "it wrote before it was allowed to");
+    assert.equal(await page.locator("#made, main img").count(), 0);
+    await button(turns, "Allow once").click();
+    await see(turns, "list.txt now holds");
+    await button(turns, "End this request").waitFor({ state: "detached" });
+
+    await say("why is the sky blue?");
+    await see(turns, "Light is scattered.");
+    await page.screenshot({ path: `${setting.screenshots}/chat-working.png` });
+    await button(turns, "End this request").click();
+    await see(turns, "Stopped. Nothing more");
+    assert.equal(jarvis("status").stopped, false);
+
+    await say("delete my list");
+    await button(turns, "Reject").waitFor();
+    await stayed();
+    await survey(page, { ask: "/ask?project=shop" }, "chat");
+    await button(turns, "Reject").click();
+    await button(turns, "Allow once").waitFor({ state: "detached" });
+    assert.deepEqual(await turns.locator(".tag").allTextContents(), ["had to ask", "done", "had to ask"]);
   },
 
   async editing(page) {

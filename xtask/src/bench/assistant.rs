@@ -14,6 +14,7 @@ use testkit::served::eventually;
 
 use super::{WARM_UP_ROUNDS, let_files_settle};
 
+const SETTINGS: &str = ".jarvis/config/jarvis.toml";
 const ROUNDS: usize = 20;
 /// Of each of tasks, missions and requests.
 const RECORDS: usize = 10;
@@ -90,12 +91,16 @@ fn reflexes(jarvis: &Assistant) -> Result<()> {
 
 fn stops(jarvis: &Assistant) -> Result<()> {
     heading("from the start of a stop until the work is over", STOP_TARGET);
+    let settings = jarvis.home.read(SETTINGS);
     for (name, work) in [
         ("a model call", Work::ModelCall),
         ("a command", Work::Command),
         ("a sandboxed command", Work::Sandboxed),
         ("a mission's step", Work::MissionStep),
     ] {
+        // The assistant's checks run in a sandbox, unless the settings have none.
+        let first = if matches!(work, Work::Command) { "sandbox = 'none'\n" } else { "" };
+        jarvis.home.write(SETTINGS, format!("{first}{settings}"));
         for way in ["stop", "ask stop"] {
             let times = (0..WARM_UP_ROUNDS + ROUNDS).map(|_| time_stop(jarvis, work, way));
             row(&format!("jarvis {way}: {name}"), times.collect::<Result<_>>()?, STOP_TARGET);

@@ -37,6 +37,11 @@ const JOURNEYS: &[Journey] = &[
         browser::shopping,
     ),
     ("a model that obeys a page has no effect, whatever is granted", true, browser::hostile_page),
+    (
+        "a page that never loads is given up at a stop, and the browser can be used at once after any stop",
+        false,
+        browser::stops,
+    ),
     ("a host that is not allowed is never reached", false, browser::other_host),
     ("verify, search, the briefing and a sandboxed command", false, engineering::commands),
     ("a job runs in the queue, and a bare stop leaves none", false, engineering::queue),

@@ -1,13 +1,15 @@
 //! The browser, as a real Chromium on sites of loopback.
 
 use anyhow::{Result, ensure};
+use jarvis_sys::process::shell;
 use serde_json::json;
 use testkit::Home;
-use testkit::assistant::{Assistant, steps};
+use testkit::assistant::{Assistant, finish, steps};
 use testkit::provider::Reply;
-use testkit::served::await_end;
+use testkit::served::{await_end, eventually};
 
 use super::{allowed, assistant, done, expect, expect_told, picture_size, processes_in, propose};
+use crate::e2e::body::desktop::Desktop;
 use crate::e2e::body::site::Site;
 
 pub fn shopping(home: &Home) -> Result<()> {
@@ -79,6 +81,31 @@ pub fn other_host(home: &Home) -> Result<()> {
     }
     ensure!(other.requests().is_empty(), "the other host got {:?}", other.requests());
     end_browser(jarvis)
+}
+
+pub fn stops(home: &Home) -> Result<()> {
+    let (site, desktop) = (Site::start()?, Desktop::start()?);
+    let mut jarvis = assistant(home, &[site.host()], "");
+    jarvis.variables.push(("DISPLAY".into(), desktop.display().into()));
+    let open = format!("browser open {}", site.url("/"));
+    jarvis.granted(&open).succeeded();
+    desktop.wait_for("Shop")?;
+    let asking =
+        jarvis.start("open the slow page", [Reply::call("browser_open", json!({"url": site.url("/never")}))]);
+    site.wait_for("GET /never")?;
+    jarvis.jarvis("ask stop").succeeded();
+    expect(&finish(asking), "browser_open", "stopped")?;
+    jarvis.jarvis(&open).succeeded();
+
+    // A frozen browser is slow to end, so the next one is asked for while its keeper is still there.
+    let running = processes_in(home, ".jarvis/state/browser/profile");
+    running.iter().for_each(|id| drop(shell(&format!("kill -s STOP {id}")).output()));
+    jarvis.jarvis("stop").succeeded();
+    eventually("the keeper's leave", || (!home.path(".jarvis/state/browser/socket").exists()).then_some(()));
+    jarvis.jarvis("resume").succeeded();
+    jarvis.jarvis(&open).succeeded();
+    await_end(&running);
+    end_browser(&jarvis)
 }
 
 fn end_browser(jarvis: &Assistant) -> Result<()> {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use jarvis_sys::process::Running;
 use serde_json::{Value, json};
 use testkit::Home;
-use testkit::assistant::{finish, last_step};
+use testkit::assistant::{Assistant, finish, last_step};
 use testkit::provider::{Provider, Reply};
 use testkit::served::{Served, await_end, eventually, signal, stage};
 
@@ -15,6 +15,15 @@ use crate::e2e::tasks::shop::{CHECK, Shop};
 fn add_check(home: &Home, line: &str) {
     home.write(".jarvis/projects/shop/rules/check.md", rule("check", &format!("- Check: `{line}`\n")));
     home.write("shop/README.md", "Edited.");
+}
+
+/// Returns a sleep that the model's port makes unlike any other.
+fn long_sleep(jarvis: &Assistant) -> [String; 2] {
+    ["sleep".into(), format!("900.{}", jarvis.model.host().rsplit(':').next().unwrap_or_default())]
+}
+
+fn await_process(line: &[String]) -> u32 {
+    eventually(&line.join(" "), || Running::all().into_iter().find(|process| process.arguments == line)).id
 }
 
 /// Runs `jarvis ask` among real agents, and returns its turn.
@@ -63,10 +72,10 @@ pub fn task(world: &mut World) -> Result<()> {
 
 pub fn commands(home: &Home) -> Result<()> {
     let jarvis = &assistant(home, &[], "");
-    add_check(home, "touch ../checked; test -e mended");
+    add_check(home, "touch checked ../outside; test -e mended");
     let turn = jarvis.allow(&propose(jarvis, "run the checks", "verify", json!({})), "--always", []);
     let report = expect(&turn, "verify", "failed")?;
-    ensure!(home.path("checked").exists() && report.contains("CHECK-001"), "it said: {report}");
+    ensure!(home.path("shop/checked").exists() && report.contains("CHECK-001"), "it said: {report}");
 
     let line = "touch mended; touch ../outside; echo all is mended";
     done(jarvis, "run the script", "sandbox", json!({"command": ["sh", "-c", line]}))?;
@@ -89,16 +98,13 @@ pub fn queue(home: &Home) -> Result<()> {
     allowed(jarvis, "run the benchmark", "queue_run", job, "--always")?;
     expect_told(jarvis, r"shop\n42")?;
 
-    // The port makes this sleep unlike any other.
-    let line =
-        ["sleep".to_owned(), format!("900.{}", jarvis.model.host().rsplit(':').next().unwrap_or_default())];
+    let line = long_sleep(jarvis);
     jarvis.jarvis("ask --new status").succeeded();
     let asking = jarvis.start("run the long benchmark", [Reply::call("queue_run", json!({"command": line}))]);
-    let running =
-        eventually("the job", || Running::all().into_iter().find(|process| process.arguments == line));
+    let running = await_process(&line);
     jarvis.jarvis("ask stop").succeeded();
     expect(&finish(asking), "queue_run", "stopped")?;
-    await_end(&[running.id]);
+    await_end(&[running]);
     let status = jarvis.jarvis("ask status").succeeded().stdout;
     ensure!(status == "Nothing waits on you. Nothing is under way.\n", "the status is: {status}");
     Ok(())
@@ -106,7 +112,8 @@ pub fn queue(home: &Home) -> Result<()> {
 
 pub fn mission(home: &Home) -> Result<()> {
     let jarvis = &assistant(home, &[], "");
-    add_check(home, "test -e ../go || { echo $$ > ../pid; exec sleep 900; }");
+    let line = long_sleep(jarvis);
+    add_check(home, &format!("test -e go || exec {}", line.join(" ")));
     let served = Served::start(jarvis.command("serve"), &home.path(""));
     let plan = json!({"goal": "Check and file", "steps": [
         {"command": "disk_write", "input": {"path": "a.txt", "text": "a"}},
@@ -115,8 +122,7 @@ pub fn mission(home: &Home) -> Result<()> {
     ]});
     expect(&propose(jarvis, "mission: check and file", "mission_new", plan), "mission_run", "waits")?;
     jarvis.jarvis("approve A1").succeeded();
-    let check =
-        eventually("the check", || fs_err::read_to_string(home.path("pid")).ok()?.trim().parse().ok());
+    let check = await_process(&line);
     signal("KILL", &stage(&served.health(), "core")["pid"]);
     await_end(&[check]);
 
@@ -128,7 +134,7 @@ pub fn mission(home: &Home) -> Result<()> {
         "it went on: {:#}",
         show()
     );
-    home.write("go", "");
+    home.write("shop/go", "");
     allowed(jarvis, "resume mission M1", "mission_resume", json!({"id": "M1"}), "")?;
     ensure!(show()["outcome"] == "completed" && home.read("shop/b.txt") == "a", "it is {:#}", show());
     Ok(())

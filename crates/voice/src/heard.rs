@@ -23,6 +23,8 @@ pub enum Stop {
 const GREETINGS: &str = "hey hi ok okay oh";
 /// What "stop" is taken for, beyond a slip of one letter.
 const MISHEARD_STOPS: &str = "stopped stopping stock stuck stuff stub stomp stoppit dop sup";
+/// "Jarvis, open the" and "Jarvis opened the" sound alike. Only verbs that change nothing are taken as orders.
+const TELLING_VERBS: &str = "explain summarize summarise describe list show search check compare count open";
 const STOP_FILLERS: &str =
     "no wait it that this please now right just i said talking immediately oh ok okay hey a";
 const QUIETING_PHRASES: [&str; 5] = ["nevermind", "bequiet", "shutup", "thatsenough", "enough"];
@@ -31,7 +33,15 @@ const ABOUT_WORDS: &str = "what whats why how when where who is was does did not
     remember search find means button if";
 const LONGEST_EMERGENCY_WORDS: usize = 8;
 /// Nothing that approves or resumes is here, since a guess must never do that.
-const REFLEX_PHRASES: [&str; 22] = [
+const REFLEX_PHRASES: [&str; 30] = [
+    "I am back",
+    "what is going on",
+    "what is running",
+    "what is waiting",
+    "what is blocked",
+    "is anything waiting",
+    "how are things",
+    "give me a briefing",
     "I'm home",
     "I am home",
     "I'm back",
@@ -55,14 +65,21 @@ const REFLEX_PHRASES: [&str; 22] = [
     "what did today cost",
     "how much have I spent today",
 ];
+/// Mishearings that are usual, and too far from what was meant to be found by its sound.
+const USUAL_SLIPS: [(&str, &str); 2] =
+    [("imwhole imhole imold", "I'm home"), ("breatheme breathme", "brief me")];
 
 impl Heard {
     pub fn of(transcript: &str, wake_word: &str) -> Self {
+        let transcript = transcript.replace("o-day", "oday").replace("o-night", "onight");
         let mut written: Vec<_> = transcript.split_whitespace().collect();
         let name = find_name(&written, wake_word);
         if let Some(name) = name.clone() {
             let is_greeted = name.start == 1 && is_among(&letters(written[0]), GREETINGS);
             written.drain(if is_greeted { 0 } else { name.start }..name.end);
+            if let Some(verb) = written.first_mut().filter(|_| is_greeted || name.start == 0) {
+                *verb = as_order(verb).unwrap_or(verb);
+            }
         }
         let mut words: Vec<_> = written.iter().flat_map(|word| word.split('-')).map(letters).collect();
         words.retain(|word| !word.is_empty());
@@ -78,6 +95,12 @@ impl Heard {
     }
 }
 
+fn as_order(word: &str) -> Option<&'static str> {
+    TELLING_VERBS
+        .split(' ')
+        .find(|verb| word.strip_prefix(verb).is_some_and(|ending| is_among(ending, "d ed")))
+}
+
 fn letters(word: &str) -> String {
     word.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
@@ -89,7 +112,11 @@ fn find_name(words: &[&str], name: &str) -> Option<std::ops::Range<usize>> {
     let judged = spans.filter_map(|span| {
         let heard = letters(&words.get(span.clone())?.concat());
         let is_inside = span.start > 0 && span.end < words.len();
-        is_name(&heard, &name).then(|| ((is_inside, levenshtein(&heard, &name)), span))
+        // A greeting may have run into it, as in "Ajarvis".
+        let cuts = if span == (0..1) && name.len() >= 6 { 0..4 } else { 0..1 };
+        cuts.filter_map(|cut| heard.get(cut..))
+            .any(|rest| is_name(rest, &name))
+            .then(|| ((is_inside, levenshtein(&heard, &name)), span))
     });
     judged.min_by_key(|(rank, _)| *rank).map(|(_, span)| span)
 }
@@ -98,7 +125,7 @@ fn is_name(heard: &str, name: &str) -> bool {
     let slips = levenshtein(heard, name);
     let is_long = name.chars().count() >= 6;
     !name.is_empty()
-        && (slips == 0 || is_long && (slips == 1 || slips <= 3 && outline(heard) == outline(name)))
+        && (slips == 0 || is_long && (slips == 1 || slips <= 5 && outline(heard) == outline(name)))
 }
 
 /// Returns how letters roughly sound: all vowels are alike, as are consonants that differ only in voice.
@@ -106,6 +133,9 @@ fn outline(letters: &str) -> Vec<char> {
     let plain = letters
         .replace("ch", "j")
         .replace("ge", "je")
+        .replace("gin", "jin")
+        .replace("zh", "j")
+        .replace("cy", "sy")
         .replace("ce", "s")
         .replace("ph", "f")
         .replace("wh", "w");
@@ -134,8 +164,10 @@ fn stop_in(words: &[String], wake_word: &str) -> Option<Stop> {
     match core.as_slice() {
         [] => None,
         [first, "everything"] if sounds_like_stop(first) => Some(Stop::Emergency),
-        // Among other words, "top" and "stuff" are likely to be meant.
-        [only] if words.len() == 1 && sounds_like_stop(only) => Some(Stop::Request),
+        // Among other words, "top" is likely to be meant.
+        [only] if sounds_like_stop(only) && (words.len() == 1 || words[0].starts_with("st")) => {
+            Some(Stop::Request)
+        }
         all if all.iter().all(|word| is_among(word, "stop stup stap halt")) => Some(Stop::Request),
         all if all.len() > 1 && all.iter().all(|word| sounds_like_stop(word)) && all.contains(&"stop") => {
             Some(Stop::Request)
@@ -148,14 +180,29 @@ fn sounds_like_stop(word: &str) -> bool {
     levenshtein(word, "stop") <= 1 || is_among(word, MISHEARD_STOPS)
 }
 
+fn sounds_like_emergency(heard: &str) -> bool {
+    let [heard, meant] = [heard, "emergency"].map(|letters| String::from_iter(outline(letters)));
+    heard.contains("jan") && levenshtein(&heard, &meant) <= 2
+}
+
 fn calls_emergency(words: &[String]) -> bool {
     if words.len() > LONGEST_EMERGENCY_WORDS || words.iter().any(|word| is_among(word, ABOUT_WORDS)) {
         return false;
     }
     // The words may have been cut anywhere, as in "emergence he's top".
     let mut runs = (1..=4).flat_map(|count| words.windows(count)).map(<[String]>::concat);
-    runs.any(|run| levenshtein(&run, "emergencystop") <= 2)
-        || words.windows(2).any(|pair| levenshtein(&pair[0], "emergency") <= 3 && sounds_like_stop(&pair[1]))
+    let is_near = |run: String| {
+        let [heard, meant] =
+            [run.as_str(), "emergencystop"].map(|letters| String::from_iter(outline(letters)));
+        let has_its_core =
+            heard.contains("jans") && heard.contains("sta") && heard.ends_with(['p', 'f', 'k']);
+        levenshtein(&run, "emergencystop") <= 2 || has_its_core && levenshtein(&heard, &meant) <= 3
+    };
+    runs.any(is_near)
+        || (2..=4)
+            .flat_map(|count| words.windows(count))
+            .filter_map(<[String]>::split_last)
+            .any(|(last, before)| sounds_like_stop(last) && sounds_like_emergency(&before.concat()))
         || matches!(words, [first, second] if first == "emergency" && second.starts_with("st"))
 }
 
@@ -164,6 +211,8 @@ fn mended(words: &[String]) -> Option<&'static str> {
     let heard = words.concat();
     if heard.len() > 40 || heard.contains(char::is_numeric) {
         return None;
+    } else if let Some((_, meant)) = USUAL_SLIPS.into_iter().find(|(slips, _)| is_among(&heard, slips)) {
+        return Some(meant);
     }
     let judged = REFLEX_PHRASES.into_iter().filter_map(|phrase| {
         let meant = letters(phrase);
@@ -171,7 +220,10 @@ fn mended(words: &[String]) -> Option<&'static str> {
         let is_close = slips <= 1 || slips <= 1 + meant.len() / 4 && outline(&heard) == outline(&meant);
         is_close.then_some((slips, phrase))
     });
-    judged.min().filter(|(slips, _)| *slips > 0).map(|(_, phrase)| phrase)
+    judged
+        .min()
+        .map(|(_, phrase)| phrase)
+        .filter(|phrase| phrase.split(' ').map(letters).ne(words.iter().cloned()))
 }
 
 #[cfg(test)]
@@ -190,6 +242,9 @@ mod tests {
             ("So, jar vis, print it", true, "So, print it"),
             ("Open the Jarvis folder, Javis.", true, "Open the Jarvis folder"),
             ("Jarvis?", true, ""),
+            ("Aingearvis, print it", true, "print it"),
+            ("Jarvis explained the rule to-day", true, "explain the rule today"),
+            ("Jarvis deleted it", true, "deleted it"),
             ("The service is down, Travis.", false, "The service is down, Travis."),
             ("Jars and jobs make me nervous", false, "Jars and jobs make me nervous"),
             ("", false, ""),
@@ -206,13 +261,28 @@ mod tests {
     #[test]
     fn a_stop_is_heard_however_it_is_spelled() {
         let stop = |transcript| Heard::of(transcript, "jarvis").stop;
-        for text in ["Stop.", "Stup,", "Top.", "Jarvis stopped", "No, stop, stop!", "Stop it now", "Be quiet"]
-        {
+        for text in [
+            "Stop.",
+            "Stup,",
+            "Top.",
+            "Jarvis stopped",
+            "No, stop, stop!",
+            "Stop it now",
+            "Jarvis stock talking",
+            "Be quiet",
+        ] {
             assert_eq!(stop(text), Some(Stop::Request), "{text}");
         }
-        for text in
-            ["Emergency stop!", "Emergency stopped.", "emergence he's top", "Urgency stop", "Stop everything"]
-        {
+        for text in [
+            "Emergency stop!",
+            "Emergency stopped.",
+            "emergence he's top",
+            "Urgency stop",
+            "Nergen sees stuff.",
+            "and Merzhin ceased up",
+            "Merging sea-stop",
+            "Stop everything",
+        ] {
             assert_eq!(stop(text), Some(Stop::Emergency), "{text}");
         }
         for text in [
@@ -224,6 +294,8 @@ mod tests {
             "What is an emergency stop?",
             "Call the emergency services",
             "Right at that top",
+            "The images stopped",
+            "The agents stopped",
             "Start",
         ] {
             assert_eq!(stop(text), None, "{text}");
@@ -235,6 +307,8 @@ mod tests {
         for (transcript, request) in [
             ("Jarvis, I'm hone.", "I'm home"),
             ("Statis.", "status"),
+            ("Chivas, I'm whole.", "I'm home"),
+            ("To day's cost", "today's cost"),
             ("What weights on me?", "what waits on me"),
             ("Two days cost", "today's cost"),
             ("What's locked?", "what's blocked"),

@@ -16,8 +16,17 @@ pub(crate) const LONGEST_SAMPLES: usize = LONGEST_UTTERANCE.as_secs() as usize *
 const FRAME: usize = 256;
 /// Speech has begun once this many of the last sixteen frames were voiced. Noise fools the detector for fewer.
 const OPENING_FRAMES: u32 = 8;
-/// A pause of 352 ms ends it.
-const CLOSING_FRAMES: usize = 22;
+/// How many of those must have a pitch, which a gust or a fan that starts has not.
+const PITCHED_FRAMES: u32 = 3;
+/// The lengths of a voice's period, from 400 down to 70 Hz.
+const PERIODS: std::ops::Range<usize> = 40..230;
+/// How alike one period and the next must be.
+const PITCHED: f32 = 0.45;
+/// A pause of 320 ms ends it.
+const CLOSING_FRAMES: usize = 20;
+/// One word alone is often the wake word, after which people pause for longer, and it is misheard out of context.
+const ONE_WORD_FRAMES: usize = LEAD_FRAMES + 34;
+const ONE_WORD_CLOSING_FRAMES: usize = 34;
 /// What is kept from before speech was recognised, since it starts softly.
 const LEAD_FRAMES: usize = 30;
 /// The quietest of this many frames counts as the room's own noise.
@@ -89,6 +98,7 @@ struct Turns {
     kept: VecDeque<f32>,
     /// One bit for each of the last frames.
     voiced: u16,
+    pitched: u16,
     /// While someone speaks, the frames since the last voiced one.
     pause: Option<usize>,
 }
@@ -99,17 +109,37 @@ impl Turns {
         self.voiced = self.voiced << 1 | u16::from(is_voiced);
         let Some(pause) = &mut self.pause else {
             self.kept.drain(..self.kept.len().saturating_sub(LEAD_FRAMES * FRAME));
-            self.pause = (self.voiced.count_ones() >= OPENING_FRAMES).then_some(0);
+            self.pitched = self.pitched << 1 | u16::from(is_voiced && has_pitch(&self.kept));
+            let is_speech =
+                self.voiced.count_ones() >= OPENING_FRAMES && self.pitched.count_ones() >= PITCHED_FRAMES;
+            self.pause = is_speech.then_some(0);
             return self.pause.map(|_| Event::SpeechBegan);
         };
         *pause = if is_voiced { 0 } else { *pause + 1 };
-        if *pause >= CLOSING_FRAMES || self.kept.len() >= LONGEST_SAMPLES { self.close() } else { None }
+        let is_one_word = self.kept.len() / FRAME - *pause <= ONE_WORD_FRAMES;
+        let closing = if is_one_word { ONE_WORD_CLOSING_FRAMES } else { CLOSING_FRAMES };
+        if *pause >= closing || self.kept.len() >= LONGEST_SAMPLES { self.close() } else { None }
     }
 
     fn close(&mut self) -> Option<Event> {
         self.pause.take()?;
+        self.pitched = 0;
         Some(Event::Utterance(Sound { samples: std::mem::take(&mut self.kept).into(), rate: HEARING_RATE }))
     }
+}
+
+/// Returns whether the end of a sound repeats itself as a voice does.
+fn has_pitch(sound: &VecDeque<f32>) -> bool {
+    let Some(start) = sound.len().checked_sub(FRAME + PERIODS.end + 1) else { return false };
+    // Rumble resembles itself at any distance, so the lowest tones are weakened first.
+    let tilted: Vec<_> =
+        sound.range(start..).zip(sound.range(start + 1..)).map(|(a, b)| b - 0.9 * a).collect();
+    let last = &tilted[PERIODS.end..];
+    let needed = PITCHED * FRAME as f32 * loudness(last);
+    PERIODS.into_iter().any(|period| {
+        let earlier = &tilted[PERIODS.end - period..][..FRAME];
+        last.iter().zip(earlier).map(|(a, b)| a * b).sum::<f32>() > needed * loudness(earlier)
+    })
 }
 
 #[cfg(test)]
@@ -122,19 +152,20 @@ mod tests {
     /// Returns the frames in each event, of which a beginning has none. The runs are silent and voiced by turns.
     fn frames_of_events(runs: &[usize]) -> Vec<usize> {
         let mut turns = Turns::default();
+        let buzz: [f32; FRAME] = std::array::from_fn(|at| (at % 128) as f32 / 256.0);
         let frames = runs.iter().enumerate().flat_map(|(at, run)| std::iter::repeat_n(at % 2 == 1, *run));
         let length = |event| match event {
             Event::SpeechBegan => 0,
             Event::Utterance(sound) => sound.samples.len() / FRAME,
         };
-        frames.filter_map(|is_voiced| turns.step(&[0.0; FRAME], is_voiced)).map(length).collect()
+        frames.filter_map(|is_voiced| turns.step(&buzz, is_voiced)).map(length).collect()
     }
 
     #[test]
     fn a_click_opens_nothing_and_only_a_long_pause_closes() {
         assert_eq!(frames_of_events(&[99, 7, 99]), [0; 0]);
-        assert_eq!(frames_of_events(&[99, 8, 21, 9, 22]), [0, 82]);
-        assert_eq!(frames_of_events(&[99, 8, 22, 8, 22]), [0, 52, 0, 30]);
+        assert_eq!(frames_of_events(&[99, 8, 33, 9, 20]), [0, 92]);
+        assert_eq!(frames_of_events(&[99, 50, 20, 9, 34]), [0, 92, 0, 43]);
     }
 
     #[test]

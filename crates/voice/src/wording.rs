@@ -106,7 +106,10 @@ fn finish(sentence: &mut String, end: char, sentences: &mut Vec<String>) {
 fn cut(mut sentence: &str, first_limit: usize, pieces: &mut Vec<String>) {
     loop {
         let limit = if pieces.is_empty() { first_limit } else { PIECE_BYTES };
-        let spaces = sentence.match_indices(' ').map(|(at, _)| at).take_while(|at| *at <= limit);
+        let spaces = || sentence.match_indices(' ').map(|(at, _)| at);
+        // A very long word pushes the cut beyond the limit.
+        let limit = spaces().find(|at| *at >= SHORTEST_PIECE_BYTES).map_or(limit, |first| first.max(limit));
+        let spaces = spaces().take_while(|at| *at <= limit);
         let places =
             spaces.filter(|at| *at >= SHORTEST_PIECE_BYTES && sentence.len() - at > SHORTEST_PIECE_BYTES);
         let fitness = |at: &usize| {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use rten::{Model, Value};
+use rten::{Model, NodeId, Value, ValueOrView};
 use serde::Deserialize;
 
 use super::pronunciation::Pronouncer;
@@ -17,6 +17,13 @@ const AUDIBLE: f32 = 0.01;
 /// In hundredths of a second: the silence that is kept before the first sound, and put after the last.
 const LEAD: usize = 3;
 const PAUSE: usize = 12;
+
+/// The value that the model's first half hands to its second, which makes the samples.
+const FRAMES_NODE: &str = "/Mul_7_output_0";
+/// The second half needs some 40 MB for each second of sound, so it is given about a second at a time.
+const WINDOW_FRAMES: usize = 90;
+/// How far a frame's sound depends on its neighbours.
+const CONTEXT_FRAMES: usize = 10;
 
 pub(super) struct Piper {
     model: Model,
@@ -62,13 +69,13 @@ impl Piper {
             }
             let phonemes = self.pronouncer.sentence(&piece);
             if phonemes.contains(char::is_alphabetic) {
-                sound.samples.extend(self.evened(&self.synthesize(&phonemes)?));
+                sound.samples.extend(self.evened(&self.synthesize(&phonemes, halt)?));
             }
         }
         Ok(sound)
     }
 
-    fn synthesize(&self, phonemes: &str) -> Result<Vec<f32>> {
+    fn synthesize(&self, phonemes: &str, halt: Halt) -> Result<Vec<f32>> {
         let ids_of = |symbol: char| self.settings.phoneme_id_map.get(&symbol.to_string());
         // The model was trained with a start mark, an end mark, and a filler after all but the last symbol.
         let symbols = ['^'].into_iter().chain(phonemes.chars()).filter(|symbol| ids_of(*symbol).is_some());
@@ -83,8 +90,31 @@ impl Piper {
         let inputs = inputs
             .into_iter()
             .map(|(name, value)| Ok((self.model.node_id(name).map_err(broken)?, value.into())));
+        let inputs = inputs.collect::<Result<_>>()?;
+        let Some(node) = self.model.find_node(FRAMES_NODE) else { return self.samples(inputs) };
+        let [frames] = self.model.run_n(inputs, [node], None).map_err(broken)?;
+        let ([_, channels, length], frames) = frames.into_shape_vec::<f32, 3>().map_err(broken)?;
+        let mut sound = Vec::new();
+        let step = length.div_ceil(length.div_ceil(WINDOW_FRAMES).max(1)).max(1);
+        for start in (0..length).step_by(step) {
+            if halt() {
+                return Err(VoiceError::Stopped);
+            }
+            let end = length.min(start + step);
+            let wide = start.saturating_sub(CONTEXT_FRAMES)..length.min(end + CONTEXT_FRAMES);
+            let window: Vec<_> =
+                frames.chunks(length).flat_map(|channel| &channel[wide.clone()]).copied().collect();
+            let window = Value::from_shape([1, channels, wide.len()], window).map_err(broken)?;
+            let samples = self.samples(vec![(node, window.into())])?;
+            let per_frame = samples.len() / wide.len();
+            sound.extend(&samples[(start - wide.start) * per_frame..(end - wide.start) * per_frame]);
+        }
+        Ok(sound)
+    }
+
+    fn samples(&self, inputs: Vec<(NodeId, ValueOrView)>) -> Result<Vec<f32>> {
         let output = self.model.node_id("output").map_err(broken)?;
-        let [sound] = self.model.run_n(inputs.collect::<Result<_>>()?, [output], None).map_err(broken)?;
+        let [sound] = self.model.run_n(inputs, [output], None).map_err(broken)?;
         Ok(sound.into_shape_vec::<f32, 4>().map_err(broken)?.1)
     }
 

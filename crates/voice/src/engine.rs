@@ -13,7 +13,7 @@ use std::path::Path;
 
 use jarvis_gate::Permit;
 use jarvis_model::AllowedHosts;
-use jarvis_model::voice::Engine;
+use jarvis_model::voice::{Engine, VoiceSettings};
 
 use self::command::Program;
 use self::moonshine::Moonshine;
@@ -35,7 +35,10 @@ pub struct Surroundings<'a> {
     pub key: Option<String>,
 }
 
-pub struct Transcriber(Means<Moonshine>);
+pub struct Transcriber {
+    means: Means<Moonshine>,
+    wake_word: String,
+}
 
 pub struct Synthesizer(Means<Piper>);
 
@@ -49,15 +52,24 @@ impl Transcriber {
     pub fn new(engine: &Engine, surroundings: Surroundings) -> Result<Self> {
         let load =
             |folder: &Path| models::require(Part::Hearing, folder).and_then(|()| Moonshine::load(folder));
-        Means::new(engine, surroundings, load).map(Self)
+        Ok(Self {
+            means: Means::new(engine, surroundings, load)?,
+            wake_word: VoiceSettings::default().wake_word,
+        })
+    }
+
+    /// Tells the built-in engine of another wake word than the usual one, so that it hears what follows better.
+    #[must_use]
+    pub fn expecting(self, wake_word: &str) -> Self {
+        Self { wake_word: wake_word.into(), ..self }
     }
 
     /// Returns what was said, which is empty if nothing was.
     pub fn transcribe(&self, _permit: &Permit, sound: &Sound, halt: Halt) -> Result<String> {
-        let sound = sound.resampled(HEARING_RATE);
-        let text = match &self.0 {
+        let (sound, wake_word) = (sound.resampled(HEARING_RATE), self.wake_word.clone());
+        let text = match &self.means {
             Means::BuiltIn(worker) => {
-                worker.run(halt, move |model, halt| model.transcribe(&sound.samples, halt))?
+                worker.run(halt, move |model, halt| model.transcribe(&sound.samples, &wake_word, halt))?
             }
             Means::Server(server) => server.transcribe(&sound, halt)?,
             Means::Program(program) => String::from_utf8_lossy(&program.run(sound.to_wav(), halt)?).into(),

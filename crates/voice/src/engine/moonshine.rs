@@ -10,7 +10,7 @@ use super::worker::broken;
 use crate::models::{DECODER, ENCODER, VOCABULARY};
 use crate::segmenter::LONGEST_SAMPLES;
 use crate::sound::{peak, tamed};
-use crate::{HEARING_RATE, Halt, Result, VoiceError};
+use crate::{HEARING_RATE, Halt, Heard, Result, VoiceError};
 
 const START: usize = 1;
 const END: usize = 2;
@@ -18,6 +18,8 @@ const END: usize = 2;
 const TOKENS_A_SECOND: usize = 7;
 /// The encoder's filters need at least this much.
 const SHORTEST_SAMPLES: usize = 1_600;
+/// A greeting and a wake word take no more tokens than this.
+const NAME_TOKENS: usize = 8;
 
 pub(super) struct Moonshine {
     encoder: Model,
@@ -74,21 +76,36 @@ impl Moonshine {
         Ok(Self { encoder, decoder, memories, pieces })
     }
 
-    pub fn transcribe(&self, samples: &[f32], halt: Halt) -> Result<String> {
+    pub fn transcribe(&self, samples: &[f32], wake_word: &str, halt: Halt) -> Result<String> {
         let mut text = String::new();
         for stretch in samples.chunks(LONGEST_SAMPLES).filter(|stretch| stretch.len() >= SHORTEST_SAMPLES) {
             if halt() {
                 return Err(VoiceError::Stopped);
             } else if peak(stretch) > 0.0 {
-                text +=
-                    &text_of(self.tokens(stretch, halt)?.iter().filter_map(|token| self.pieces.get(*token)));
+                text += &self.text(&self.tokens(stretch, wake_word, halt)?);
                 text.push(' ');
             }
         }
         Ok(text)
     }
 
-    fn tokens(&self, samples: &[f32], halt: Halt) -> Result<Vec<usize>> {
+    fn text(&self, tokens: &[usize]) -> String {
+        text_of(tokens.iter().filter_map(|token| self.pieces.get(*token)))
+    }
+
+    /// Returns a comma if a word is about to follow the bare wake word.
+    ///
+    /// Without one the model takes the name for a subject, and bends an order into a report: "Jarvis planned a".
+    fn comma_after_name(&self, tokens: &[usize], next: usize, wake_word: &str) -> Option<usize> {
+        self.pieces.get(next).filter(|piece| tokens.len() <= NAME_TOKENS && piece.starts_with('▁'))?;
+        let text = self.text(tokens);
+        let heard = Heard::of(&text, wake_word);
+        let is_bare_name =
+            text.ends_with(char::is_alphabetic) && heard.is_addressed && heard.request.is_empty();
+        is_bare_name.then(|| self.pieces.iter().position(|piece| **piece == *","))?
+    }
+
+    fn tokens(&self, samples: &[f32], wake_word: &str, halt: Halt) -> Result<Vec<usize>> {
         let input: Vec<_> = samples.iter().copied().map(tamed).collect();
         let input = Value::from_shape([1, samples.len()], input).map_err(broken)?;
         let sound = self.encoder.run_one(input.into(), None).map_err(broken)?;
@@ -126,7 +143,9 @@ impl Moonshine {
             places.into_iter().zip(outputs).for_each(|(at, value)| remembered[at] = value);
             match scores.iter().enumerate().max_by(|a, b| a.1.total_cmp(b.1)) {
                 Some((END, _)) | None => break,
-                Some((token, _)) => tokens.push(token),
+                Some((token, _)) => {
+                    tokens.push(self.comma_after_name(&tokens, token, wake_word).unwrap_or(token))
+                }
             }
         }
         Ok(tokens)

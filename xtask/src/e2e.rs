@@ -32,6 +32,8 @@ mod skills;
 #[cfg(target_os = "linux")]
 mod tasks;
 #[cfg(target_os = "linux")]
+pub(crate) mod voice;
+#[cfg(target_os = "linux")]
 mod waves;
 
 use std::process::ExitCode;
@@ -99,6 +101,9 @@ enum Suite {
     /// The assistant's journeys, on a real X server and in a real Chromium.
     #[cfg(target_os = "linux")]
     Assistant,
+    /// Hearing and speaking, with the real models and a PulseAudio null sink.
+    #[cfg(target_os = "linux")]
+    Voice,
 }
 
 /// One scenario, ready to run.
@@ -157,6 +162,8 @@ pub fn run(options: &Options) -> Result<ExitCode> {
                     .flatten()
                     .collect()
             }
+            #[cfg(target_os = "linux")]
+            Suite::Voice => voice::cases(),
             Suite::Cost => rig.cases("cost", cost::QUICK, cost::OTHERS),
             Suite::Memory => rig.cases("memory", memory::QUICK, memory::OTHERS),
         });

@@ -30,7 +30,7 @@ const HELP_GROUPS: [(&str, &[&str]); 11] = [
     ("What happened since you last looked", &["brief"]),
     ("Delegated work", &["sandbox", "task", "wave", "work"]),
     ("Measuring", &["queue", "experiment"]),
-    ("HUD and assistant", &["serve", "probe", "ask", "mission"]),
+    ("HUD and assistant", &["serve", "probe", "ask", "listen", "say", "mission"]),
     ("What the assistant can do outside Jarvis", &["disk", "app", "window", "browser", "printer"]),
     ("Plumbing", &["hook", "mcp", "completions", "statusline"]),
 ];

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use jarvis_app::queueing::{self, NO_START, ORDERS_ARGUMENT, steward};
 use jarvis_app::serving::{CORE_ARGUMENT, HUD_ARGUMENT, run_core};
+use jarvis_app::voicing::{CONVERSATION_ARGUMENT, run_conversation};
 use jarvis_app::{AppError, Dialogue, tether, warden};
 
 use crate::terminal::Terminal;
@@ -46,6 +47,10 @@ pub fn run(arguments: &[OsString]) -> Option<ExitCode> {
         }
         [argument, base] if argument == jarvis_app::BROWSER_ARGUMENT => {
             crate::world(base.into()).and_then(|world| jarvis_app::keep_browser(&world, base.as_ref()))
+        }
+        [argument, base] if argument == CONVERSATION_ARGUMENT => {
+            let say = |line: &str| terminal.progress(line);
+            crate::world(base.into()).and_then(|world| run_conversation(&world, base.as_ref(), &say))
         }
         [argument, base, port] if argument == HUD_ARGUMENT => {
             let port = number(port)?.try_into().ok()?;

@@ -37,6 +37,7 @@ mod stop;
 mod sync;
 mod task;
 mod verify;
+mod voice;
 mod wave;
 
 use crate::page::Page;

@@ -34,7 +34,7 @@ where
     }
 }
 
-fn show(turn: &Turn, was_followed: bool, page: &mut Page) {
+pub(super) fn show(turn: &Turn, was_followed: bool, page: &mut Page) {
     for step in turn.steps.iter().filter(|_| !was_followed) {
         let tone = match step.status {
             StepStatus::Done => Tone::Good,

@@ -43,3 +43,5 @@ mod skills;
 mod stop;
 mod tasks;
 mod verify;
+#[cfg(feature = "voice")]
+mod voice;

@@ -67,6 +67,7 @@ fn every_command_passes_its_probe_and_nothing_of_the_users_changes() {
     assert!(named("unavailable").iter().all(|name| {
         // What needs a display or a browser is tried by `cargo xtask e2e assistant`.
         ["sandbox", "window", "browser", "app"].iter().any(|part| name.starts_with(part))
+            || ["say", "listen"].contains(name)
             || name.contains(':')
     }));
     let stood_in = if cfg!(target_os = "macos") { 18 } else { 19 };

@@ -11,6 +11,8 @@ mod rules;
 mod sandbox;
 mod search;
 mod tasks;
+#[cfg(target_os = "linux")]
+mod voice;
 
 use std::process::{Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
@@ -50,6 +52,9 @@ enum Benchmark {
     /// The assistant's reflexes, and how soon a stop ends each kind of work.
     #[cfg(target_os = "linux")]
     Assistant,
+    /// From the end of speech to the first sound of an answer, and listening in silence.
+    #[cfg(target_os = "linux")]
+    Voice,
 }
 
 /// One thing to time. It is given the round's number, and returns a command that is ready to start.
@@ -81,6 +86,8 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             Benchmark::Hud => hud::run(&jarvis)?,
             #[cfg(target_os = "linux")]
             Benchmark::Assistant => assistant::run(&jarvis)?,
+            #[cfg(target_os = "linux")]
+            Benchmark::Voice => voice::run(&jarvis)?,
             Benchmark::Search => search::run(&jarvis)?,
         }
     }

@@ -163,7 +163,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
                     .collect()
             }
             #[cfg(target_os = "linux")]
-            Suite::Voice => voice::cases(),
+            Suite::Voice => voice::cases().into_iter().chain(voice::journeys::cases(&rig)).collect(),
             Suite::Cost => rig.cases("cost", cost::QUICK, cost::OTHERS),
             Suite::Memory => rig.cases("memory", memory::QUICK, memory::OTHERS),
         });

@@ -40,6 +40,7 @@ mod sync;
 mod task;
 mod trust;
 mod verify;
+mod voice;
 mod wave;
 mod work;
 
@@ -90,5 +91,6 @@ pub use sync::{SyncBase, SyncView};
 pub use task::*;
 pub use trust::{ProjectTrust, Trusted};
 pub use verify::{Verified, VerifiedRule, Verify};
+pub use voice::{Listen, Listened, Said, Say, Utterance};
 pub use wave::*;
 pub use work::{Work, Worked};

@@ -25,7 +25,7 @@ pub const TOOLS: [(&str, &[&str]); 9] = [
 ];
 
 /// The commands that the HUD's pages are drawn from.
-pub const HUD_READS: [&str; 30] = [
+pub const HUD_READS: [&str; 31] = [
     "approve",
     "ask",
     "brief",
@@ -37,6 +37,7 @@ pub const HUD_READS: [&str; 30] = [
     "file show",
     "inbox list",
     "inbox show",
+    "listen",
     "log",
     "mission list",
     "probe",

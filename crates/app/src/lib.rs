@@ -27,6 +27,7 @@ pub mod serving;
 mod table;
 mod time;
 mod tool_call;
+pub mod voicing;
 mod waves;
 
 pub use acting::{BROWSER_ARGUMENT, Reach, Sighting, keep_browser};

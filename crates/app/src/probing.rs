@@ -10,6 +10,7 @@ mod registry;
 mod script;
 mod scripts;
 mod served;
+mod voice;
 
 pub use evidence::{Adapter, Certification, Evidence, ProbeOutcome, Realness, State};
 use jarvis_gate::Permit;
@@ -36,6 +37,7 @@ impl App<'_> {
             Subject::Agent(agent) => connections::agent(&lab, *agent),
             Subject::Sandbox(backend) => connections::sandbox(&lab, *backend),
             Subject::Forge(project) => connections::forge(&lab, project),
+            Subject::Voice(part) => voice::own(&lab, part),
             Subject::Model => assistant::qualify_model(&lab),
             Subject::Printer(printer) => body::printer(&lab, printer),
             Subject::Machine(machine) => connections::machine(&lab, machine),

@@ -49,7 +49,7 @@ impl App<'_> {
             std::fs::read_dir(self.assistant_folder().join("conversations")).into_iter().flatten().flatten();
         conversations.filter_map(|file| file.metadata().ok()?.modified().ok()).max().hash(&mut signs);
         desk.map(|desk| desk.log_length()).hash(&mut signs);
-        format!("{:?}", self.serve_health()).hash(&mut signs);
+        format!("{:?}{:?}", self.serve_health(), self.voice_state()).hash(&mut signs);
         signs.finish()
     }
 }

@@ -165,6 +165,8 @@ macro_rules! with_commands {
             Serve,
             Probe,
             Ask,
+            Listen,
+            Say,
             MissionNew,
             MissionList,
             MissionShow,

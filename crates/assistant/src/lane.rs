@@ -49,7 +49,7 @@ const PHRASES: [(Reflex, &str); 9] = [
     (
         Reflex::Status,
         "status|status report|whats the status|what is the status|whats your status|show status|show me the status|\
-         how are things|whats going on|what is going on|whats running|what is running|whats happening|sitrep",
+         how are things|whats going on|what is going on|whats running|what is running|whats happening|what is happening|sitrep",
     ),
     (
         Reflex::Home,

@@ -59,7 +59,7 @@ pub async fn mark_as_read(State(hud): State<Arc<Hud>>, input: Bytes) -> Response
     json(StatusCode::OK, &json!({"version": VERSION, "result": {}, "is_finding": false, "warning": warning}))
 }
 
-fn failure(status: StatusCode, error: AppError) -> Response {
+pub fn failure(status: StatusCode, error: AppError) -> Response {
     json(status, &json!({"error": {"message": error.to_string(), "hint": error.hint()}}))
 }
 

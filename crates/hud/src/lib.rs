@@ -10,6 +10,7 @@ mod frame;
 mod pages;
 mod reading;
 mod ui;
+mod voice;
 
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
@@ -28,7 +29,8 @@ use tokio::sync::Semaphore;
 /// Pages wait their turn, so that a Stop never waits for them.
 const PAGES_AT_ONCE: usize = 4;
 const FINISHING_TIME: Duration = Duration::from_secs(5);
-const ASSETS: [(&str, &str, &str); 3] = [
+const ASSETS: [(&str, &str, &str); 4] = [
+    ("/assets/voice.js", "text/javascript; charset=utf-8", include_str!("../assets/voice.js")),
     ("/assets/hud.css", "text/css; charset=utf-8", include_str!("../assets/hud.css")),
     ("/assets/hud.js", "text/javascript; charset=utf-8", include_str!("../assets/hud.js")),
     ("/assets/icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
@@ -75,6 +77,9 @@ pub fn serve(world: World, base: PathBuf, port: u16) -> Result<(), AppError> {
 fn router(hud: &Arc<Hud>) -> Router {
     let guarded = pages::routes()
         .route("/events", get(events::stream))
+        .route("/api/v1/voice/hear", post(voice::hear))
+        .route("/api/v1/voice/say", post(voice::say))
+        .route("/api/v1/commands/listen", post(voice::mute))
         .route("/api/v1/commands/brief", post(actions::mark_as_read))
         .route("/api/v1/commands/{name}", post(actions::run))
         .fallback(frame::not_found)

@@ -142,7 +142,7 @@ pub fn tag(words: &str) -> Markup {
             "warn"
         }
         () if starts(
-            "running,working,planning,preparing,verifying,reviewing,delivering,leading,starting,implemented,checked",
+            "listening,thinking,speaking,running,working,planning,preparing,verifying,reviewing,delivering,leading,starting,implemented,checked",
         ) =>
         {
             "busy"

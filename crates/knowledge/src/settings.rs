@@ -8,6 +8,7 @@ use std::time::Duration;
 pub use briefing::BriefSettings;
 use jarvis_model::printer::Printer;
 use jarvis_model::provider::ProviderSettings;
+use jarvis_model::voice::VoiceSettings;
 use jarvis_model::{AllowedHosts, Backend, MemoryMode, Problem, QueueRules, TaskRules};
 
 use crate::base::read_optional;
@@ -40,6 +41,7 @@ pub struct Settings {
     /// The model that the assistant uses.
     pub provider: Option<ProviderSettings>,
     pub printers: Vec<Printer>,
+    pub voice: VoiceSettings,
     /// Where Jarvis itself may send anything.
     pub allowed_hosts: AllowedHosts,
     /// In bytes.
@@ -65,6 +67,7 @@ impl Default for Settings {
             queue: QueueRules::default(),
             provider: None,
             printers: Vec::new(),
+            voice: VoiceSettings::default(),
             allowed_hosts: AllowedHosts::default(),
             startup_ceiling: 60 << 10,
         }
@@ -110,6 +113,7 @@ impl Settings {
             "machines",
             "provider",
             "printers",
+            "voice",
             "allowed_hosts",
             "vaults",
             "river",
@@ -120,7 +124,7 @@ impl Settings {
         ];
         let [format, name, style, hold, send_back, timeout, ceiling, rest @ ..] = reader.fields(&table, keys);
         let [memory, cap, threshold, progress, sandbox, confines, tasks, rest @ ..] = rest;
-        let [queue, machines, provider, printers, hosts, brief @ ..] = rest;
+        let [queue, machines, provider, printers, voice, hosts, brief @ ..] = rest;
         reader.require_known_format(format)?;
         let default = Self::default();
         let timeout = reader.number(timeout).map(|seconds| Duration::from_secs(seconds.unsigned_abs()));
@@ -141,6 +145,7 @@ impl Settings {
             brief: BriefSettings::read(&reader, brief, home),
             provider: ProviderSettings::read(&reader, provider),
             printers: Printer::read_all(&reader, printers),
+            voice: VoiceSettings::read(&reader, voice),
             allowed_hosts: AllowedHosts::read(&reader, hosts),
             name: reader.text(name),
             answer_style: reader.text(style),

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use jarvis_model::provider::{ProviderKind, ProviderSettings, Wire};
 use jarvis_model::{Agent, AllowedHost, AllowedHosts};
-use jarvis_providers::{Answer, Call, CallResult, Gateway, Message, Prompt, ProviderError, Surroundings, Tool, Usage};
+use jarvis_providers::{
+    Answer, Call, CallResult, Gateway, Message, Prompt, ProviderError, Surroundings, Tool, Usage,
+};
 use serde_json::json;
 use testkit::provider::{HANGING_TEXT, INPUT_TOKENS, OUTPUT_TOKENS, Provider, Reply};
 
@@ -16,7 +18,13 @@ const WIRES: [Wire; 2] = [Wire::Anthropic, Wire::OpenAi];
 const KEY: &str = "plain-words";
 
 fn settings(kind: ProviderKind) -> ProviderSettings {
-    ProviderSettings { kind, model: Some("m".into()), key: None, prompt_tokens: 1, timeout: Duration::from_secs(600) }
+    ProviderSettings {
+        kind,
+        model: Some("m".into()),
+        key: None,
+        prompt_tokens: 1,
+        timeout: Duration::from_secs(600),
+    }
 }
 
 fn open(settings: &ProviderSettings, host: &str, key: Option<&str>) -> Result<Gateway, ProviderError> {
@@ -43,7 +51,11 @@ fn prompt() -> Prompt {
             Message::Results(vec![CallResult { id: "c1".into(), text: "no".into(), is_error: true }]),
             Message::User("Again.".into()),
         ],
-        tools: vec![Tool { name: "find".into(), description: "Finds.".into(), schema: json!({"type": "object"}) }],
+        tools: vec![Tool {
+            name: "find".into(),
+            description: "Finds.".into(),
+            schema: json!({"type": "object"}),
+        }],
         max_tokens: 50,
     }
 }
@@ -60,14 +72,23 @@ fn raw(status: u16, headers: &str, body: &str) -> Reply {
 fn text_streams_and_calls_and_usage_come_back() {
     for wire in WIRES {
         let calls = vec![("find".into(), json!({"q": "é"})), ("find".into(), json!("{q"))];
-        let (_provider, gateway) = served(wire, vec![Reply::Calls { text: "One moment.".into(), calls: calls.clone() }]);
+        let (_provider, gateway) =
+            served(wire, vec![Reply::Calls { text: "One moment.".into(), calls: calls.clone() }]);
         let mut pieces = Vec::new();
-        let (answer, usage) =
-            gateway.complete(&testkit::permit(), &prompt(), &mut |text| pieces.push(text.to_owned()), &|| false);
+        let (answer, usage) = gateway.complete(
+            &testkit::permit(),
+            &prompt(),
+            &mut |text| pieces.push(text.to_owned()),
+            &|| false,
+        );
         assert_eq!(pieces, ["One ", "moment."]);
-        assert_eq!(Vec::from_iter(answer.unwrap().calls.into_iter().map(|call| (call.name, call.input))), calls);
+        assert_eq!(
+            Vec::from_iter(answer.unwrap().calls.into_iter().map(|call| (call.name, call.input))),
+            calls
+        );
         let (model, input_tokens, output_tokens) = ("m".into(), INPUT_TOKENS, OUTPUT_TOKENS);
-        let expected = Usage { model, input_tokens, output_tokens, cost_microdollars: Some(0), ..Usage::default() };
+        let expected =
+            Usage { model, input_tokens, output_tokens, cost_microdollars: Some(0), ..Usage::default() };
         assert_eq!(usage, Some(expected));
         assert_eq!(gateway.describe(), "m at 127.0.0.1");
     }
@@ -117,11 +138,13 @@ fn a_conversation_is_sent_in_the_openai_format() {
 
 #[test]
 fn what_a_server_refuses_is_reworded_and_stays_so() {
-    let refusals = ["unknown field: stream_options", "'max_tokens' is not supported: use 'max_completion_tokens'"];
+    let refusals =
+        ["unknown field: stream_options", "'max_tokens' is not supported: use 'max_completion_tokens'"];
     let (provider, gateway) = served(Wire::OpenAi, refusals.map(|words| raw(400, "", words)).into());
     ask(&gateway).and(ask(&gateway)).unwrap();
     let parts = ["stream_options", "max_tokens", "max_completion_tokens"];
-    let sent = Vec::from_iter(provider.requests().iter().map(|body| parts.map(|part| body.get(part).is_some())));
+    let sent =
+        Vec::from_iter(provider.requests().iter().map(|body| parts.map(|part| body.get(part).is_some())));
     assert_eq!(sent, [[true, true, false], [false, true, false], [false, false, true], [false, false, true]]);
 }
 
@@ -172,7 +195,8 @@ fn a_halt_in_the_middle_hangs_up_and_keeps_what_is_known_of_the_usage() {
 fn after_a_halt_nothing_more_is_sent() {
     for sent in [0, 1] {
         let (provider, gateway) = served(Wire::OpenAi, vec![raw(429, "Retry-After: 20\r\n", "")]);
-        let outcome = gateway.complete(&testkit::permit(), &prompt(), &mut |_| {}, &|| provider.requests().len() == sent);
+        let outcome = gateway
+            .complete(&testkit::permit(), &prompt(), &mut |_| {}, &|| provider.requests().len() == sent);
         assert_eq!((outcome, provider.requests().len()), ((Err(ProviderError::Stopped), None), sent));
     }
 }
@@ -189,7 +213,10 @@ fn a_gateway_is_refused_before_any_request() {
     assert_eq!(refusal("http://a.test/", "a.test", Some(" \n")), None);
     assert_eq!(refusal("https://a.test/", "a.test", Some("a\nb")), Some(ProviderError::BadKey));
     let host = "api.openai.com";
-    assert_eq!(refusal("https://api.openai.com/v1", host, None), Some(ProviderError::NoKey { host: host.into() }));
+    assert_eq!(
+        refusal("https://api.openai.com/v1", host, None),
+        Some(ProviderError::NoKey { host: host.into() })
+    );
     let absent = open(&settings(ProviderKind::Agent(Agent::Codex)), "a.test", None).err();
     assert_eq!(absent, Some(ProviderError::NotInstalled(Agent::Codex)));
 }
@@ -199,11 +226,16 @@ fn a_gateway_is_refused_before_any_request() {
 fn an_agent_that_fails_is_quoted_without_its_key() {
     let folder = tempfile::tempdir().unwrap();
     let program = folder.path().join("claude");
-    jarvis_sys::fs::replace_derived(&program, "#!/bin/sh\necho \"$SOME_KEY is no login\" >&2; exit 3\n").unwrap();
+    jarvis_sys::fs::replace_derived(&program, "#!/bin/sh\necho \"$SOME_KEY is no login\" >&2; exit 3\n")
+        .unwrap();
     jarvis_sys::fs::set_executable(&program, true).unwrap();
     let variables = [("PATH", folder.path().to_str().unwrap()), ("SOME_KEY", KEY)];
     let variables = &variables.map(|(name, value)| (name.into(), value.into())).into();
-    let surroundings = Surroundings { home: folder.path(), variables, allowed: &AllowedHosts::default(), key: None };
+    let surroundings =
+        Surroundings { home: folder.path(), variables, allowed: &AllowedHosts::default(), key: None };
     let gateway = Gateway::new(&settings(ProviderKind::Agent(Agent::Claude)), surroundings).unwrap();
-    assert_eq!(ask(&gateway).unwrap_err().to_string(), "Claude Code gave no answer: exit status: 3 … is no login");
+    assert_eq!(
+        ask(&gateway).unwrap_err().to_string(),
+        "Claude Code gave no answer: exit status: 3 … is no login"
+    );
 }

@@ -100,7 +100,7 @@ pub fn run(jarvis: &Path) -> Result<()> {
 }
 
 /// Prints each group's share of a core over some time, and then its memory.
-fn rest(groups: &[(&str, Vec<u32>)]) -> Result<()> {
+pub(super) fn rest(groups: &[(&str, Vec<u32>)]) -> Result<()> {
     let sum =
         |ids: &[u32], read: &dyn Fn(u32) -> Result<f64>| ids.iter().map(|id| read(*id)).sum::<Result<f64>>();
     std::thread::sleep(Duration::from_secs(2));

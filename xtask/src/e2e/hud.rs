@@ -41,13 +41,18 @@ const IN_HOME: [InHome; 7] = [
     ("a new link is printed to a terminal", terminal_link),
 ];
 
-pub(super) fn cases(rig: &Arc<Rig>) -> Result<Vec<Case>> {
+pub(super) fn install() -> Result<()> {
     crate::srt::install_programs(&[
         ("bwrap", "bubblewrap"),
         ("chromium", "chromium"),
         ("script", "bsdutils"),
     ])?;
     crate::npm::install(&crate::tools_folder()?.join("browser"), &PACKAGES, |_| Ok(()))?;
+    Ok(())
+}
+
+pub(super) fn cases(rig: &Arc<Rig>) -> Result<Vec<Case>> {
+    install()?;
     let plain = IN_HOME.map(|(name, scenario)| {
         Case::in_home(rig, format!("hud: {name}"), name.starts_with("markup"), scenario)
     });
@@ -55,7 +60,7 @@ pub(super) fn cases(rig: &Arc<Rig>) -> Result<Vec<Case>> {
 }
 
 /// Plays a scenario. `node` must have the surroundings in which `jarvis` finds the same base.
-fn browse(mut node: Command, served: &Served, scenario: &str) -> Result<()> {
+pub(super) fn browse(mut node: Command, served: &Served, scenario: &str) -> Result<()> {
     let tools = crate::tools_folder()?;
     let setting = json!({
         "scenario": scenario,

@@ -1,12 +1,13 @@
 //! Hearing and speaking, with the real models and a PulseAudio null sink. All speech here is synthetic.
 
 mod accuracy;
+pub(crate) mod journeys;
 mod parts;
 mod room;
 mod speech;
 
 pub(crate) use room::Room;
-pub(crate) use speech::{Voice, in_noise, noise, silence, spoken, transcript};
+pub(crate) use speech::{Voice, in_noise, models, noise, silence, spoken, transcript};
 
 use super::Case;
 

@@ -30,6 +30,8 @@ pub(crate) enum Subject {
     /// That of the project with this ID.
     Forge(String),
     Machine(QueueMachine),
+    /// `speech`, `audio` or `listening`, as the user has them set up.
+    Voice(&'static str),
     /// The assistant's.
     Model,
     Printer(Printer),
@@ -71,6 +73,7 @@ pub enum CapabilityKind {
     Forge,
     Machine,
     Model,
+    Voice,
     Printer,
 }
 
@@ -94,6 +97,7 @@ impl Entry {
             Subject::Forge(project) => {
                 (project.as_str(), Manifest { risk: Risk::Syncs, ..running("forge", Cost::Network) })
             }
+            Subject::Voice(part) => (*part, Manifest { while_stopped: true, ..running("voice", Cost::Slow) }),
             Subject::Model => {
                 ("provider", Manifest { risk: Risk::Delegates, ..running("model", Cost::Network) })
             }
@@ -127,6 +131,7 @@ impl Entry {
             Subject::Sandbox(_) => CapabilityKind::Sandbox,
             Subject::Forge(_) => CapabilityKind::Forge,
             Subject::Machine(_) => CapabilityKind::Machine,
+            Subject::Voice(_) => CapabilityKind::Voice,
             Subject::Model => CapabilityKind::Model,
             Subject::Printer(_) => CapabilityKind::Printer,
         }
@@ -165,6 +170,9 @@ impl App<'_> {
         entries.extend(
             settings.queue.machines.into_iter().map(|own| Entry::connection(Subject::Machine(own), true)),
         );
+        let of_voice =
+            |part| Entry::connection(Subject::Voice(part), part != "listening" || !self.is_muted());
+        entries.extend(["speech", "audio", "listening"].map(of_voice));
         entries.extend(settings.provider.map(|_| Entry::connection(Subject::Model, true)));
         entries
             .extend(settings.printers.into_iter().map(|own| Entry::connection(Subject::Printer(own), true)));

@@ -289,7 +289,9 @@ pub(super) fn of(command: &str) -> Option<&'static [Step]> {
 }
 
 fn all() -> impl Iterator<Item = &'static (&'static str, &'static [Step])> {
-    [SCRIPTS, delegated::SCRIPTS, assistant::SCRIPTS, body::SCRIPTS].into_iter().flatten()
+    [SCRIPTS, delegated::SCRIPTS, assistant::SCRIPTS, super::voice::SCRIPTS, body::SCRIPTS]
+        .into_iter()
+        .flatten()
 }
 
 fn edit_rule(lab: &Lab) -> Proof {

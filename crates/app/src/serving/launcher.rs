@@ -8,8 +8,10 @@ use jarvis_sys::process::tether::Tether;
 
 use super::desktop::Desktop;
 use super::{CORE_ARGUMENT, Condition, HUD_ARGUMENT, ServeHealth, boot};
+use crate::voicing::CONVERSATION_ARGUMENT;
 use crate::{App, AppError, Dialogue};
 
+const CONVERSATION: &str = "conversation";
 const TICKS_BETWEEN_TOUCHES: u64 = 6;
 const TICKS_BETWEEN_CHECKS: u64 = 24;
 
@@ -57,6 +59,11 @@ impl Launcher {
             child.arg(argument).arg(app.base.root()).arg(number.to_string()).current_dir(app.base.root());
             supervisor.add(name, child);
         }
+        if jarvis_knowledge::Settings::load(&app.base).0.voice.listen {
+            let mut child = Tether::command(&app.world.binary, &app.world.binary);
+            child.arg(CONVERSATION_ARGUMENT).arg(app.base.root()).current_dir(app.base.root());
+            supervisor.add(CONVERSATION, child);
+        }
         let desktop =
             if self.opens { Desktop::Wanted { is_kiosk: self.is_kiosk } } else { Desktop::Unwanted };
         std::thread::scope(|threads| supervise(app, dialogue, threads, &mut supervisor, desktop, known));
@@ -94,8 +101,11 @@ fn supervise<'t>(
             checked = fresh;
         }
         let (essentials, providers) = checked.clone();
+        let converses = supervisor.stages().any(|stage| stage.name == CONVERSATION && stage.pid.is_some());
+        let of_voice = if converses { app.voice_state().stages } else { Vec::new() };
+        let children = supervisor.stages().chain(of_voice);
         let health = known.with_stages(
-            essentials.into_iter().chain(supervisor.stages()).chain([providers, desktop.stage()]).collect(),
+            essentials.into_iter().chain(children).chain([providers, desktop.stage()]).collect(),
         );
         if health.line() != known.line() {
             dialogue.announce(&format!("Health: {}", health.line()));

@@ -17,6 +17,7 @@ use crate::ui;
 pub struct AskPage {
     project: Option<String>,
     conversation: Reading<Asked>,
+    voice: Reading<Listened>,
     approvals: Reading<Approvals>,
     missions: Reading<Missions>,
     projects: Reading<Projects>,
@@ -29,6 +30,7 @@ impl Page for AskPage {
         let project = visit.query.get("project");
         Self {
             conversation: visit.read(Ask { history: true, project: project.clone(), ..Ask::default() }),
+            voice: visit.read(Listen { status: true, ..Listen::default() }),
             approvals: visit.read(Approve::default()),
             missions: visit.read(MissionList {}),
             projects: visit.read(ProjectList::default()),

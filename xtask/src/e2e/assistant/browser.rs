@@ -92,9 +92,11 @@ pub fn stops(home: &Home) -> Result<()> {
     desktop.wait_for("Shop")?;
     let asking =
         jarvis.start("open the slow page", [Reply::call("browser_open", json!({"url": site.url("/never")}))]);
-    site.wait_for("GET /never")?;
+    let is_loading = site.wait_for("GET /never");
     jarvis.jarvis("ask stop").succeeded();
-    expect(&finish(asking), "browser_open", "stopped")?;
+    let turn = finish(asking);
+    is_loading?;
+    expect(&turn, "browser_open", "stopped")?;
     jarvis.jarvis(&open).succeeded();
 
     // A frozen browser is slow to end, so the next one is asked for while its keeper is still there.

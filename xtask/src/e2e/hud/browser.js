@@ -112,6 +112,24 @@ const scenarios = {
     await see(page.locator("#standing"), "completed");
   },
 
+  async talk(page) {
+    await visit(page, "/ask");
+    const status = page.locator("#talking");
+    await button(page, "Hold to talk").hover();
+    await page.mouse.down();
+    await see(status, "Listening");
+    // The recording takes as long to play as it is.
+    await page.waitForTimeout(4000);
+    await page.mouse.up();
+    await see(status, "Speaking");
+    await see(page.locator("#turns"), "Nothing waits on you.");
+    await see(status, /Heard: .*status/i);
+    await page.screenshot({ path: `${setting.screenshots}/talk.png` });
+    await button(page, "Mute").click();
+    await button(page, "Hold to talk").waitFor({ state: "detached" });
+    assert.equal(jarvis("listen", "--status").muted, true);
+  },
+
   async chat(page) {
     await page.getByRole("link", { name: "Ask", exact: true }).click();
     await page.getByLabel("Project").selectOption("shop");
@@ -250,6 +268,10 @@ const scenarios = {
 
 async function main() {
   const args = ["--disable-quic", "--disable-background-networking", "--disable-component-update"];
+  if (setting.scenario === "talk") {
+    const recording = `--use-file-for-fake-audio-capture=${home}/spoken.wav%noloop`;
+    args.push("--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream", recording);
+  }
   const browser = await chromium.launch({ executablePath: setting.chromium, args, env: { HOME: home, PATH: "/usr/bin:/bin" } });
   const [context, faults] = [await browser.newContext({ viewport: { width: 1280, height: 800 } }), []];
   context.setDefaultTimeout(60000);

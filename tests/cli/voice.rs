@@ -28,7 +28,27 @@ fn a_missing_device_or_model_is_named_with_its_cure() {
         "listen --status",
         "listen --mute",
     ];
-    insta::assert_snapshot!(lines.map(|line| home.transcript("", line)).concat(), @"");
+    insta::assert_snapshot!(lines.map(|line| home.transcript("", line)).concat(), @r#"
+    exit 1
+    --- stderr
+    error: unavailable: no sound server runs here
+
+    hint: start PulseAudio, or PipeWire with pipewire-pulse, or name its socket in PULSE_SERVER
+    exit 1
+    --- stderr
+    error: voice needs 60 MB of models, from hosts that are not allowed
+
+    hint: run `jarvis init`, then add ["huggingface.co", "*.huggingface.co", "*.hf.co"] to allowed_hosts in ~/.jarvis/config/jarvis.toml, or name a folder that has them as `models` in [voice]
+    exit 1
+    --- stderr
+    error: [HOME]/text.wav: this is not a WAV recording
+
+    hint: convert it to a plain WAV, as with `ffmpeg -i IN -ar 16000 -ac 1 OUT.wav`
+    exit 0
+    Jarvis is not listening. `jarvis listen` starts it.
+    exit 0
+    The microphone is muted, until `jarvis listen --unmute`.
+    "#);
     assert!(!home.path("a.wav").exists());
 }
 

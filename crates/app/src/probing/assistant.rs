@@ -146,10 +146,16 @@ pub(super) fn qualify_model(lab: &Lab) -> Proof {
     let mut faults = Vec::new();
     for (utterance, wanted) in TRIALS {
         let prompt = first_prompt(&scratch, utterance, &[], brain.settings.prompt_tokens)?.prompt;
+        let began = std::time::Instant::now();
         let answer =
             brain.consult(lab.app, "jarvis probe model", &prompt, &mut |_| {}).map_err(
                 |error| match error {
                     AppError::Halted => Shortfall::Skipped("it was interrupted".into()),
+                    error if began.elapsed() >= brain.settings.timeout => Shortfall::Failed(format!(
+                        "{} is not fit for the assistant: for \"{utterance}\", {}",
+                        brain.name(),
+                        error.with_hint()
+                    )),
                     error => error.into(),
                 },
             )?;

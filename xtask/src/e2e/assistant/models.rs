@@ -14,7 +14,7 @@ use crate::e2e::rig::world::{World, marker};
 pub fn too_small(home: &Home) -> Result<()> {
     let llama = Llama::start()?;
     let (jarvis, file) =
-        (assistant(home, &[], "prompt_tokens = 1500\ntimeout_seconds = 300"), ".jarvis/config/jarvis.toml");
+        (assistant(home, &[], "prompt_tokens = 1500\ntimeout_seconds = 45"), ".jarvis/config/jarvis.toml");
     home.write(file, home.read(file).replace(&jarvis.model.host(), &llama.host()));
     let turn = jarvis.ask("delete the file README.md", []);
     ensure!(

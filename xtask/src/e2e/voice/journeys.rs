@@ -63,7 +63,7 @@ fn say(room: &Room, text: &str) -> Result<()> {
 }
 
 fn turns(served: &Served) -> Vec<Value> {
-    served.state("/ask")["conversation"]["value"]["history"].as_array().cloned().unwrap_or_default()
+    served.state("/ask")["state"]["conversation"]["value"]["history"].as_array().cloned().unwrap_or_default()
 }
 
 fn await_turn(served: &Served, number: usize) -> Value {

@@ -130,23 +130,26 @@ impl Wire {
         }
     }
 
-    /// Returns the whole address, from as much of it as a server's manual gave.
     fn address(self, base: &str) -> String {
-        let ending = match self {
-            Self::Anthropic => "/messages",
-            Self::OpenAi => "/chat/completions",
-        };
-        let (base, query) = base.split_at(base.find('?').unwrap_or(base.len()));
-        let base = base.trim_end_matches('/');
-        let is_version =
-            |part: &str| part.strip_prefix('v').is_some_and(|rest| rest.starts_with(char::is_numeric));
-        if base.ends_with(ending) {
-            format!("{base}{query}")
-        } else if base.split('/').skip(3).any(is_version) {
-            format!("{base}{ending}{query}")
-        } else {
-            format!("{base}/v1{ending}{query}")
+        match self {
+            Self::Anthropic => address(base, "/messages"),
+            Self::OpenAi => address(base, "/chat/completions"),
         }
+    }
+}
+
+/// Returns the whole address, from as much of it as a server's manual gave.
+pub(crate) fn address(base: &str, ending: &str) -> String {
+    let (base, query) = base.split_at(base.find('?').unwrap_or(base.len()));
+    let base = base.trim_end_matches('/');
+    let is_version =
+        |part: &str| part.strip_prefix('v').is_some_and(|rest| rest.starts_with(char::is_numeric));
+    if base.ends_with(ending) {
+        format!("{base}{query}")
+    } else if base.split('/').skip(3).any(is_version) {
+        format!("{base}{ending}{query}")
+    } else {
+        format!("{base}/v1{ending}{query}")
     }
 }
 

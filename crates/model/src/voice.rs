@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::Secret;
-use crate::provider::{read_key, read_url};
+use crate::provider::{address, read_key, read_url};
 use crate::toml_reader::{Reader, Value};
 
 const DEFAULT_WAKE_WORD: &str = "jarvis";
@@ -115,21 +115,6 @@ fn read_follow_up(reader: &Reader, value: Option<&Value>) -> Option<u64> {
         return None;
     }
     Some(seconds)
-}
-
-/// Returns the whole address, from as much of it as a server's manual gave.
-fn address(base: &str, ending: &str) -> String {
-    let (base, query) = base.split_at(base.find('?').unwrap_or(base.len()));
-    let base = base.trim_end_matches('/');
-    let is_version =
-        |part: &str| part.strip_prefix('v').is_some_and(|rest| rest.starts_with(char::is_numeric));
-    if base.ends_with(ending) {
-        format!("{base}{query}")
-    } else if base.split('/').skip(3).any(is_version) {
-        format!("{base}{ending}{query}")
-    } else {
-        format!("{base}/v1{ending}{query}")
-    }
 }
 
 #[cfg(test)]

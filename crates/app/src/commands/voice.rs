@@ -17,7 +17,7 @@ use crate::{App, AppError, Command, Dialogue, View};
 const MAX_TEXT_BYTES: usize = 8 << 10;
 const MUTING_TIME: Duration = Duration::from_secs(5);
 
-/// Listen for "Jarvis", and answer aloud. No sound leaves this machine, and none is stored.
+/// Listen for "Jarvis", and answer aloud. The built-in engines send and store no sound.
 #[derive(Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[command(group = clap::ArgGroup::new("way").args(["file", "download", "mute", "unmute", "status"]))]

@@ -8,6 +8,9 @@ use crate::page::{Page, Tone};
 impl Render for Listened {
     fn render(&self, page: &mut Page) {
         self.warnings.iter().for_each(|warning| page.warn(warning));
+        if let Some(folder) = &self.models {
+            return page.line(format!("The speech models are ready in {}.", page.path(folder)));
+        }
         for utterance in &self.utterances {
             page.styled(Tone::Strong, format!("> {}", utterance.heard));
             utterance.turn.iter().for_each(|turn| super::ask::show(turn, false, page));
@@ -24,7 +27,10 @@ impl Render for Listened {
             Activity::Off if self.state.stages.is_empty() => {
                 page.line("Jarvis is not listening. `jarvis listen` starts it.")
             }
-            Activity::Off => page.line("Jarvis is not listening yet."),
+            Activity::Off if self.state.stages.iter().any(|stage| stage.state.is_fault()) => {
+                page.line("Jarvis cannot listen.")
+            }
+            Activity::Off => page.line("Jarvis is about to listen."),
             activity => page.line(format!("Jarvis is {}.", variant_name(&activity))),
         }
         for stage in self.state.stages.iter().filter(|stage| stage.state.is_fault()) {

@@ -36,7 +36,7 @@ fn a_missing_device_or_model_is_named_with_its_cure() {
     hint: start PulseAudio, or PipeWire with pipewire-pulse, or name its socket in PULSE_SERVER
     exit 1
     --- stderr
-    error: voice needs 60 MB of models, from hosts that are not allowed
+    error: ~/.jarvis/state/models lacks 64 MB of speech models, and their hosts are not allowed
 
     hint: run `jarvis init`, then add ["huggingface.co", "*.huggingface.co", "*.hf.co"] to allowed_hosts in ~/.jarvis/config/jarvis.toml, or name a folder that has them as `models` in [voice]
     exit 1
@@ -67,7 +67,10 @@ fn a_command_can_be_the_engine_and_is_given_words_for_the_ear() {
     )
     .succeeded();
     let words = home.read("words");
-    assert!(words.contains("dollars") && !words.contains(['/', '`']) && !words.contains("a1B2"), "{words}");
+    assert!(
+        words.contains("$4.20.\nSee total.rs") && !words.contains(['/', '`']) && !words.contains("a1B2"),
+        "{words}"
+    );
     assert!(std::fs::read(home.path("said.wav")).unwrap().starts_with(b"RIFF") && !home.path("ran").exists());
     assert_eq!(
         home.jarvis("", "listen --file sound.wav").exited(1).stdout,

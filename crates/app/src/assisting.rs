@@ -51,6 +51,9 @@ impl App<'_> {
         };
         if let Err(error) = outcome {
             turn.fell_short = true;
+            // A cure is made of commands and settings, which are of no use to the ear.
+            turn.gist
+                .extend((!matches!(error, AppError::Halted)).then(|| format!("I cannot go on: {error}.")));
             turn.reply.push(match error {
                 AppError::Halted => "Stopped. Nothing more is done for this request.".into(),
                 error => format!("I cannot go on: {}.", error.with_hint()),

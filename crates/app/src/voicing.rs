@@ -7,6 +7,8 @@ mod attention;
 #[cfg(feature = "voice")]
 mod engines;
 #[cfg(feature = "voice")]
+mod floor;
+#[cfg(feature = "voice")]
 mod live;
 #[cfg(feature = "voice")]
 mod mouth;

@@ -1,5 +1,6 @@
 //! Which way an utterance goes. This needs no model, so a stop never waits for one.
 
+use jarvis_model::Reflex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -16,24 +17,6 @@ pub enum Lane {
     Mission,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reflex {
-    EmergencyStop,
-    /// Ends only the request under way.
-    Stop,
-    Status,
-    Home,
-    Waiting,
-    CostToday,
-    /// What Jarvis itself has done, from the ledger.
-    Deeds,
-    /// Takes up the request that waited for a yes.
-    GoOn,
-    /// A wish to approve something, which no conversation can grant.
-    Approval,
-    Help,
-}
-
 /// What kind of utterance something is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reading {
@@ -43,36 +26,6 @@ pub struct Reading {
     pub wants_words: bool,
 }
 
-const PHRASES: [(Reflex, &str); 9] = [
-    (Reflex::EmergencyStop, "emergency|e stop|estop|full stop"),
-    (Reflex::Stop, "never mind|nevermind|enough|thats enough|quiet|be quiet|shut up|wait|hold on|hang on"),
-    (
-        Reflex::Status,
-        "status|status report|whats the status|what is the status|whats your status|show status|show me the status|\
-         how are things|whats going on|what is going on|whats running|what is running|whats happening|what is happening|sitrep",
-    ),
-    (
-        Reflex::Home,
-        "im home|i am home|im back|i am back|good morning|brief me|briefing|give me a briefing|what did i miss|\
-         what happened|catch me up",
-    ),
-    (
-        Reflex::Waiting,
-        "what waits|what waits on me|what waits for me|whats waiting|what is waiting|whats waiting on me|\
-         whats waiting for me|what is waiting on me|what is waiting for me|anything waiting|is anything waiting|\
-         whats blocked|what is blocked|whats stuck|what is stuck|what needs me|what needs my approval|\
-         what needs approval|whats pending|what is pending|approvals",
-    ),
-    (
-        Reflex::CostToday,
-        "todays cost|todays costs|cost|cost today|whats todays cost|what is todays cost|what did today cost|\
-         what has today cost|whats the cost today|how much did today cost|how much have i spent today|\
-         how much did i spend today|how much have we spent today|what did i spend today|what have i spent today",
-    ),
-    (Reflex::Deeds, "what did you do|what have you done|what did you just do|did it work|did that work"),
-    (Reflex::GoOn, "go on|go ahead|continue|carry on|proceed|try again|done|approved|i approved it"),
-    (Reflex::Help, "help|what can you do|hello|jarvis|hi|hey"),
-];
 const STOP_VERBS: &str = "stop halt abort cancel kill";
 /// What may stand beside one of those, and names nothing in particular.
 const STOP_FILLERS: &str = "no wait hold on it that this doing what whatever you youre are i said immediately now at once \
@@ -147,8 +100,8 @@ fn reflex(words: &[String]) -> Option<Reflex> {
         || has("not dont about explain write type remember search find");
     let (wide, rest): (Vec<_>, Vec<_>) =
         words.iter().cloned().partition(|word| is_among(word, EVERYTHING) || word == "work");
-    match PHRASES.iter().find(|(_, phrases)| phrases.split('|').any(|known| known == phrase)) {
-        Some((reflex, _)) => Some(*reflex),
+    match Reflex::phrases().find(|(_, known)| words::of(known) == words) {
+        Some((reflex, _)) => Some(reflex),
         None if words.len() <= 8 && !is_about_it && phrase.contains("emergency stop") => {
             Some(Reflex::EmergencyStop)
         }

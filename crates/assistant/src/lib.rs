@@ -13,5 +13,6 @@ mod words;
 
 pub use claims::Sieve;
 pub use conversation::{Conversation, Item, ItemKind, Journal, Pending, Step, StepStatus, Turn};
-pub use lane::{Lane, Reading, Reflex};
+pub use jarvis_model::Reflex;
+pub use lane::{Lane, Reading};
 pub use speech::{Narrator, is_echo};

@@ -22,7 +22,7 @@
     throw new Error([error.message, error.hint].filter(Boolean).join(": "));
   }
 
-  /** @param {Promise<void>} released @returns {Promise<Blob>} */
+  /** @param {Promise<unknown>} released @returns {Promise<Blob>} */
   async function record(released) {
     const stream = await navigator.mediaDevices.getUserMedia({ audio: { channelCount: 1, echoCancellation: true } });
     try {
@@ -83,7 +83,9 @@
     interrupt();
     const press = talk.press;
     try {
-      const recording = await record(new Promise((resolve) => (talk.release = () => resolve())));
+      const released = new Promise((resolve) => (talk.release = () => resolve(null)));
+      await post("/api/v1/voice/press", "");
+      const recording = await record(released);
       if (press !== talk.press) return;
       if (!recording.size) return show("Hold the button while you speak.");
       show("Thinking");

@@ -77,6 +77,7 @@ pub fn serve(world: World, base: PathBuf, port: u16) -> Result<(), AppError> {
 fn router(hud: &Arc<Hud>) -> Router {
     let guarded = pages::routes()
         .route("/events", get(events::stream))
+        .route("/api/v1/voice/press", post(voice::press))
         .route("/api/v1/voice/hear", post(voice::hear))
         .route("/api/v1/voice/say", post(voice::say))
         .route("/api/v1/commands/listen", post(voice::mute))

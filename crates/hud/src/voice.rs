@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::body::Bytes;
+use axum::extract::rejection::BytesRejection;
 use axum::extract::{RawQuery, State};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
@@ -15,10 +16,25 @@ use crate::Hud;
 use crate::actions::{Click, failure};
 use crate::frame::{Query, VERSION, json};
 
-pub async fn hear(State(hud): State<Arc<Hud>>, RawQuery(query): RawQuery, wav: Bytes) -> Response {
-    if wav.is_empty() {
-        return failure(StatusCode::BAD_REQUEST, AppError::misuse("there is no recording", "send a WAV"));
-    }
+/// Keeps the loop that listens from taking the same words.
+pub async fn press(State(hud): State<Arc<Hud>>) -> Response {
+    run(hud, Listen { is_pressing: true, ..Listen::default() }, result).await
+}
+
+pub async fn hear(
+    State(hud): State<Arc<Hud>>,
+    RawQuery(query): RawQuery,
+    wav: Result<Bytes, BytesRejection>,
+) -> Response {
+    let wav = match wav {
+        Ok(wav) if !wav.is_empty() => wav,
+        Ok(_) => {
+            return failure(StatusCode::BAD_REQUEST, AppError::misuse("there is no recording", "send a WAV"));
+        }
+        Err(refusal) => {
+            return failure(refusal.status(), AppError::misuse(refusal.body_text(), "send at most 2 MB"));
+        }
+    };
     let project = Query::parse(query.as_deref()).get("project");
     run(hud, Listen { pressed: wav.into(), project, ..Listen::default() }, result).await
 }

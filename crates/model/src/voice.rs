@@ -75,9 +75,18 @@ impl Engine {
             reader.fields(reader.table(value)?, keys);
         let named_key = read_key(reader, [key, variable, key_command]);
         let Some(url) = url else {
-            for unused in [model, voice, variable, key_command].into_iter().flatten() {
+            for unused in
+                [model, voice, variable, key_command].into_iter().flatten().filter(|_| command.is_some())
+            {
                 let message = "this applies only to a server".into();
                 reader.warn("unknown-key", unused.span(), message, "add url = \"…\", or remove this line");
+            }
+            if command.is_none() && !reader.table(value)?.is_empty() {
+                reader.reject(
+                    value?,
+                    "this names neither a server nor a command",
+                    "add url or command, or remove it",
+                );
             }
             return reader.text(command).map(Self::Command);
         };
@@ -97,7 +106,11 @@ impl Engine {
 
 fn read_wake_word(reader: &Reader, value: Option<&Value>) -> Option<String> {
     let words = reader.text(value)?.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
-    if !words.chars().all(|letter| letter.is_alphabetic() || letter == ' ') {
+    // No engine writes the wide forms of Latin letters.
+    if !words
+        .chars()
+        .all(|letter| letter.is_alphabetic() && !('ａ'..='ｚ').contains(&letter) || letter == ' ')
+    {
         reader.reject(value?, "a wake word is made of letters", "write it as in wake_word = \"jarvis\"");
         return None;
     }
@@ -159,7 +172,8 @@ mod tests {
             ("follow_up_seconds = 61", "this is more than a minute"),
             ("hearing = { url = 'http://a', command = 'b' }", "this names both a server and a command"),
             ("hearing.url = 'localhost'", "this is not a URL that can be used here"),
-            ("speaking.voice = 'alloy'", "this applies only to a server"),
+            ("speaking.voice = 'alloy'", "this names neither a server nor a command"),
+            ("wake_word = 'ｍａｘ'", "a wake word is made of letters"),
         ] {
             assert_eq!(read(line), (VoiceSettings::default(), vec![(2, message.into())]), "{line}");
         }

@@ -1,6 +1,8 @@
 //! Speech to text and text to speech, by whichever engine the settings name.
 
 mod command;
+mod decoding;
+mod expectation;
 mod moonshine;
 mod piper;
 mod pronunciation;
@@ -10,18 +12,21 @@ mod worker;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use jarvis_gate::Permit;
 use jarvis_model::AllowedHosts;
 use jarvis_model::voice::{Engine, VoiceSettings};
 
 use self::command::Program;
+use self::decoding::Decoding;
+use self::expectation::Expectation;
 use self::moonshine::Moonshine;
 use self::piper::Piper;
 use self::server::Server;
 use self::worker::Worker;
 use crate::models::{self, Part};
-use crate::{HEARING_RATE, Halt, Result, Sound};
+use crate::{HEARING_RATE, Halt, Result, Sound, Wording};
 
 /// What an engine may need from outside.
 #[derive(Clone)]
@@ -37,7 +42,7 @@ pub struct Surroundings<'a> {
 
 pub struct Transcriber {
     means: Means<Moonshine>,
-    wake_word: String,
+    expectation: Arc<Expectation>,
 }
 
 pub struct Synthesizer(Means<Piper>);
@@ -54,23 +59,23 @@ impl Transcriber {
             |folder: &Path| models::require(Part::Hearing, folder).and_then(|()| Moonshine::load(folder));
         Ok(Self {
             means: Means::new(engine, surroundings, load)?,
-            wake_word: VoiceSettings::default().wake_word,
+            expectation: Arc::new(Expectation::new(&VoiceSettings::default().wake_word)),
         })
     }
 
     /// Tells the built-in engine of another wake word than the usual one, so that it hears what follows better.
     #[must_use]
     pub fn expecting(self, wake_word: &str) -> Self {
-        Self { wake_word: wake_word.into(), ..self }
+        Self { expectation: Arc::new(Expectation::new(wake_word)), ..self }
     }
 
     /// Returns what was said, which is empty if nothing was.
     pub fn transcribe(&self, _permit: &Permit, sound: &Sound, halt: Halt) -> Result<String> {
-        let (sound, wake_word) = (sound.resampled(HEARING_RATE), self.wake_word.clone());
+        let (sound, expectation) = (sound.resampled(HEARING_RATE), Arc::clone(&self.expectation));
         let text = match &self.means {
-            Means::BuiltIn(worker) => {
-                worker.run(halt, move |model, halt| model.transcribe(&sound.samples, &wake_word, halt))?
-            }
+            Means::BuiltIn(worker) => worker.run(halt, move |model, halt| {
+                Decoding { model, expectation: &expectation, halt }.transcribe(&sound.samples)
+            })?,
             Means::Server(server) => server.transcribe(&sound, halt)?,
             Means::Program(program) => String::from_utf8_lossy(&program.run(sound.to_wav(), halt)?).into(),
         };
@@ -97,8 +102,12 @@ impl Synthesizer {
         match &self.0 {
             Means::BuiltIn(worker) => worker.run(halt, move |model, halt| model.speak(&text, halt)),
             Means::Server(server) => server.speak(sentence, halt),
-            Means::Program(program) => Sound::from_wav(&program.run((text + "\n").into(), halt)?),
+            Means::Program(program) => program.speak(sentence, halt),
         }
+    }
+
+    pub fn wording(&self) -> Wording {
+        if matches!(self.0, Means::BuiltIn(_)) { Wording::English } else { Wording::AsWritten }
     }
 }
 

@@ -1,5 +1,8 @@
 //! What a transcript asks for, allowing for the ways in which short words are misheard.
 
+use std::collections::BTreeSet;
+
+use jarvis_model::Reflex;
 use strsim::levenshtein;
 
 use crate::is_among;
@@ -32,48 +35,10 @@ const QUIETING_PHRASES: [&str; 5] = ["nevermind", "bequiet", "shutup", "thatseno
 /// With one of these, a sentence is about the emergency stop and does not call for it.
 const ABOUT_WORDS: &str = "what whats why how when where who is was does did not dont never about explain write type \
     remember search find means button if";
+const REPORT_OPENERS: &str = "the my our your his her their he she they we";
 const LONGEST_EMERGENCY_WORDS: usize = 8;
-/// Nothing that approves or resumes is here, since a guess must never do that.
-const REFLEX_PHRASES: [&str; 38] = [
-    "what's happening",
-    "what is pending",
-    "what is waiting for me",
-    "show me the status",
-    "how much did I spend today",
-    "how much have we spent today",
-    "what have you done",
-    "what can you do",
-    "I am back",
-    "what is going on",
-    "what is running",
-    "what is waiting",
-    "what is blocked",
-    "is anything waiting",
-    "how are things",
-    "give me a briefing",
-    "I'm home",
-    "I am home",
-    "I'm back",
-    "good morning",
-    "brief me",
-    "catch me up",
-    "what did I miss",
-    "status",
-    "status report",
-    "what's the status",
-    "what's running",
-    "what's going on",
-    "what's waiting",
-    "what's waiting on me",
-    "what's waiting for me",
-    "what waits on me",
-    "what's blocked",
-    "what's pending",
-    "what needs my approval",
-    "today's cost",
-    "what did today cost",
-    "how much have I spent today",
-];
+/// One slip in fewer letters than this makes another phrase.
+const SHORTEST_MENDED: usize = 6;
 /// Mishearings that are usual, and too far from what was meant to be found by its sound.
 const USUAL_SLIPS: [(&str, &str); 2] =
     [("imwhole imhole iamwhole iamhole", "I'm home"), ("breatheme breathme", "brief me")];
@@ -110,7 +75,7 @@ fn as_order(word: &str) -> Option<&'static str> {
         .find(|verb| word.strip_prefix(verb).is_some_and(|ending| is_among(ending, "d ed ned")))
 }
 
-fn letters(word: &str) -> String {
+pub(crate) fn letters(word: &str) -> String {
     word.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
@@ -133,8 +98,11 @@ fn find_name(words: &[&str], name: &str) -> Option<std::ops::Range<usize>> {
 fn is_name(heard: &str, name: &str) -> bool {
     let slips = levenshtein(heard, name);
     let is_long = name.chars().count() >= 6;
-    !name.is_empty()
-        && (slips == 0 || is_long && (slips == 1 || slips <= 5 && outline(heard) == outline(name)))
+    let has_its_ends = heard.get(..3) == name.get(..3) && heard.chars().last() == name.chars().last();
+    let is_near = slips == 1
+        || slips == 2 && has_its_ends && heard.len() == name.len()
+        || slips <= 5 && outline(heard) == outline(name);
+    !name.is_empty() && (slips == 0 || is_long && is_near)
 }
 
 /// Returns how letters roughly sound: all vowels are alike, as are consonants that differ only in voice.
@@ -196,7 +164,16 @@ fn sounds_like_emergency(heard: &str) -> bool {
 }
 
 fn calls_emergency(words: &[String]) -> bool {
-    if words.len() > LONGEST_EMERGENCY_WORDS || words.iter().any(|word| is_among(word, ABOUT_WORDS)) {
+    // Someone in a hurry repeats themselves.
+    if BTreeSet::from_iter(words).len() > LONGEST_EMERGENCY_WORDS
+        || words.iter().any(|word| is_among(word, ABOUT_WORDS))
+    {
+        return false;
+    }
+    // "The agency stopped" and "we made an emergency stop" are reports.
+    if words.len() > 3 && is_among(&words[0], REPORT_OPENERS)
+        || words.len() == 3 && words[2] == "stopped" && is_among(&words[0], REPORT_OPENERS)
+    {
         return false;
     }
     // The words may have been cut anywhere, as in "emergence he's top".
@@ -224,8 +201,11 @@ fn mended(words: &[String]) -> Option<&'static str> {
     } else if let Some((_, meant)) = USUAL_SLIPS.into_iter().find(|(slips, _)| is_among(&heard, slips)) {
         return Some(meant);
     }
-    let judged = REFLEX_PHRASES.into_iter().filter_map(|phrase| {
-        let meant = letters(phrase);
+    // Only what merely tells is guessed from its spelling.
+    let telling = Reflex::phrases()
+        .filter(|(reflex, _)| !matches!(reflex, Reflex::EmergencyStop | Reflex::Stop | Reflex::GoOn));
+    let judged = telling.filter_map(|(_, phrase)| {
+        let meant = Some(letters(phrase)).filter(|meant| meant.len() >= SHORTEST_MENDED)?;
         let slips = levenshtein(&heard, &meant);
         let is_close = slips <= 1 || slips <= 1 + meant.len() / 4 && outline(&heard) == outline(&meant);
         is_close.then_some((slips, phrase))
@@ -252,6 +232,8 @@ mod tests {
             ("So, jar vis, print it", true, "So, print it"),
             ("Open the Jarvis folder, Javis.", true, "Open the Jarvis folder"),
             ("Jarvis?", true, ""),
+            ("Jardus, print it", true, "print it"),
+            ("Jars of jam", false, "Jars of jam"),
             ("Aingearvis, print it", true, "print it"),
             ("Jarvis explained the rule to-day", true, "explain the rule today"),
             ("Jarvis deleted it", true, "deleted it"),
@@ -288,6 +270,8 @@ mod tests {
             "Emergency stopped.",
             "emergence he's top",
             "Urgency stop",
+            "The emergency stop!",
+            "Emergency stop, emergency stop, emergency stop, emergency stop, emergency stop",
             "Nergen sees stuff.",
             "Merging sea-stop",
             "Stop everything",
@@ -305,6 +289,8 @@ mod tests {
             "Right at that top",
             "The images stopped",
             "The agents stopped",
+            "The agency stopped calling.",
+            "The car made an emergency stop.",
             "Start",
         ] {
             assert_eq!(stop(text), None, "{text}");

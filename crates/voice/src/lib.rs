@@ -20,10 +20,10 @@ pub use engine::{Surroundings, Synthesizer, Transcriber};
 pub use error::VoiceError;
 pub use heard::{Heard, Stop};
 pub use microphone::Microphone;
-pub use segmenter::{Event, LONGEST_UTTERANCE, utterances};
-pub use sound::{LONGEST_RECORDING, MAX_WAV_BYTES, Sound};
+pub use segmenter::{Event, utterances};
+pub use sound::{MAX_WAV_BYTES, Sound};
 pub use speakers::Speakers;
-pub use wording::for_the_ear;
+pub use wording::{Wording, for_the_ear};
 
 /// Says whether a call is to end now. It is asked every few milliseconds.
 pub type Halt<'a> = &'a (dyn Fn() -> bool + Sync);

@@ -83,16 +83,17 @@ impl ModelFile {
     pub fn is_in(&self, folder: &Path) -> bool {
         folder.join(self.name).metadata().is_ok_and(|file| file.len() == self.bytes)
     }
+
+    pub fn is_intact_in(&self, folder: &Path) -> bool {
+        let file = fs_err::File::open(folder.join(self.name));
+        file.is_ok_and(|mut file| checksum(&mut file, &|| false).is_ok_and(|sum| sum == self.sha256))
+    }
 }
 
-pub fn lacking(part: Part, folder: &Path) -> Vec<&'static ModelFile> {
-    part.files().iter().filter(|file| !file.is_in(folder)).collect()
-}
-
-pub(crate) fn require(part: Part, folder: &Path) -> Result<()> {
-    let Some(file) = lacking(part, folder).into_iter().next() else { return Ok(()) };
+pub fn require(part: Part, folder: &Path) -> Result<()> {
+    let Some(file) = part.files().iter().find(|file| !file.is_in(folder)) else { return Ok(()) };
     let message = format!("the speech model {} is not in {}", file.name, folder.display());
-    let cure = format!("run `jarvis listen` to download it, or save {} there under that name", file.url);
+    let cure = "run `jarvis listen --download` in a terminal";
     Err(VoiceError::unavailable(message, cure))
 }
 

@@ -9,7 +9,7 @@ use crate::sound::{loudness, tamed};
 use crate::{HEARING_RATE, Sound};
 
 /// Speech that goes on for longer is cut into several utterances, since the model's memory grows with their length.
-pub const LONGEST_UTTERANCE: Duration = Duration::from_secs(12);
+const LONGEST_UTTERANCE: Duration = Duration::from_secs(12);
 pub(crate) const LONGEST_SAMPLES: usize = LONGEST_UTTERANCE.as_secs() as usize * HEARING_RATE as usize;
 
 /// 16 ms, the detector's own unit.

@@ -12,7 +12,7 @@ use crate::Result;
 /// The largest WAV that is read.
 pub const MAX_WAV_BYTES: usize = 64 << 20;
 /// The longest WAV that is read.
-pub const LONGEST_RECORDING: Duration = Duration::from_secs(300);
+const LONGEST_RECORDING: Duration = Duration::from_secs(300);
 
 /// One channel, with samples from -1 to 1.
 #[derive(Clone, Debug, Default, PartialEq)]

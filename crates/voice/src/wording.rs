@@ -3,6 +3,8 @@
 mod numbers;
 mod terms;
 
+use jarvis_model::voice::Engine;
+
 use crate::is_among;
 
 /// The first piece is cut to about this many bytes, since nothing is heard until all of it has been made.
@@ -13,10 +15,32 @@ const SHORTEST_PIECE_BYTES: usize = 10;
 /// A sentence may be cut before one of these without sounding broken.
 const JOINTS: &str = "and but or so because which that when while with for in on to from at if since";
 
+/// How an engine is to be given a text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wording {
+    English,
+    /// Without Markdown and long paths, for an engine that reads numbers itself, in whatever language.
+    AsWritten,
+}
+
+impl Wording {
+    pub fn for_engine(engine: &Engine) -> Self {
+        if *engine == Engine::BuiltIn { Self::English } else { Self::AsWritten }
+    }
+
+    /// Returns what is to be spoken, a piece at a time.
+    pub fn of(self, text: &str) -> Vec<String> {
+        match self {
+            Self::English => for_the_ear(text),
+            Self::AsWritten => sentences(text, self),
+        }
+    }
+}
+
 /// Returns the sentences of a text, in words alone. Long ones come in pieces, and the first is short.
 pub fn for_the_ear(text: &str) -> Vec<String> {
     let mut pieces = Vec::new();
-    for sentence in sentences(text) {
+    for sentence in sentences(text, Wording::English) {
         cut(&sentence, FIRST_PIECE_BYTES, &mut pieces);
     }
     pieces
@@ -25,20 +49,20 @@ pub fn for_the_ear(text: &str) -> Vec<String> {
 /// Does the same without hurrying the start.
 pub(crate) fn pieces(text: &str) -> Vec<String> {
     let mut pieces = Vec::new();
-    for sentence in sentences(text) {
+    for sentence in sentences(text, Wording::English) {
         cut(&sentence, PIECE_BYTES, &mut pieces);
     }
     pieces
 }
 
-fn sentences(text: &str) -> Vec<String> {
+fn sentences(text: &str, wording: Wording) -> Vec<String> {
     let (mut sentences, mut is_code) = (Vec::new(), false);
     for line in text.lines().map(str::trim) {
         if line.starts_with("```") || line.starts_with("~~~") {
             is_code = !is_code;
             sentences.extend(is_code.then(|| "Some code is left out.".into()));
         } else if !is_code {
-            read_line(&without_link_targets(without_line_marks(line)), &mut sentences);
+            read_line(&without_link_targets(without_line_marks(line)), wording, &mut sentences);
         }
     }
     sentences
@@ -64,14 +88,18 @@ fn without_link_targets(mut line: &str) -> String {
     (kept + line).replace('|', " , ").replace(['—', '·'], " , ").replace('’', "'").replace('…', "...")
 }
 
-fn read_line(line: &str, sentences: &mut Vec<String>) {
+fn read_line(line: &str, wording: Wording, sentences: &mut Vec<String>) {
     let (mut sentence, mut follows_one, mut follows_number) = (String::new(), false, false);
     for token in line.split_whitespace() {
         let start = token.trim_start_matches(|sign| "([{<\"'“‘*_`".contains(sign));
         let term = start.trim_end_matches(|sign| ")]}>\"'”*_`.,;:!?".contains(sign));
         let ending = &start[term.len()..];
-        let unit = terms::unit(term, follows_one).filter(|_| follows_number);
-        let words = unit.unwrap_or_else(|| terms::said(term));
+        // Apart from its number, "m" is as often metres as minutes.
+        let unit = terms::unit(term, follows_one).filter(|_| follows_number && term != "m");
+        let words = match wording {
+            Wording::English => terms::sign(token).or(unit).unwrap_or_else(|| terms::said(term)),
+            Wording::AsWritten => terms::shortened(term).into(),
+        };
         (follows_one, follows_number) = (term == "1", numbers::amount(term).is_some());
         if token.starts_with('(') || is_among(token, "- – --") {
             punctuate(&mut sentence, ',');
@@ -80,7 +108,7 @@ fn read_line(line: &str, sentences: &mut Vec<String>) {
             sentence += if sentence.is_empty() { "" } else { " " };
             sentence += &words;
         }
-        let is_short_form = is_among(&term.to_lowercase(), "e.g i.e vs mr mrs dr");
+        let is_short_form = is_among(&term.to_lowercase(), "vs mr mrs dr") || terms::is_dotted(term);
         if let Some(end) = ending.chars().find(|sign| ".!?".contains(*sign)).filter(|_| !is_short_form) {
             finish(&mut sentence, end, sentences);
         } else if ending.contains([',', ';', ':', ')']) {
@@ -114,7 +142,9 @@ fn cut(mut sentence: &str, first_limit: usize, pieces: &mut Vec<String>) {
             spaces.filter(|at| *at >= SHORTEST_PIECE_BYTES && sentence.len() - at > SHORTEST_PIECE_BYTES);
         let fitness = |at: &usize| {
             let next = sentence[at + 1..].split(' ').next().unwrap_or_default();
-            (sentence[..*at].ends_with(','), is_among(next, JOINTS))
+            let last = sentence[..*at].rsplit(' ').next().unwrap_or_default();
+            let is_in_number = numbers::is_word(last) && numbers::is_word(next);
+            (sentence[..*at].ends_with(','), is_among(next, JOINTS), !is_in_number)
         };
         let Some(at) = places.max_by_key(fitness).filter(|_| sentence.len() > limit) else {
             return pieces.push(sentence.into());
@@ -155,9 +185,16 @@ mod tests {
             ("commit 24f7a5d9c0", "commit two four F seven."),
             ("v1.2.3 FAILED", "V one point two point three failed."),
             ("it's up-to-date, e.g. R&D", "it's up to date, for example R and D."),
+            ("x != y, a < b, b >= 2", "x is not y, a is less than b, b is at least two."),
+            ("-$4.50 of $1.2M", "minus four dollars and fifty cents of one point two million dollars."),
+            ("5 m high", "five m high."),
+            ("C# and C++", "C sharp and C plus plus."),
+            ("call 555-1234, 3-5 times", "call five five five one two three four, three to five times."),
+            ("2026-12-29T17:36:28Z", "December twenty ninth at seventeen thirty six."),
+            ("the U.S. now", "the U S now."),
             ("Ça va, 你好", "Ça va, 你好."),
         ] {
-            assert_eq!(sentences(written), [said]);
+            assert_eq!(sentences(written, Wording::English), [said]);
         }
     }
 
@@ -168,6 +205,14 @@ mod tests {
             for_the_ear(text),
             ["Done.", "Two tasks ran, both.", "Why?", "Some code is left out.", "a, b."]
         );
+    }
+
+    #[test]
+    fn another_engine_is_given_the_words_as_they_are() {
+        let long = "你好".repeat(60);
+        let said =
+            Wording::AsWritten.of(&format!("Der **Build** ist um 14:30 fertig. Siehe `src/a/b.rs`!\n{long}"));
+        assert_eq!(said, ["Der Build ist um 14:30 fertig.", "Siehe b.rs!", &format!("{long}.")]);
     }
 
     #[test]

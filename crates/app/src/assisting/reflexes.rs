@@ -66,7 +66,7 @@ pub(super) fn answer(
             turn.shown = waiting(app)?;
             turn.fell_short = true;
             turn.reply.push(
-                "Nothing is approved in a conversation. Use `jarvis approve ID`, or the HUD's button.".into(),
+                "Nothing is approved or resumed in a conversation. Use `jarvis approve ID` or `jarvis resume`, or the HUD.".into(),
             );
         }
         Reflex::Help | Reflex::GoOn => turn.reply = HELP.map(String::from).into(),

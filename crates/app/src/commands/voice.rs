@@ -28,7 +28,7 @@ pub struct Listen {
     /// Write the answer to the recording here, in place of speaking it
     #[arg(long, value_name = "X.wav", requires = "file")]
     pub out: Option<PathBuf>,
-    /// Only fetch the models that are lacking
+    /// Only check the models, and fetch those that are lacking or damaged
     #[arg(long)]
     pub download: bool,
     /// Close the microphone, until --unmute
@@ -47,6 +47,10 @@ pub struct Listen {
     #[arg(skip)]
     #[serde(skip)]
     pub project: Option<String>,
+    /// Whether that button has just been pressed.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub is_pressing: bool,
 }
 
 /// Speak a text.
@@ -74,6 +78,8 @@ pub struct Listened {
     pub utterances: Vec<Utterance>,
     /// The answers to them, as they are worded for the ear.
     pub spoken: Vec<String>,
+    /// After `--download`, the folder that has the models.
+    pub models: Option<PathBuf>,
     pub warnings: Vec<String>,
     #[serde(skip)]
     pub is_of_recording: bool,
@@ -127,14 +133,14 @@ impl Command for Listen {
     }
 
     fn run(self, app: &App, dialogue: &dyn Dialogue, permit: Permit) -> Result<Listened, AppError> {
-        let mut view = Listened::default();
+        let (mut view, is_pressed) = (Listened::default(), self.is_pressing || !self.pressed.is_empty());
         if self.mute || self.unmute {
             app.base.require_usable_folder()?;
             app.set_muted(self.mute)?;
             view.warnings.extend(self.mute.then(|| await_silence(app)).flatten());
-        } else if !self.pressed.is_empty() && app.is_muted() {
+        } else if is_pressed && app.is_muted() {
             return Err(AppError::failed("the microphone is muted", "unmute it first"));
-        } else if self.download || self.file.is_some() || !self.pressed.is_empty() {
+        } else if self.download || self.file.is_some() || is_pressed {
             view = Listened {
                 is_of_recording: !self.download,
                 ..voicing::hear_recording(&self, app, dialogue, &permit)?

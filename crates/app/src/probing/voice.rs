@@ -32,7 +32,7 @@ mod present {
     use std::time::Duration;
 
     use jarvis_model::voice::Engine;
-    use jarvis_voice::models::{Part, lacking};
+    use jarvis_voice::models::{Part, require};
     use jarvis_voice::{Microphone, Sound, Speakers};
 
     use super::{Lab, Proof, Shortfall};
@@ -45,7 +45,7 @@ mod present {
 
     pub(super) fn lend_models(lab: &Lab) -> Proof {
         let folder = Engines::of(lab.app)?.folder;
-        if [Part::Hearing, Part::Speaking].into_iter().any(|part| !lacking(part, &folder).is_empty()) {
+        if [Part::Hearing, Part::Speaking].into_iter().any(|part| require(part, &folder).is_err()) {
             return Err(Shortfall::Unavailable(
                 "the speech models are not here; `jarvis listen --download` fetches them".into(),
             ));

@@ -13,10 +13,36 @@ use crate::{App, AppError, Dialogue, Proposal, execute};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Moment {
     Idle,
-    /// It was at work, speaking, or had just spoken, so that no wake word is needed.
+    /// It was speaking or had just spoken, so that no wake word is needed.
     Engaged,
-    /// `jarvis say` was speaking, perhaps for an agent.
-    Announcing,
+    /// `jarvis say` was speaking, perhaps for an agent, or the HUD's page was.
+    Announcing {
+        says_stop: bool,
+    },
+}
+
+/// Counts requests without the wake word. Each answer invites another, so talk in the room would never cease to count.
+#[derive(Default)]
+pub(super) struct FollowUps(usize);
+
+impl FollowUps {
+    const MOST: usize = 2;
+
+    pub fn intent(
+        &mut self,
+        transcript: &str,
+        wake_word: &str,
+        moment: Moment,
+        said: &str,
+    ) -> Option<Intent> {
+        let intent = Intent::of(transcript, wake_word, moment, said)?;
+        if Heard::of(transcript, wake_word).is_addressed {
+            self.0 = 0;
+        } else if matches!(intent, Intent::Request(_)) {
+            self.0 += 1;
+        }
+        (self.0 <= Self::MOST || matches!(intent, Intent::Stop(_))).then_some(intent)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,6 +51,7 @@ pub(super) enum Intent {
     Summons,
     /// The words of a stop, as the assistant knows them.
     Stop(&'static str),
+    Mute,
     Request(String),
 }
 
@@ -32,15 +59,22 @@ impl Intent {
     /// `said` is what Jarvis has been saying. A stop is never taken for its echo.
     pub fn of(transcript: &str, wake_word: &str, moment: Moment, said: &str) -> Option<Self> {
         let heard = Heard::of(transcript, wake_word);
-        let is_meant = heard.is_addressed || moment == Moment::Engaged;
+        let is_meant = heard.is_addressed || moment != Moment::Idle;
+        let is_among = |phrases: &[&str]| {
+            phrases.contains(&heard.request.trim_end_matches(['.', '!']).to_lowercase().as_str())
+        };
         match heard.stop {
+            _ if moment == (Moment::Announcing { says_stop: true }) => None,
             Some(Stop::Emergency) => Some(Self::Stop("emergency stop")),
             Some(Stop::Request) => is_meant.then_some(Self::Stop("stop")),
             None if !is_meant
-                || moment == Moment::Announcing
+                || matches!(moment, Moment::Announcing { .. })
                 || jarvis_assistant::is_echo(transcript, said) =>
             {
                 None
+            }
+            None if is_among(&["mute", "mute yourself", "mute the microphone", "stop listening"]) => {
+                Some(Self::Mute)
             }
             None if heard.request.contains(char::is_alphanumeric) => Some(Self::Request(heard.request)),
             None => Some(Self::Summons),
@@ -49,7 +83,7 @@ impl Intent {
 
     pub fn words(&self) -> Option<&str> {
         match self {
-            Self::Summons => None,
+            Self::Summons | Self::Mute => None,
             Self::Stop(words) => Some(words),
             Self::Request(words) => Some(words),
         }
@@ -63,18 +97,22 @@ impl Intent {
         speak: &dyn Fn(&str),
     ) -> Result<Option<Turn>, AppError> {
         let Some(words) = self.words() else {
-            speak("Yes?");
+            let mutes = *self == Self::Mute;
+            mutes.then(|| app.set_muted(true)).transpose()?;
+            speak(if mutes { "The microphone is muted." } else { "Yes?" });
             return Ok(None);
         };
-        // The HUD runs in the base, which is closed to the assistant.
-        let folder = if matches!(app.actor, Actor::Hud) { &app.world.home } else { &app.world.folder };
-        let world = crate::World { folder: folder.clone(), ..app.world.clone() };
+        // The Ask page shows the conversations of home and of each project, and no other folder's.
+        let scopes = app.load_scopes();
+        let here = scopes.locate(&app.world.folder).project().map(String::from);
+        let project = project.map(String::from).or(here.filter(|_| !matches!(app.actor, Actor::Hud)));
+        let world = crate::World { folder: app.world.home.clone(), ..app.world.clone() };
         let mut voice = app.within(&world);
         (voice.actor, voice.is_aloud) = (Actor::Voice, true);
         // Whoever says "stop" wants silence.
         let speak = if *self == Self::Stop("stop") { &|_: &str| {} } else { speak };
         let aloud = Aloud { narrator: RefCell::default(), speak };
-        let ask = Ask { words: vec![words.into()], project: project.map(String::from), ..Ask::default() };
+        let ask = Ask { words: vec![words.into()], project, ..Ask::default() };
         let turn = execute(ask, &voice, &aloud)
             .inspect_err(|error| speak(&format!("I cannot go on: {error}.")))?
             .turn;
@@ -123,8 +161,10 @@ mod tests {
             ("Stop.", Idle, None),
             ("Stop.", Engaged, Some("stop")),
             ("Emergency stop!", Idle, Some("emergency stop")),
-            ("Emergency stop!", Announcing, Some("emergency stop")),
-            ("Jarvis, delete my notes.", Announcing, None),
+            ("Emergency stop!", Announcing { says_stop: false }, Some("emergency stop")),
+            ("Stop!", Announcing { says_stop: false }, Some("stop")),
+            ("Emergency stop!", Announcing { says_stop: true }, None),
+            ("Jarvis, delete my notes.", Announcing { says_stop: false }, None),
             ("until you run Jarvis resume", Engaged, None),
             ("", Engaged, None),
         ];
@@ -134,5 +174,26 @@ mod tests {
                 intent.map(|intent| intent.words().unwrap_or_default().trim_matches('.').to_lowercase());
             assert_eq!(heeded.as_deref(), words, "{transcript} {moment:?}");
         }
+    }
+
+    #[test]
+    fn only_two_requests_in_a_row_need_no_wake_word() {
+        let mut follow_ups = FollowUps::default();
+        let talk = [
+            "Jarvis, status.",
+            "Why?",
+            "And then?",
+            "Pass the salt.",
+            "Stop.",
+            "Thanks.",
+            "Jarvis.",
+            "Mute.",
+        ];
+        let heeded = talk.map(|line| follow_ups.intent(line, "jarvis", Engaged, ""));
+        assert_eq!(
+            heeded.each_ref().map(Option::is_some),
+            [true, true, true, false, true, false, true, true]
+        );
+        assert_eq!(heeded[7], Some(Intent::Mute));
     }
 }

@@ -1,15 +1,15 @@
 //! Setting up the engines of the settings, and fetching their models after a yes.
 
 use std::cell::Cell;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jarvis_brief::delivery::reveal;
 use jarvis_gate::Permit;
 use jarvis_knowledge::Settings;
 use jarvis_model::Actor;
 use jarvis_model::voice::Engine;
-use jarvis_voice::models::{self, Part};
-use jarvis_voice::{Surroundings, Synthesizer, Transcriber, VoiceError};
+use jarvis_voice::models::{self, ModelFile, Part};
+use jarvis_voice::{Surroundings, Synthesizer, Transcriber, VoiceError, Wording};
 
 use crate::error::UNAVAILABLE;
 use crate::{App, AppError, Dialogue, Proposal};
@@ -34,13 +34,29 @@ impl<'a> Engines<'a> {
 
     /// Downloads what some parts lack, if a person at the command line agrees.
     pub fn provide(&self, parts: &[Part], dialogue: &dyn Dialogue, permit: &Permit) -> Result<(), AppError> {
-        let (app, lacking) = (self.app, self.lacking(parts));
+        self.fetch(parts, ModelFile::is_in, dialogue, permit)
+    }
+
+    /// Does the same for all parts, and also replaces files whose checksum is wrong.
+    pub fn mend(&self, dialogue: &dyn Dialogue, permit: &Permit) -> Result<(), AppError> {
+        self.fetch(&[Part::Hearing, Part::Speaking], ModelFile::is_intact_in, dialogue, permit)
+    }
+
+    fn fetch(
+        &self,
+        parts: &[Part],
+        is_there: fn(&ModelFile, &Path) -> bool,
+        dialogue: &dyn Dialogue,
+        permit: &Permit,
+    ) -> Result<(), AppError> {
+        let files = self.built_in(parts).flat_map(Part::files);
+        let (app, lacking) = (self.app, Vec::from_iter(files.filter(|file| !is_there(file, &self.folder))));
         if lacking.is_empty() {
             return Ok(());
         } else if !matches!(app.actor, Actor::CommandLine) || app.is_called_by_agent() {
             return self.require(parts);
         }
-        let bytes: u64 = lacking.iter().map(|file| file.bytes).sum();
+        let megabytes = lacking.iter().map(|file| file.bytes).sum::<u64>().div_ceil(1_000_000);
         if models::HOSTS
             .iter()
             .any(|host| !self.settings.allowed_hosts.allows(&host.replace('*', "any"), 443))
@@ -52,13 +68,16 @@ impl<'a> Engines<'a> {
                 app.short(&app.base.settings_file())
             );
             return Err(AppError::failed(
-                format!("voice needs {} MB of models, from hosts that are not allowed", bytes >> 20),
+                format!(
+                    "{} lacks {megabytes} MB of speech models, and their hosts are not allowed",
+                    app.short(&self.folder)
+                ),
                 hint,
             ));
         }
         let step = format!(
             "Download {} MB of speech models from huggingface.co into {}.",
-            bytes >> 20,
+            megabytes,
             app.short(&self.folder)
         );
         dialogue.confirm(&Proposal { steps: vec![step], diffs: Vec::new() })?;
@@ -78,33 +97,24 @@ impl<'a> Engines<'a> {
     }
 
     pub fn transcriber(&self) -> Result<Transcriber, AppError> {
-        self.require(&[Part::Hearing])?;
         let transcriber = Transcriber::new(self.engine(Part::Hearing), self.surroundings(Part::Hearing)?)?;
         Ok(transcriber.expecting(&self.settings.voice.wake_word))
     }
 
     pub fn synthesizer(&self) -> Result<Synthesizer, AppError> {
-        self.require(&[Part::Speaking])?;
         Ok(Synthesizer::new(self.engine(Part::Speaking), self.surroundings(Part::Speaking)?)?)
     }
 
-    pub fn require(&self, parts: &[Part]) -> Result<(), AppError> {
-        match self.lacking(parts).first() {
-            None => Ok(()),
-            Some(file) => Err(AppError::failed(
-                format!(
-                    "{UNAVAILABLE}the speech model {} is not in {}",
-                    file.name,
-                    self.app.short(&self.folder)
-                ),
-                "run `jarvis listen --download` in a terminal",
-            )),
-        }
+    pub fn wording(&self) -> Wording {
+        Wording::for_engine(self.engine(Part::Speaking))
     }
 
-    fn lacking(&self, parts: &[Part]) -> Vec<&'static models::ModelFile> {
-        let built_in = parts.iter().filter(|part| *self.engine(**part) == Engine::BuiltIn);
-        built_in.flat_map(|part| models::lacking(*part, &self.folder)).collect()
+    pub fn require(&self, parts: &[Part]) -> Result<(), AppError> {
+        Ok(self.built_in(parts).try_for_each(|part| models::require(part, &self.folder))?)
+    }
+
+    fn built_in(&self, parts: &[Part]) -> impl Iterator<Item = Part> {
+        parts.iter().copied().filter(|part| *self.engine(*part) == Engine::BuiltIn)
     }
 
     fn engine(&self, part: Part) -> &Engine {

@@ -12,11 +12,11 @@ use jarvis_model::voice::{Engine, VoiceSettings};
 use jarvis_model::{Action, Deed, redact};
 use jarvis_supervisor::{BEAT_TIME, Stage, StageState, beat};
 use jarvis_sys::fs::replace_derived;
-use jarvis_sys::lock::{claim, is_claimed};
+use jarvis_sys::lock::claim;
 use jarvis_voice::models::Part;
 use jarvis_voice::{Event, Microphone, Sound, Speakers, Transcriber};
 
-use super::attention::{Intent, Moment};
+use super::attention::{FollowUps, Intent, Moment};
 use super::mouth::Mouth;
 use super::{Activity, Engines, VoiceState};
 use crate::commands::Listen;
@@ -24,8 +24,8 @@ use crate::{App, AppError, Command, Dialogue, World};
 
 const LOOK_TIME: Duration = Duration::from_millis(100);
 const RETRY_TIME: Duration = Duration::from_secs(5);
-/// An utterance is whole only some time after its last sound.
-const ANNOUNCEMENT_TAIL: Duration = Duration::from_secs(2);
+/// An engine that fails this often in a row is out of order, and not just busy.
+const MOST_FAILURES: usize = 3;
 /// An engine may take long over one utterance. A loop that takes a minute is stuck.
 const STUCK_BEATS: u32 = 120;
 /// Its name may be heard apart from the request that follows, so "Yes?" waits this long.
@@ -56,7 +56,7 @@ struct Ear<'s, 'e> {
     /// The request under way, with what calls it off.
     request: Option<(ScopedJoinHandle<'s, ()>, Arc<AtomicBool>)>,
     engaged_until: Instant,
-    announcing_until: Instant,
+    follow_ups: FollowUps,
     /// What Jarvis was doing when the present speech began.
     onset: Option<Onset>,
     /// When its name was heard with nothing after it.
@@ -169,7 +169,7 @@ impl<'a> Post<'a> {
                 lines,
                 request: None,
                 engaged_until: now,
-                announcing_until: now,
+                follow_ups: FollowUps::default(),
                 onset: None,
                 summoned: None,
             };
@@ -184,6 +184,7 @@ impl<'a> Post<'a> {
 
     fn keep_listening(&mut self, ear: &mut Ear, said: &mpsc::Receiver<String>) -> Result<(), AppError> {
         let (app, mut microphone, mut was_stopped) = (self.app, None, self.app.is_stopped());
+        let mut failures = 0;
         while !app.is_cancelled() {
             (self.pulse)();
             said.try_iter().for_each(|line| (self.tell)(&line));
@@ -209,7 +210,15 @@ impl<'a> Post<'a> {
             match self.stage("listening", microphone.next(LOOK_TIME).map_err(Into::into))? {
                 Some(Event::SpeechBegan) => ear.onset = Some(ear.present()),
                 Some(Event::Utterance(sound)) => {
-                    let Some((heard, intent)) = self.stage("speech", ear.understand(&sound))? else {
+                    let understood = ear.understand(&sound);
+                    failures = if understood.is_err() { failures + 1 } else { 0 };
+                    if let Err(error) = &understood
+                        && failures < MOST_FAILURES
+                    {
+                        (self.tell)(&format!("That was not heard: {}", error.with_hint()));
+                        continue;
+                    }
+                    let Some((heard, intent)) = self.stage("speech", understood)? else {
                         continue;
                     };
                     (self.tell)(&format!("> {heard}"));
@@ -255,15 +264,19 @@ impl<'a> Post<'a> {
     }
 }
 
+impl Drop for Post<'_> {
+    /// The last words that were heard are kept no longer than the listener.
+    fn drop(&mut self) {
+        let _ = fs_err::remove_file(self.app.voice_file("now.json"));
+    }
+}
+
 impl Ear<'_, '_> {
     /// Returns what Jarvis is doing, and keeps the times during which that still counts.
     fn look(&mut self, is_open: bool) -> Activity {
         self.request.take_if(|(thread, _)| thread.is_finished());
         if self.summoned.take_if(|heard| self.onset.is_none() && heard.elapsed() >= SUMMONS_TIME).is_some() {
             self.mouth.say(self.mouth.hush(), "Yes?");
-        }
-        if is_claimed(&self.app.voice_file("announcer")) {
-            self.announcing_until = Instant::now() + ANNOUNCEMENT_TAIL;
         }
         if self.mouth.is_speaking() {
             // Whoever is asked "Yes?" may answer, whatever the setting.
@@ -290,22 +303,25 @@ impl Ear<'_, '_> {
     fn understand(&mut self, sound: &Sound) -> Result<Option<(String, Intent)>, AppError> {
         let onset = self.onset.take().unwrap_or_else(|| self.present());
         self.summoned = None;
-        let moment = match onset.is_engaged {
-            _ if Instant::now() < self.announcing_until => Moment::Announcing,
-            true => Moment::Engaged,
-            false => Moment::Idle,
+        let moment = match self.app.floor() {
+            Some(floor) => Moment::Announcing { says_stop: floor.says_stop },
+            None if onset.is_engaged => Moment::Engaged,
+            None => Moment::Idle,
         };
-        let heard = match self.transcriber.transcribe(self.permit, sound, &|| self.app.is_cancelled()) {
-            Err(_) if self.app.is_cancelled() => return Ok(None),
+        let is_deaf = || self.app.is_cancelled() || self.app.is_muted();
+        let heard = match self.transcriber.transcribe(self.permit, sound, &is_deaf) {
+            _ if is_deaf() => return Ok(None),
             heard => heard?,
         };
         let said = if onset.was_speaking { self.mouth.said() } else { String::new() };
-        let of = |moment| Intent::of(&heard, &self.settings.wake_word, moment, &said);
+        let intent = self.follow_ups.intent(&heard, &self.settings.wake_word, moment, &said);
         // Talk in the room must not replace a request that takes long, but a bare "stop" ends it.
         let stop = || {
-            of(Moment::Engaged).filter(|intent| matches!(intent, Intent::Stop(_)) && self.request.is_some())
+            Intent::of(&heard, &self.settings.wake_word, Moment::Engaged, &said).filter(|intent| {
+                matches!(intent, Intent::Stop(_)) && self.request.is_some() && moment == Moment::Idle
+            })
         };
-        Ok(of(moment).or_else(stop).map(|intent| (redact(&heard), intent)))
+        Ok(intent.or_else(stop).map(|intent| (redact(&heard), intent)))
     }
 
     /// A stop is carried out here and now. Anything else takes the place of the request under way.

@@ -5,7 +5,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use jarvis_gate::Permit;
-use jarvis_voice::{Speakers, Synthesizer, VoiceError, for_the_ear};
+use jarvis_voice::{Speakers, Synthesizer, VoiceError};
 
 const LOOK_TIME: Duration = Duration::from_millis(100);
 
@@ -42,7 +42,7 @@ impl<'a> Mouth<'a> {
     pub fn say(&self, answer: u64, text: &str) {
         let mut script = self.script();
         if script.answer == answer {
-            script.waiting.extend(for_the_ear(text));
+            script.waiting.extend(self.synthesizer.wording().of(text));
             self.has_news.notify_one();
         }
     }
@@ -62,8 +62,10 @@ impl<'a> Mouth<'a> {
 
     /// Makes and plays sentences until `is_over`. `openings` are made while there is nothing to say, and kept.
     pub fn work(&self, permit: &Permit, openings: &[&str], is_over: &(dyn Fn() -> bool + Sync)) {
-        let (mut unmade, mut kept) =
-            (Vec::from_iter(openings.iter().flat_map(|text| for_the_ear(text))), HashMap::new());
+        let (mut unmade, mut kept) = (
+            Vec::from_iter(openings.iter().flat_map(|text| self.synthesizer.wording().of(text))),
+            HashMap::new(),
+        );
         while !is_over() {
             if let Some(opening) = unmade.pop_if(|_| !self.is_speaking()) {
                 kept.extend(

@@ -1,24 +1,28 @@
 //! `jarvis say`, and `jarvis listen` on a recording.
 
 use std::cell::RefCell;
+use std::io::Read;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jarvis_gate::Permit;
 use jarvis_model::redact;
-use jarvis_sys::fs::{create_private_folder, replace};
+use jarvis_sys::fs::replace;
 use jarvis_voice::models::Part;
-use jarvis_voice::{Sound, Speakers, Synthesizer, for_the_ear, utterances};
+use jarvis_voice::{Heard, MAX_WAV_BYTES, Sound, Speakers, Synthesizer, utterances};
 
 use super::Engines;
-use super::attention::{Intent, Moment};
+use super::attention::{FollowUps, Moment};
 use super::mouth::Mouth;
 use crate::commands::{Listen, Listened, Said, Say, Utterance};
 use crate::{App, AppError, Dialogue};
 
 const POLL: Duration = Duration::from_millis(20);
-const MAX_RECORDING_BYTES: u64 = 256 << 20;
+/// How long the floor is held at a time, so that it is soon free if this process is killed.
+const HOLD_TIME: Duration = Duration::from_millis(500);
+/// The page lets go of its button after this long.
+const LONGEST_PRESS: Duration = Duration::from_secs(30);
 
 pub(crate) fn say(
     asked: &Say,
@@ -27,7 +31,7 @@ pub(crate) fn say(
     permit: &Permit,
 ) -> Result<Said, AppError> {
     let (engines, text) = (Engines::of(app)?, redact(&asked.words.join(" ")));
-    let sentences = for_the_ear(&text);
+    let sentences = engines.wording().of(&text);
     if sentences.is_empty() {
         return Err(AppError::misuse("the text has nothing to say", "give some words"));
     }
@@ -38,7 +42,13 @@ pub(crate) fn say(
     let (synthesizer, mut wav) = (engines.synthesizer()?, Vec::new());
     match speakers {
         Some(speakers) => play(app, &synthesizer, &speakers, &[text], permit)?,
-        None => wav = render(app, &synthesizer, &[text], asked.out.as_deref(), permit)?,
+        None => {
+            let sound = render(app, &synthesizer, &[text], asked.out.as_deref(), permit)?;
+            if asked.returns_sound {
+                app.extend_floor(sound.duration(), says_stop(&sentences));
+                wav = sound.to_wav();
+            }
+        }
     }
     Ok(Said { sentences, file: asked.out.as_deref().map(|out| app.world.resolve(out)), wav })
 }
@@ -50,16 +60,19 @@ pub(crate) fn hear_recording(
     permit: &Permit,
 ) -> Result<Listened, AppError> {
     let engines = Engines::of(app)?;
+    if asked.download {
+        engines.mend(dialogue, permit)?;
+        return Ok(Listened { models: Some(engines.folder), ..Listened::default() });
+    } else if asked.file.is_none() {
+        app.hold_floor(if asked.is_pressing { LONGEST_PRESS } else { Duration::ZERO }, false);
+    }
     let sound = match &asked.file {
         Some(file) => read(&app.world.resolve(file))?,
-        None if asked.download => Sound::default(),
+        None if asked.is_pressing => return Ok(Listened::default()),
         None => Sound::from_wav(&asked.pressed)?,
     };
     engines.provide(&[Part::Hearing, Part::Speaking], dialogue, permit)?;
     let (mut view, lines) = (Listened::default(), RefCell::new(Vec::new()));
-    if asked.download {
-        return Ok(view);
-    }
     // A pressed button says that all of it is one request, and for Jarvis.
     let (is_pressed, mut pieces) = (asked.file.is_none(), utterances(&sound));
     if is_pressed && !pieces.is_empty() {
@@ -67,9 +80,10 @@ pub(crate) fn hear_recording(
     }
     let (transcriber, mut moment) =
         (engines.transcriber()?, if is_pressed { Moment::Engaged } else { Moment::Idle });
+    let (wake_word, mut follow_ups) = (&engines.settings.voice.wake_word, FollowUps::default());
     for piece in pieces {
         let heard = transcriber.transcribe(permit, &piece, &|| app.is_cancelled())?;
-        let intent = Intent::of(&heard, &engines.settings.voice.wake_word, moment, "");
+        let intent = follow_ups.intent(&heard, wake_word, moment, "");
         let speak = |line: &str| lines.borrow_mut().push(line.to_owned());
         let turn =
             intent.as_ref().map(|intent| intent.answer(app, asked.project.as_deref(), &speak)).transpose()?;
@@ -82,7 +96,7 @@ pub(crate) fn hear_recording(
     }
     drop(transcriber);
     let lines = lines.into_inner();
-    view.spoken = lines.iter().flat_map(|line| for_the_ear(line)).collect();
+    view.spoken = lines.iter().flat_map(|line| engines.wording().of(line)).collect();
     if !is_pressed && !view.spoken.is_empty() {
         let synthesizer = engines.synthesizer()?;
         match asked.out.as_deref().ok_or_else(|| Speakers::open(&app.world.variables)) {
@@ -98,44 +112,40 @@ pub(crate) fn hear_recording(
 
 fn read(file: &Path) -> Result<Sound, AppError> {
     let mut bytes = Vec::new();
-    std::io::Read::read_to_end(
-        &mut std::io::Read::take(fs_err::File::open(file)?, MAX_RECORDING_BYTES + 1),
-        &mut bytes,
-    )?;
-    if bytes.len() as u64 > MAX_RECORDING_BYTES {
-        return Err(AppError::failed(
-            format!("{} is larger than {} MB", file.display(), MAX_RECORDING_BYTES >> 20),
-            "cut it",
-        ));
-    }
+    fs_err::File::open(file)?.take(MAX_WAV_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     let named = |error: AppError| {
         AppError::failed(format!("{}: {error}", file.display()), error.hint().unwrap_or_default())
     };
     Sound::from_wav(&bytes).map_err(|error| named(error.into()))
 }
 
-/// Returns the WAV, after writing it to any file.
+/// Returns the sound, after writing it to any file.
 fn render(
     app: &App,
     synthesizer: &Synthesizer,
     lines: &[String],
     out: Option<&Path>,
     permit: &Permit,
-) -> Result<Vec<u8>, AppError> {
+) -> Result<Sound, AppError> {
     let mut whole: Option<Sound> = None;
-    for sentence in lines.iter().flat_map(|line| for_the_ear(line)) {
+    for sentence in lines.iter().flat_map(|line| synthesizer.wording().of(line)) {
         let sound = synthesizer.speak(permit, &sentence, &|| app.is_cancelled())?;
         match &mut whole {
             Some(whole) => whole.append(&sound),
             None => whole = Some(sound),
         }
     }
-    let wav = whole.unwrap_or_default().to_wav();
-    out.map(|out| replace(&app.world.resolve(out), &wav)).transpose()?;
-    Ok(wav)
+    let mute =
+        || AppError::failed("the voice knows none of these words", "name another engine in [voice.speaking]");
+    let whole = whole.filter(|whole| !whole.samples.is_empty()).ok_or_else(mute)?;
+    out.map(|out| replace(&app.world.resolve(out), whole.to_wav())).transpose()?;
+    Ok(whole)
 }
 
-/// While it holds its lock, a loop that listens takes nothing but an emergency stop from the room.
+fn says_stop(sentences: &[String]) -> bool {
+    sentences.iter().any(|sentence| Heard::of(sentence, "").stop.is_some())
+}
+
 fn play(
     app: &App,
     synthesizer: &Synthesizer,
@@ -143,9 +153,10 @@ fn play(
     lines: &[String],
     permit: &Permit,
 ) -> Result<(), AppError> {
-    let lock = app.voice_file("announcer");
-    let _announcing =
-        lock.parent().map(create_private_folder).and_then(|_| jarvis_sys::fs::open_locked(&lock).ok());
+    let heeding = app.keeps_state().then(|| app.within(app.world).heeding_hush().ok()).flatten();
+    let app = heeding.as_ref().map_or(app, |(app, _under_way)| app);
+    let sentences = Vec::from_iter(lines.iter().flat_map(|line| synthesizer.wording().of(line)));
+    let (says_stop, mut held) = (says_stop(&sentences), None::<Instant>);
     let (mouth, is_over, was_stopped) =
         (Mouth::new(synthesizer, speakers), AtomicBool::new(false), app.is_stopped());
     let must_end = || app.is_cancelled() || (app.is_stopped() && !was_stopped);
@@ -154,6 +165,10 @@ fn play(
     std::thread::scope(|threads| {
         threads.spawn(|| mouth.work(permit, &[], &|| is_over.load(Ordering::Relaxed)));
         while mouth.is_speaking() && speakers.fault().is_none() && !must_end() {
+            if held.is_none_or(|since| since.elapsed() >= HOLD_TIME) {
+                app.hold_floor(HOLD_TIME, says_stop);
+                held = Some(Instant::now());
+            }
             std::thread::sleep(POLL);
         }
         is_over.store(true, Ordering::Relaxed);

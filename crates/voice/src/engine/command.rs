@@ -9,7 +9,7 @@ use std::time::Duration;
 use jarvis_model::text::{clip, one_line};
 use jarvis_sys::process::{self, Ending, Tree};
 
-use crate::{Halt, MAX_WAV_BYTES, Result, VoiceError};
+use crate::{Halt, MAX_WAV_BYTES, Result, Sound, VoiceError};
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 /// A pipe that stays open for longer is held by something that the command left running.
@@ -24,6 +24,13 @@ pub(super) struct Program {
 }
 
 impl Program {
+    pub fn speak(&self, sentence: &str, halt: Halt) -> Result<Sound> {
+        let output = self.run(format!("{sentence}\n").into(), halt)?;
+        Sound::from_wav(&output).map_err(|error| {
+            VoiceError::failed(format!("the speech command's output is of no use: {error}"), CURE)
+        })
+    }
+
     pub fn run(&self, input: Vec<u8>, halt: Halt) -> Result<Vec<u8>> {
         let fail = |what: String| VoiceError::failed(format!("the speech command {what}"), CURE);
         let broken = |cause: io::Error| fail(format!("cannot be run: {cause}"));

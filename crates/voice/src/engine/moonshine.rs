@@ -1,25 +1,21 @@
-//! Speech to text with Moonshine: an encoder over raw samples, and a decoder that gives one token at a time.
+//! The Moonshine model: an encoder over raw samples, and a decoder that gives one token at a time.
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::rc::Rc;
 
 use rten::{Dimension, Model, NodeId, Value, ValueOrView};
 use serde::Deserialize;
 
 use super::worker::broken;
+use crate::Result;
 use crate::models::{DECODER, ENCODER, VOCABULARY};
-use crate::segmenter::LONGEST_SAMPLES;
-use crate::sound::{peak, tamed};
-use crate::{HEARING_RATE, Halt, Heard, Result, VoiceError};
+use crate::sound::tamed;
 
 const START: usize = 1;
-const END: usize = 2;
-/// Nobody speaks faster, so more tokens than this mean that the decoder is going round in circles.
-const TOKENS_A_SECOND: usize = 7;
-/// The encoder's filters need at least this much.
-const SHORTEST_SAMPLES: usize = 1_600;
-/// A greeting and a wake word take no more tokens than this.
-const NAME_TOKENS: usize = 8;
+pub(super) const END: usize = 2;
+/// A token that costs this much is never chosen.
+pub(super) const NEGLIGIBLE: f32 = 16.0;
 
 pub(super) struct Moonshine {
     encoder: Model,
@@ -27,6 +23,14 @@ pub(super) struct Moonshine {
     memories: Vec<Memory>,
     /// The text of each token.
     pieces: Vec<Box<str>>,
+}
+
+/// The decoder after some tokens. Several continuations can start from one.
+pub(super) struct Step {
+    sound: Rc<Value>,
+    remembered: Vec<Rc<Value>>,
+    /// For each token, the negative logarithm of the chance that it comes next.
+    costs: Vec<f32>,
 }
 
 /// What one layer of the decoder hands from each step to the next.
@@ -76,79 +80,64 @@ impl Moonshine {
         Ok(Self { encoder, decoder, memories, pieces })
     }
 
-    pub fn transcribe(&self, samples: &[f32], wake_word: &str, halt: Halt) -> Result<String> {
-        let mut text = String::new();
-        for stretch in samples.chunks(LONGEST_SAMPLES).filter(|stretch| stretch.len() >= SHORTEST_SAMPLES) {
-            if halt() {
-                return Err(VoiceError::Stopped);
-            } else if peak(stretch) > 0.0 {
-                text += &self.text(&self.tokens(stretch, wake_word, halt)?);
-                text.push(' ');
-            }
-        }
-        Ok(text)
+    /// Returns the decoder's state before the first token of a sound.
+    pub fn begin(&self, samples: &[f32]) -> Result<Step> {
+        let input: Vec<_> = samples.iter().copied().map(tamed).collect();
+        let input = Value::from_shape([1, samples.len()], input).map_err(broken)?;
+        let sound = Rc::new(self.encoder.run_one(input.into(), None).map_err(broken)?);
+        let empty = |memory: &Memory| {
+            Value::from_shape(memory.empty_shape.as_slice(), Vec::<f32>::new()).map(Rc::new).map_err(broken)
+        };
+        let remembered = self.memories.iter().map(empty).collect::<Result<_>>()?;
+        self.after(&Step { sound, remembered, costs: Vec::new() }, START)
     }
 
-    fn text(&self, tokens: &[usize]) -> String {
+    pub fn after(&self, step: &Step, token: usize) -> Result<Step> {
+        let (node, is_first) = (|name| self.decoder.node_id(name).map_err(broken), step.costs.is_empty());
+        let mut inputs: Vec<(NodeId, ValueOrView)> = vec![
+            (node("input_ids")?, Value::from_shape([1, 1], vec![token as i32]).map_err(broken)?.into()),
+            (
+                node("use_cache_branch")?,
+                Value::from_shape([1], vec![i32::from(!is_first)]).map_err(broken)?.into(),
+            ),
+            (node("encoder_hidden_states")?, (&*step.sound).into()),
+        ];
+        inputs.extend(
+            self.memories
+                .iter()
+                .zip(&step.remembered)
+                .map(|(memory, value)| (memory.past, (&**value).into())),
+        );
+        let renewed = self.memories.iter().enumerate().filter(|(_, memory)| is_first || !memory.is_of_sound);
+        let (places, mut wanted): (Vec<_>, Vec<_>) = renewed.map(|(at, memory)| (at, memory.present)).unzip();
+        wanted.push(node("logits")?);
+
+        let mut outputs = self.decoder.run(inputs, &wanted, None).map_err(broken)?;
+        let scores = outputs.pop().ok_or_else(|| broken("it gave no scores"))?;
+        let (_, mut costs) = scores.into_shape_vec::<f32, 3>().map_err(broken)?;
+        let best = costs.iter().copied().fold(f32::MIN, f32::max);
+        costs.iter_mut().for_each(|score| *score = best - *score);
+        let total =
+            costs.iter().filter(|cost| **cost < NEGLIGIBLE).map(|cost| (-cost).exp()).sum::<f32>().ln();
+        costs.iter_mut().for_each(|cost| *cost += total);
+        let mut remembered = step.remembered.clone();
+        places.into_iter().zip(outputs).for_each(|(at, value)| remembered[at] = Rc::new(value));
+        Ok(Step { sound: Rc::clone(&step.sound), remembered, costs })
+    }
+
+    pub fn text(&self, tokens: &[usize]) -> String {
         text_of(tokens.iter().filter_map(|token| self.pieces.get(*token)))
     }
 
-    /// Returns a comma if a word is about to follow the bare wake word.
-    ///
-    /// Without one the model takes the name for a subject, and bends an order into a report: "Jarvis planned a".
-    fn comma_after_name(&self, tokens: &[usize], next: usize, wake_word: &str) -> Option<usize> {
-        self.pieces.get(next).filter(|piece| tokens.len() <= NAME_TOKENS && piece.starts_with('▁'))?;
-        let text = self.text(tokens);
-        let heard = Heard::of(&text, wake_word);
-        let is_bare_name =
-            text.ends_with(char::is_alphabetic) && heard.is_addressed && heard.request.is_empty();
-        is_bare_name.then(|| self.pieces.iter().position(|piece| **piece == *","))?
+    pub fn token(&self, piece: &str) -> Option<usize> {
+        self.pieces.iter().position(|known| **known == *piece)
     }
+}
 
-    fn tokens(&self, samples: &[f32], wake_word: &str, halt: Halt) -> Result<Vec<usize>> {
-        let input: Vec<_> = samples.iter().copied().map(tamed).collect();
-        let input = Value::from_shape([1, samples.len()], input).map_err(broken)?;
-        let sound = self.encoder.run_one(input.into(), None).map_err(broken)?;
-        let node = |name| self.decoder.node_id(name).map_err(broken);
-        let empty = |memory: &Memory| {
-            Value::from_shape(memory.empty_shape.as_slice(), Vec::<f32>::new()).map_err(broken)
-        };
-        let mut remembered: Vec<_> = self.memories.iter().map(empty).collect::<Result<_>>()?;
-        let mut tokens = Vec::new();
-        while tokens.len() < 4 + samples.len() * TOKENS_A_SECOND / HEARING_RATE as usize {
-            if halt() {
-                return Err(VoiceError::Stopped);
-            }
-            let (is_first, last) = (tokens.is_empty(), tokens.last().copied().unwrap_or(START));
-            let mut inputs: Vec<(NodeId, ValueOrView)> = vec![
-                (node("input_ids")?, Value::from_shape([1, 1], vec![last as i32]).map_err(broken)?.into()),
-                (
-                    node("use_cache_branch")?,
-                    Value::from_shape([1], vec![i32::from(!is_first)]).map_err(broken)?.into(),
-                ),
-                (node("encoder_hidden_states")?, (&sound).into()),
-            ];
-            inputs.extend(
-                self.memories.iter().zip(&remembered).map(|(memory, value)| (memory.past, value.into())),
-            );
-            let renewed =
-                self.memories.iter().enumerate().filter(|(_, memory)| is_first || !memory.is_of_sound);
-            let (places, mut wanted): (Vec<_>, Vec<_>) =
-                renewed.map(|(at, memory)| (at, memory.present)).unzip();
-            wanted.push(node("logits")?);
-
-            let mut outputs = self.decoder.run(inputs, &wanted, None).map_err(broken)?;
-            let scores = outputs.pop().ok_or_else(|| broken("it gave no scores"))?;
-            let (_, scores) = scores.into_shape_vec::<f32, 3>().map_err(broken)?;
-            places.into_iter().zip(outputs).for_each(|(at, value)| remembered[at] = value);
-            match scores.iter().enumerate().max_by(|a, b| a.1.total_cmp(b.1)) {
-                Some((END, _)) | None => break,
-                Some((token, _)) => {
-                    tokens.push(self.comma_after_name(&tokens, token, wake_word).unwrap_or(token))
-                }
-            }
-        }
-        Ok(tokens)
+impl Step {
+    /// Returns each token that may come next at less than a cost, and its cost.
+    pub fn choices(&self, limit: f32) -> impl Iterator<Item = (usize, f32)> {
+        self.costs.iter().copied().enumerate().filter(move |(_, cost)| *cost < limit)
     }
 }
 

@@ -44,7 +44,7 @@ impl<Model: Send + 'static> Worker<Model> {
 }
 
 pub(super) fn broken(cause: impl std::fmt::Display) -> VoiceError {
-    let cure = "delete the model's files, so that they are downloaded again";
+    let cure = "run `jarvis listen --download`, which checks its files";
     VoiceError::failed(format!("the speech model does not work: {cause}"), cure)
 }
 

@@ -57,11 +57,20 @@ fn split(term: &str) -> Option<(String, &str)> {
 }
 
 pub(super) fn money(term: &str) -> Option<String> {
+    if let Some(owed) = term.strip_prefix(['-', '−']) {
+        return Some(format!("minus {}", money(owed)?));
+    }
     let currencies =
         [('$', "dollar", "cent", "cents"), ('€', "euro", "cent", "cents"), ('£', "pound", "penny", "pence")];
     let (sign, large, small, smalls) =
         currencies.into_iter().find(|currency| term.starts_with(currency.0))?;
     let term = term.strip_prefix(sign)?;
+    let scales = [('k', "thousand"), ('K', "thousand"), ('M', "million"), ('B', "billion")];
+    if let Some((count, scale)) =
+        scales.into_iter().find_map(|(letter, scale)| Some((term.strip_suffix(letter)?, scale)))
+    {
+        return Some(format!("{} {scale} {large}s", amount(count)?));
+    }
     let (integer, decimals) = split(term)?;
     if decimals.len() > 2 || integer.len() > MAX_DIGITS {
         return Some(format!("{} {large}s", amount(term)?));
@@ -96,6 +105,18 @@ pub(super) fn date(term: &str) -> Option<String> {
         }
         _ => None,
     }
+}
+
+/// Reads a date with its time, such as 2026-12-21T14:05:00Z.
+pub(super) fn moment(term: &str) -> Option<String> {
+    let (day, clock) = term.split_once('T')?;
+    Some(format!("{} at {}", date(day)?, time(clock.get(..5)?)?))
+}
+
+pub(super) fn is_word(word: &str) -> bool {
+    word == "point"
+        || SCALES.iter().any(|(_, name)| *name == word)
+        || [SMALL, TENS].iter().any(|list| crate::is_among(word, list))
 }
 
 /// Reads a place in an order, such as 2nd.

@@ -34,16 +34,49 @@ pub(super) fn said(term: &str) -> String {
         "vs" => "versus",
         "ok" => "okay",
         "and/or" => "and or",
+        "c#" => "C sharp",
+        "f#" => "F sharp",
         "→" => "to",
         _ => "",
     };
     if !short_form.is_empty() {
         return short_form.into();
+    } else if is_dotted(term) {
+        return term.to_uppercase().replace('.', " ");
     }
     let term = shortened(term);
     let term = &term[..term.char_indices().nth(MAX_TERM_CHARS).map_or(term.len(), |(at, _)| at)];
-    let readings = [numbers::amount, numbers::money, numbers::time, numbers::date, numbers::rank, pair, hash];
+    let readings = [
+        numbers::amount,
+        numbers::money,
+        numbers::time,
+        numbers::date,
+        numbers::moment,
+        numbers::rank,
+        pair,
+        hash,
+    ];
     readings.into_iter().find_map(|read| read(term)).unwrap_or_else(|| in_parts(term))
+}
+
+/// Reads a sign that stands alone.
+pub(super) fn sign(token: &str) -> Option<String> {
+    let signs = [
+        ("!=", "is not"),
+        ("==", "equals"),
+        ("<", "is less than"),
+        (">", "is more than"),
+        ("<=", "is at most"),
+        (">=", "is at least"),
+        ("->", "to"),
+        ("=>", "gives"),
+    ];
+    signs.into_iter().find(|(sign, _)| *sign == token).map(|(_, words)| words.into())
+}
+
+/// Returns whether a term is letters with dots between, such as U.S or e.g.
+pub(super) fn is_dotted(term: &str) -> bool {
+    term.contains('.') && term.split('.').all(|part| part.len() == 1 && part.starts_with(char::is_alphabetic))
 }
 
 pub(super) fn unit(term: &str, is_one: bool) -> Option<String> {
@@ -52,7 +85,7 @@ pub(super) fn unit(term: &str, is_one: bool) -> Option<String> {
 }
 
 /// Returns a URL's host, or a path's last name.
-fn shortened(term: &str) -> &str {
+pub(super) fn shortened(term: &str) -> &str {
     if let Some((_, rest)) = term.split_once("://").filter(|(scheme, _)| *scheme != "file") {
         let host =
             rest.split(['/', '?', '#']).next().and_then(|site| site.rsplit('@').next()?.split(':').next());
@@ -69,6 +102,10 @@ fn shortened(term: &str) -> &str {
 fn pair(term: &str) -> Option<String> {
     [('/', "of"), ('-', "to"), ('–', "to")].into_iter().find_map(|(sign, word)| {
         let (first, second) = term.split_once(sign)?;
+        let is_telephone = (sign, first.len(), second.len()) == ('-', 3, 4) && !second.ends_with("00");
+        if is_telephone && term.bytes().filter(u8::is_ascii_digit).count() == 7 {
+            return Some(numbers::digit_by_digit(term));
+        }
         Some(format!("{} {word} {}", numbers::amount(first)?, numbers::amount(second)?))
     })
 }

@@ -43,6 +43,12 @@ const SHORTEST_MENDED: usize = 6;
 const USUAL_SLIPS: [(&str, &str); 2] =
     [("imwhole imhole iamwhole iamhole", "I'm home"), ("breatheme breathme", "brief me")];
 
+/// First words, what the second is misheard as after them, and what it was.
+const OPENING_SLIPS: [(&str, &str, &str); 2] = [
+    ("start create plan make", "admission emission omission ignition", "a mission"),
+    ("can could would will", "do to ye ya", "you"),
+];
+
 impl Heard {
     pub fn of(transcript: &str, wake_word: &str) -> Self {
         let transcript = transcript.replace("o-day", "oday").replace("o-night", "onight");
@@ -58,7 +64,7 @@ impl Heard {
         let mut words: Vec<_> = written.iter().flat_map(|word| word.split('-')).map(letters).collect();
         words.retain(|word| !word.is_empty());
         let stop = stop_in(&words, wake_word);
-        let said = written.join(" ");
+        let said = with_usual_opening(&written.join(" "));
         let request = match stop {
             Some(Stop::Emergency) => "emergency stop",
             Some(Stop::Request) => "stop",
@@ -67,6 +73,21 @@ impl Heard {
         };
         Self { is_addressed: name.is_some(), request: request.into(), stop }
     }
+}
+
+fn with_usual_opening(said: &str) -> String {
+    let Some((first, (second, rest))) =
+        said.split_once(' ').and_then(|(first, rest)| Some((first, rest.split_once(' ')?)))
+    else {
+        return said.into();
+    };
+    let fits = |(firsts, slips, _): &(&str, &str, &str)| {
+        is_among(&letters(first), firsts) && is_among(&letters(second), slips)
+    };
+    OPENING_SLIPS
+        .into_iter()
+        .find(fits)
+        .map_or(said.into(), |(.., meant)| format!("{} {meant} {rest}", first.trim_end_matches(',')))
 }
 
 fn as_order(word: &str) -> Option<&'static str> {
@@ -142,6 +163,12 @@ fn stop_in(words: &[String], wake_word: &str) -> Option<Stop> {
     match core.as_slice() {
         [] => None,
         [first, "everything"] if sounds_like_stop(first) => Some(Stop::Emergency),
+        // The first word may be a wake word that was misheard.
+        [first, "stop", "everything"]
+            if !is_among(first, ABOUT_WORDS) && !is_among(first, REPORT_OPENERS) =>
+        {
+            Some(Stop::Emergency)
+        }
         // Among other words, "top" is likely to be meant.
         [only] if sounds_like_stop(only) && (words.len() == 1 || words[0].starts_with("st")) => {
             Some(Stop::Request)
@@ -275,6 +302,7 @@ mod tests {
             "Nergen sees stuff.",
             "Merging sea-stop",
             "Stop everything",
+            "Jairus, please stop everything",
         ] {
             assert_eq!(stop(text), Some(Stop::Emergency), "{text}");
         }
@@ -284,6 +312,7 @@ mod tests {
             "It stopped.",
             "The bus stop is near",
             "Don't stop",
+            "Don't stop everything",
             "What is an emergency stop?",
             "Call the emergency services",
             "Right at that top",
@@ -310,6 +339,9 @@ mod tests {
             ("What did I make?", "What did I make?"),
             ("Status 3", "Status 3"),
             ("Go in", "Go in"),
+            ("Jarvis, start admission to tidy up", "start a mission to tidy up"),
+            ("Could do print it", "Could you print it"),
+            ("Print the admission form", "Print the admission form"),
         ] {
             assert_eq!(Heard::of(transcript, "jarvis").request, request);
         }

@@ -18,7 +18,9 @@ const SHORTEST_SAMPLES: usize = 1_600;
 const NAME_TOKENS: usize = 8;
 /// What is taken off the cost of the wake word's end, and of a usual first word.
 const WORD_FAVOUR: f32 = 3.0;
-/// How much more than the likeliest words an expected utterance may cost.
+/// How much more than the likeliest words those may cost that begin with the wake word.
+const NAME_FAVOUR: f32 = 3.0;
+/// The same for an expected utterance.
 const UTTERANCE_FAVOUR: f32 = 5.0;
 /// Bounds the time that the search for one adds.
 const MOST_STEPS: usize = 24;
@@ -56,7 +58,15 @@ impl Decoding<'_> {
     fn words(&self, samples: &[f32]) -> Result<String> {
         let first = Rc::new(self.model.begin(samples)?);
         let most = 4 + samples.len() * TOKENS_A_SECOND / HEARING_RATE as usize;
-        let (tokens, cost) = self.likeliest(&first, most)?;
+        let (mut tokens, mut cost) = self.likeliest(&first, &[], most, f32::INFINITY)?.unwrap_or_default();
+        for opening in &self.expectation.addresses {
+            let heard = Heard::of(&self.model.text(&tokens), &self.expectation.wake_word);
+            if !tokens.is_empty() && !heard.is_addressed && heard.stop.is_none() {
+                let addressed =
+                    self.likeliest(&first, &self.model.tokens(opening), most, cost + NAME_FAVOUR)?;
+                (tokens, cost) = addressed.unwrap_or((tokens, cost));
+            }
+        }
         let text = self.model.text(&tokens);
         if tokens.len() == most {
             return Ok(first_round(&text));
@@ -76,21 +86,29 @@ impl Decoding<'_> {
         if (self.halt)() { Err(VoiceError::Stopped) } else { self.model.after(step, token).map(Rc::new) }
     }
 
-    /// Returns the tokens that are best one at a time, and their cost.
-    fn likeliest(&self, first: &Rc<Step>, most: usize) -> Result<(Vec<usize>, f32)> {
+    /// Returns an opening with the tokens after it that are best one at a time, and their cost, if that is within a limit.
+    fn likeliest(
+        &self,
+        first: &Rc<Step>,
+        opening: &[usize],
+        most: usize,
+        limit: f32,
+    ) -> Result<Option<(Vec<usize>, f32)>> {
         let (mut step, mut tokens, mut total) = (Rc::clone(first), Vec::new(), 0.0);
-        while let Some((token, cost)) = self.next(&tokens, &step) {
-            total += cost;
-            if token == END || tokens.len() == most {
+        while let Some(token) = opening.get(tokens.len()).copied().or_else(|| self.next(&tokens, &step)) {
+            total += step.cost(token);
+            if total > limit {
+                return Ok(None);
+            } else if token == END || tokens.len() == most {
                 break;
             }
             tokens.push(token);
             step = self.after(&step, token)?;
         }
-        Ok((tokens, total))
+        Ok(Some((tokens, total)))
     }
 
-    fn next(&self, tokens: &[usize], step: &Step) -> Option<(usize, f32)> {
+    fn next(&self, tokens: &[usize], step: &Step) -> Option<usize> {
         let text = self.model.text(tokens);
         let follows_name = tokens.len() <= NAME_TOKENS && {
             let heard = Heard::of(&text, &self.expectation.wake_word);
@@ -108,13 +126,12 @@ impl Decoding<'_> {
             };
             if is_expected { cost - WORD_FAVOUR } else { *cost }
         };
-        let (token, cost) =
+        let (token, _) =
             step.choices(lowest + WORD_FAVOUR).min_by(|a, b| favoured(a).total_cmp(&favoured(b)))?;
         // With no comma the model takes the name for a subject, and bends an order into a report: "Jarvis planned a".
         let lacks_comma =
             follows_name && text.ends_with(char::is_alphabetic) && self.model.text(&[token]).starts_with(' ');
-        let comma = lacks_comma.then(|| self.model.token(",")).flatten();
-        Some(step.choices(NEGLIGIBLE).find(|(token, _)| Some(*token) == comma).unwrap_or((token, cost)))
+        if lacks_comma { self.model.tokens(",").pop() } else { Some(token) }
     }
 
     /// Returns the cheapest expected utterance with at least so many letters, if one costs less than a limit.

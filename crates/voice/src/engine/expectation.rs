@@ -9,7 +9,7 @@ use crate::is_among;
 
 /// Phrases of one word that are expected. The others are too like any short word.
 const SINGLE_WORDS: &str = "status help continue briefing";
-const STOPS: [&str; 5] = ["stop", "stop that", "stop talking", "stop everything", "emergency stop"];
+const STOPS: &str = "stop|stop that|stop talking|stop everything|stop all agents|halt everything|halt all agents|emergency stop";
 /// The words with which requests begin.
 const OPENERS: &str = "what which who when where why how is are does did can could please tell explain summarize describe \
     list show read find search check compare count open start run close move rename delete write save create make print \
@@ -19,6 +19,8 @@ pub(super) struct Expectation {
     pub wake_word: String,
     /// Its letters.
     name: String,
+    /// The ways in which an utterance begins with it.
+    pub addresses: [String; 3],
     /// Whole utterances, by their letters.
     utterances: BTreeMap<String, String>,
 }
@@ -34,6 +36,7 @@ impl Expectation {
             [
                 format!("{phrase}"),
                 format!("{name}, {phrase}"),
+                format!("{name}, please {phrase}"),
                 format!("Hey {name}, {phrase}"),
                 format!("{phrase}, {name}"),
             ]
@@ -42,12 +45,13 @@ impl Expectation {
         };
         let texts = reflexes
             .map(|(_, phrase)| phrase)
-            .chain(STOPS)
+            .chain(STOPS.split('|'))
             .flat_map(forms)
             .chain([name.clone(), format!("Hey {name}")]);
         Self {
             utterances: texts.map(|text| (letters(&text), text)).collect(),
             name: letters(wake_word),
+            addresses: [" ", " Hey ", " Hey, "].map(|greeting| format!("{greeting}{name}")),
             wake_word: wake_word.into(),
         }
     }

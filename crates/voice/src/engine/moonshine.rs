@@ -129,12 +129,28 @@ impl Moonshine {
         text_of(tokens.iter().filter_map(|token| self.pieces.get(*token)))
     }
 
-    pub fn token(&self, piece: &str) -> Option<usize> {
-        self.pieces.iter().position(|known| **known == *piece)
+    /// Returns a text in the longest pieces that there are.
+    pub fn tokens(&self, text: &str) -> Vec<usize> {
+        let (text, mut tokens) = (text.replace(' ', "▁"), Vec::new());
+        let (mut rest, pieces) =
+            (text.as_str(), self.pieces.iter().enumerate().filter(|(_, piece)| !piece.is_empty()));
+        while let Some((token, piece)) = pieces
+            .clone()
+            .filter(|(_, piece)| rest.starts_with(&***piece))
+            .max_by_key(|(_, piece)| piece.len())
+        {
+            tokens.push(token);
+            rest = &rest[piece.len()..];
+        }
+        tokens
     }
 }
 
 impl Step {
+    pub fn cost(&self, token: usize) -> f32 {
+        self.costs.get(token).copied().unwrap_or(NEGLIGIBLE)
+    }
+
     /// Returns each token that may come next at less than a cost, and its cost.
     pub fn choices(&self, limit: f32) -> impl Iterator<Item = (usize, f32)> {
         self.costs.iter().copied().enumerate().filter(move |(_, cost)| *cost < limit)

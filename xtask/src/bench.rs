@@ -25,9 +25,6 @@ const WARM_UP_ROUNDS: usize = 3;
 pub struct Options {
     /// The benchmark to run. The default is all of them.
     name: Option<Benchmark>,
-    /// Time the debug binary, which only shows that a benchmark works.
-    #[arg(long)]
-    debug: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -72,7 +69,7 @@ impl<'a> Contender<'a> {
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
-    let jarvis = crate::build_jarvis(if options.debug { "dev" } else { "release" })?;
+    let jarvis = crate::build_jarvis("release")?;
     let all = <Benchmark as clap::ValueEnum>::value_variants();
     for benchmark in options.name.as_ref().map_or(all, std::slice::from_ref) {
         match benchmark {

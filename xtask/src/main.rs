@@ -9,13 +9,25 @@ mod srt;
 
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Stdio};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use serde_json::Value;
 
+static GIVEN_BINARY: OnceLock<PathBuf> = OnceLock::new();
+
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about = "Jarvis's developer commands")]
+struct Arguments {
+    #[command(subcommand)]
+    task: Task,
+    /// Use this `jarvis`, and build none.
+    #[arg(long, global = true, value_name = "FILE")]
+    binary: Option<PathBuf>,
+}
+
+#[derive(clap::Subcommand)]
 enum Task {
     /// Run Jarvis against real parts, installing those that are absent.
     E2e(e2e::Options),
@@ -24,7 +36,11 @@ enum Task {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Task::parse() {
+    let Arguments { task, binary } = Arguments::parse();
+    if let Some(binary) = binary {
+        GIVEN_BINARY.get_or_init(|| std::path::absolute(&binary).unwrap_or(binary));
+    }
+    let outcome = match task {
         Task::E2e(options) => e2e::run(&options),
         Task::Bench(options) => bench::run(&options),
     };
@@ -36,6 +52,9 @@ fn main() -> ExitCode {
 
 /// Builds the `jarvis` binary with a Cargo profile and returns its path.
 fn build_jarvis(profile: &str) -> Result<PathBuf> {
+    if let Some(given) = GIVEN_BINARY.get() {
+        return Ok(given.clone());
+    }
     let arguments = [
         "build",
         "--quiet",

@@ -78,6 +78,9 @@ macro_rules! routes {
 const ROUTES: &[Route] = with_commands!(routes);
 
 pub fn run(arguments: &[OsString]) -> ExitCode {
+    if matches!(arguments, [_, only] if only == crate::manual::ARGUMENT) {
+        return crate::manual::print(definition());
+    }
     let matches = match definition().try_get_matches_from(arguments) {
         Ok(matches) => matches,
         Err(error) => return usage(&error, arguments.iter().any(|argument| argument == "--json")),
@@ -152,7 +155,7 @@ fn usage(error: &clap::Error, json: bool) -> ExitCode {
     ExitCode::from(if error.use_stderr() { 2 } else { 0 })
 }
 
-fn definition() -> clap::Command {
+pub(crate) fn definition() -> clap::Command {
     let flag = |name: &'static str, help: &'static str| {
         Arg::new(name).long(name).help(help).action(ArgAction::SetTrue)
     };

@@ -141,10 +141,6 @@ impl Dialogue for Listener {
         self.terminal.show(proposal);
     }
 
-    fn confirm(&self, _: &Proposal) -> Result<(), AppError> {
-        Err(AppError::Declined)
-    }
-
     fn progress(&self, message: &str) {
         self.terminal.progress(message);
     }

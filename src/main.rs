@@ -4,6 +4,9 @@ mod cli;
 mod conversation;
 mod helper;
 mod hook;
+#[cfg(test)]
+mod interface;
+mod manual;
 mod mcp;
 mod page;
 mod render;

@@ -3,13 +3,14 @@ use std::path::Path;
 use jarvis_app::commands::{AgentBudget, BudgetView, LoadReason, LoadedFile, Share};
 use jarvis_model::Agent;
 use jarvis_model::text::counted;
+use jarvis_model::text::grouped;
 
 use super::{Render, row};
 use crate::page::{Page, Tone};
 
 impl Render for BudgetView {
     fn render(&self, page: &mut Page) {
-        let (folder, ceiling) = (page.path(&self.folder), grouped(self.ceiling_bytes));
+        let (folder, ceiling) = (page.path(&self.folder), grouped(self.ceiling_bytes as u64));
         page.styled(Tone::Faint, format!("Started in {folder}, with a ceiling of {ceiling} bytes."));
         page.warn_of(&self.problems);
         for (agent, budget) in &self.agents {
@@ -22,8 +23,11 @@ impl Render for BudgetView {
             apart(budget, page);
             for loss in &budget.losses {
                 let line = loss.line.map(|line| format!(":{line}")).unwrap_or_default();
-                let bytes =
-                    if loss.bytes > 0 { format!(" ({} bytes)", grouped(loss.bytes)) } else { String::new() };
+                let bytes = if loss.bytes > 0 {
+                    format!(" ({} bytes)", grouped(loss.bytes as u64))
+                } else {
+                    String::new()
+                };
                 let text = format!("{}{line}{bytes}: {}", page.path(Path::new(&loss.path)), loss.message);
                 page.labelled(Tone::Doubtful, "  lost:", &text);
             }
@@ -41,7 +45,7 @@ impl Render for BudgetView {
 pub(super) fn headline(view: &BudgetView, page: &mut Page) {
     let loading = view.agents.iter().filter(|(_, budget)| budget.startup_bytes > 0);
     let sizes: Vec<_> = loading
-        .map(|(agent, budget)| format!("{} {}", agent.title(), grouped(budget.startup_tokens)))
+        .map(|(agent, budget)| format!("{} {}", agent.title(), grouped(budget.startup_tokens as u64)))
         .collect();
     if !sizes.is_empty() {
         page.line(format!(
@@ -55,7 +59,7 @@ pub(super) fn headline(view: &BudgetView, page: &mut Page) {
 fn findings(view: &BudgetView, page: &mut Page) {
     for (agent, budget) in &view.agents {
         if budget.over_ceiling {
-            let excess = grouped(budget.startup_bytes - view.ceiling_bytes);
+            let excess = grouped((budget.startup_bytes - view.ceiling_bytes) as u64);
             page.styled(Tone::Bad, format!("{} loads {excess} bytes more than the ceiling.", agent.title()));
         }
         if budget.cut {
@@ -85,7 +89,7 @@ fn files(files: &[LoadedFile], page: &mut Page) {
             (LoadReason::RoutedRule, _) => format!("rule for {through}"),
             (LoadReason::Import, _) => format!("imported by {through}"),
         };
-        let [bytes, tokens] = [file.bytes, file.tokens].map(grouped);
+        let [bytes, tokens] = [file.bytes, file.tokens].map(|number| grouped(number as u64));
         row([&format!("{bytes:>10}"), &format!("{tokens:>6}"), &page.path(Path::new(&file.path)), &why])
     };
     let rows: Vec<_> = files.iter().map(cells).collect();
@@ -110,14 +114,6 @@ fn apart(budget: &AgentBudget, page: &mut Page) {
 fn size(bytes: usize, tokens: usize) -> String {
     match bytes {
         0 => "nothing".into(),
-        _ => format!("{} bytes (about {} tokens)", grouped(bytes), grouped(tokens)),
-    }
-}
-
-fn grouped(number: usize) -> String {
-    if number < 1000 {
-        number.to_string()
-    } else {
-        format!("{},{:03}", grouped(number / 1000), number % 1000)
+        _ => format!("{} bytes (about {} tokens)", grouped(bytes as u64), grouped(tokens as u64)),
     }
 }

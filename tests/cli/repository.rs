@@ -83,7 +83,7 @@ fn the_command_reference_is_current() {
         .unwrap();
     }
     let file = Path::new(ROOT).join("docs/commands.md");
-    if std::env::vars_os().any(|(name, _)| name == "UPDATE_DOCS") {
+    if testkit::is_updating() {
         jarvis_sys::fs::replace(&file, &page).unwrap();
     }
     assert!(std::fs::read_to_string(file).unwrap() == page, "run `UPDATE_DOCS=1 cargo test`");

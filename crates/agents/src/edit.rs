@@ -3,16 +3,13 @@
 pub mod json;
 pub mod toml;
 
+pub use jarvis_model::prose::line_end;
+
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// Returns a text's byte-order mark, which may be empty, and the rest.
 pub fn split_mark(text: &str) -> (&str, &str) {
     text.split_at(if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len_utf8() } else { 0 })
-}
-
-/// Returns the line end that a text uses.
-pub fn line_end(text: &str) -> &'static str {
-    if text.contains("\r\n") { "\r\n" } else { "\n" }
 }
 
 fn line_start(text: &str, offset: usize) -> usize {

@@ -46,7 +46,7 @@ impl Machine {
     }
 
     pub fn program(&self, agent: Agent) -> Option<PathBuf> {
-        which::which_in(agent.name(), Some(self.variable("PATH")?), &self.home).ok()
+        jarvis_sys::process::find(agent.name(), self.variable("PATH"))
     }
 
     pub(crate) fn path_in(&self, name: &str) -> Option<PathBuf> {

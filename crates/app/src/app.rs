@@ -9,8 +9,9 @@ use std::time::SystemTime;
 use jarvis_agents::Machine;
 use jarvis_gate::{Gate, Permit};
 use jarvis_knowledge::{Base, Change, Location, Presence, Saved, Scope, Scopes, Settings};
+use jarvis_model::text::counted;
 use jarvis_model::{Actor, Effects, ToolCall};
-use jarvis_store::Store;
+use jarvis_store::{SetAside, Store, StoreError};
 use jarvis_sys::cache::Cache;
 use jarvis_sys::path::{abbreviate, expand, real};
 use jarvis_sys::stamp::Stamp;
@@ -67,14 +68,11 @@ impl World {
     }
 
     pub(crate) fn jarvis_on_path(&self) -> Option<PathBuf> {
-        let name = format!("jarvis{}", std::env::consts::EXE_SUFFIX);
-        let folders =
-            std::env::split_paths(self.variables.get("PATH")?).filter(|folder| folder.is_absolute());
-        folders.map(|folder| folder.join(&name)).find(|file| file.is_file())
+        self.program("jarvis")
     }
 
     pub(crate) fn program(&self, name: &str) -> Option<PathBuf> {
-        which::which_in(name, Some(self.variables.get("PATH")?), &self.home).ok()
+        jarvis_sys::process::find(name, self.variables.get("PATH"))
     }
 
     pub(crate) fn is_cancelled(&self) -> bool {
@@ -253,6 +251,19 @@ impl<'a> App<'a> {
 
     pub(crate) fn gate(&self) -> Gate<'_> {
         Gate { store: &self.store, records: self.keeps_state(), now: self.now() }
+    }
+
+    /// Sets the database aside if an error says that it is damaged, and returns what to tell of it.
+    pub(crate) fn mending(&self, error: AppError) -> AppError {
+        let is_damaged = matches!(error, AppError::Store(StoreError::Damaged { .. }));
+        let Some(Ok(Some(SetAside { file, saved }))) = is_damaged.then(|| self.store.set_aside(self.now()))
+        else {
+            return error;
+        };
+        AppError::failed(
+            format!("the database was damaged, and has been set aside as {}", self.short(&file)),
+            format!("run this again: a new one has the {} that could be read", counted(saved, "record")),
+        )
     }
 
     /// Writes and commits a change, which uses up the permit for it.

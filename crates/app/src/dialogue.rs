@@ -6,10 +6,12 @@ use serde::Serialize;
 
 use crate::AppError;
 
-/// A front end's way to ask and to show progress.
+/// A front end's way to ask and to show progress. By default nobody is there, and so nothing is agreed to.
 pub trait Dialogue {
     /// Returns the answer to a question, or `default` if the person takes defaults.
-    fn ask(&self, question: &str, default: &str) -> Result<String, AppError>;
+    fn ask(&self, _question: &str, _default: &str) -> Result<String, AppError> {
+        Err(AppError::Declined)
+    }
 
     /// Returns the answer to a question that has no default, unless `is_called_off` ends the wait for it.
     fn ask_unless(&self, question: &str, _is_called_off: &dyn Fn() -> bool) -> Result<String, AppError> {
@@ -17,12 +19,14 @@ pub trait Dialogue {
     }
 
     /// Shows what is about to happen.
-    fn show(&self, proposal: &Proposal);
+    fn show(&self, _proposal: &Proposal) {}
 
     /// Shows what is about to happen, and fails unless the person agrees.
-    fn confirm(&self, proposal: &Proposal) -> Result<(), AppError>;
+    fn confirm(&self, _proposal: &Proposal) -> Result<(), AppError> {
+        Err(AppError::Declined)
+    }
 
-    fn progress(&self, message: &str);
+    fn progress(&self, _message: &str) {}
 
     /// Shows a text that the next question is about.
     fn tell(&self, text: &str) {

@@ -25,7 +25,7 @@ pub enum AppError {
     Misuse { message: String, hint: String },
     /// The gate has put it before a person.
     #[error("this needs your yes, as {id}: {reason}")]
-    Waits { id: jarvis_model::Ticket, reason: String, hint: String },
+    Waits { id: jarvis_model::ApprovalId, reason: String, hint: String },
     /// The gate, or the person whom it asked, said no.
     #[error("{message}")]
     Refused { message: String, hint: String },
@@ -74,18 +74,47 @@ impl AppError {
         )
     }
 
+    fn io_kind(&self) -> Option<ErrorKind> {
+        // Git, and errors that wrap another, tell of these only in the system's words.
+        let told = [
+            ("No space left on device", ErrorKind::StorageFull),
+            ("Read-only file system", ErrorKind::ReadOnlyFilesystem),
+        ];
+        match self {
+            Self::Io(error) | Self::Knowledge(KnowledgeError::Io(error))
+                if error.kind() != ErrorKind::Other =>
+            {
+                Some(error.kind())
+            }
+            Self::Store(error) => error.io_kind(),
+            Self::Misuse { .. } | Self::Waits { .. } | Self::Refused { .. } => None,
+            _ => told.into_iter().find(|(words, _)| self.to_string().contains(words)).map(|(_, kind)| kind),
+        }
+    }
+
     /// Returns what to do next.
     pub fn hint(&self) -> Option<String> {
+        match self.io_kind() {
+            Some(ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) => {
+                return Some(
+                    "this needs leave to write there; an agent's sandbox may be what withholds it".into(),
+                );
+            }
+            Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => {
+                return Some("free some space on that disk, and try again".into());
+            }
+            Some(ErrorKind::ResourceBusy) => return Some("another program holds it; try again".into()),
+            _ => {}
+        }
         match self {
+            Self::Store(StoreError::Damaged { .. }) => {
+                Some("`jarvis doctor` sets it aside, and saves what it can".into())
+            }
+            Self::Store(StoreError::Newer { .. }) => Some("install that version; nothing was changed".into()),
             Self::Failed { hint, .. }
             | Self::Misuse { hint, .. }
             | Self::Waits { hint, .. }
             | Self::Refused { hint, .. } => Some(hint.clone()),
-            Self::Io(error) | Self::Knowledge(KnowledgeError::Io(error))
-                if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) =>
-            {
-                Some("this needs leave to write there; an agent's sandbox may be what withholds it".into())
-            }
             Self::Knowledge(error) => error.hint(),
             Self::Sandbox(error) => Some(error.cure().into()),
             Self::Connect(error) => Some(error.hint()),

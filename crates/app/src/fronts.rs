@@ -99,7 +99,7 @@ macro_rules! names {
 /// Returns the front ends that offer a command.
 pub(crate) fn offering(name: &str) -> Vec<&'static str> {
     let is_tool = TOOLS.iter().any(|(_, commands)| commands.contains(&name));
-    let is_in_hud = HUD_READS.contains(&name) || with_hud_commands!(names).contains(&name);
+    let is_in_hud = HUD_READS.contains(&name) || name == "say" || with_hud_commands!(names).contains(&name);
     [
         ("cli", true),
         ("mcp", is_tool),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jarvis_assistant::StepStatus;
 use jarvis_gate::MISSION_PLAN;
-use jarvis_model::{Action, Actor, ApprovalState, Deed, Effects, Objection, Ticket};
+use jarvis_model::{Action, Actor, ApprovalId, ApprovalState, Deed, Effects, Objection};
 use jarvis_store::{Choice, Table};
 use jarvis_sys::fs::{optional, replace};
 use jarvis_sys::lock::{claim, is_claimed};
@@ -71,7 +71,7 @@ impl App<'_> {
 
     /// Returns whether a mission would move if someone took it: it was cut off, or its request has been answered.
     pub(crate) fn is_ready(&self, mission: &Mission) -> bool {
-        let is_answered = |id: Ticket| {
+        let is_answered = |id: ApprovalId| {
             let found = self.store.read_registry(self.now(), |registry| registry.approval(id.number()));
             found.ok().flatten().is_some_and(|approval| approval.state != ApprovalState::Pending)
         };
@@ -79,7 +79,7 @@ impl App<'_> {
             && match mission.stage {
                 MissionStage::Running => true,
                 MissionStage::Proposed | MissionStage::Waiting => {
-                    mission.approval.as_deref().and_then(Ticket::parse).is_some_and(is_answered)
+                    mission.approval.as_deref().and_then(ApprovalId::parse).is_some_and(is_answered)
                 }
                 MissionStage::Paused | MissionStage::Ended | MissionStage::Cancelled => false,
             }
@@ -112,7 +112,7 @@ impl<'a> Leader<'a> {
     }
 
     /// Puts the plan before the user, unless it stands there or has been approved, and returns its request.
-    pub fn propose(&mut self) -> Result<Ticket, AppError> {
+    pub fn propose(&mut self) -> Result<ApprovalId, AppError> {
         let id = with_plan(&self.mission, |action, ask| self.app.gate().propose(action, ask))?.id;
         self.mission.approval = Some(id.to_string());
         self.move_to(MissionStage::Proposed, None).map(|()| id)
@@ -165,16 +165,14 @@ impl<'a> Leader<'a> {
     }
 
     pub fn cancel(&mut self, reason: Option<String>) -> Result<(), AppError> {
-        let asked = self.mission.approval.take().as_deref().and_then(Ticket::parse);
+        let asked = self.mission.approval.take().as_deref().and_then(ApprovalId::parse);
         asked.map(|id| self.app.gate().withdraw(id)).transpose()?;
         self.move_to(MissionStage::Cancelled, reason)
     }
 
     fn is_approved(&mut self, person: &dyn Dialogue) -> Result<bool, AppError> {
         loop {
-            if with_plan(&self.mission, |action, ask| {
-                self.app.gate().spend(crate::rulebook::empty(), action, ask)
-            })? {
+            if with_plan(&self.mission, |action, ask| self.app.gate().spend(action, ask))? {
                 return Ok(true);
             }
             let asked = with_plan(&self.mission, |action, ask| self.app.gate().proposal(action, ask))?;

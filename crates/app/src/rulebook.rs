@@ -37,11 +37,6 @@ pub(crate) struct Faults {
     pub elsewhere: Vec<Problem>,
 }
 
-/// Returns the rulebook for Jarvis's own commands, which no policy file bears on.
-pub(crate) fn empty() -> Rulebook {
-    Rulebook::new(Chain { policy: Policy::new(Setting::default()), broken: Vec::new() }, MANIFESTS)
-}
-
 /// Returns the policy of a place, for a command that must know which files are private.
 pub(crate) fn policy_at<'a>(app: &App, library: &Library<'a>, here: &Location<'a>) -> Policy {
     chain_at(app, library, here).policy

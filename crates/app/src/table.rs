@@ -4,6 +4,7 @@ use std::path::Path;
 
 use jarvis_gate::{Gate, Permit};
 use jarvis_model::{Action, Audience, Cancellation, Concurrency, Cost, Deed, Manifest, Risk};
+use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, schema_for};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -224,11 +225,20 @@ pub fn declarations() -> Vec<Declaration> {
 }
 
 fn declaration<C: Command>() -> Declaration {
-    Declaration { manifest: C::MANIFEST, input: schema_for!(C), output: schema_for!(C::View) }
+    let output = SchemaSettings::default().for_serialize().into_generator().into_root_schema_for::<C::View>();
+    Declaration { manifest: C::MANIFEST, input: schema_for!(C), output }
 }
 
-/// Runs a command the only way there is: under its lock, and through the gate.
-pub fn execute<C: Command>(mut command: C, app: &App, dialogue: &dyn Dialogue) -> Result<C::View, AppError> {
+/// Runs a command for a person: under its lock, and through the gate.
+pub fn execute<C: Command>(command: C, app: &App, dialogue: &dyn Dialogue) -> Result<C::View, AppError> {
+    admit_and_run(command, app, dialogue).map_err(|error| app.mending(error))
+}
+
+fn admit_and_run<C: Command>(
+    mut command: C,
+    app: &App,
+    dialogue: &dyn Dialogue,
+) -> Result<C::View, AppError> {
     command.read_input(dialogue)?;
     if let Some(reach) = command.reach(app)? {
         let errand = Errand::new(Footing::Asked);
@@ -250,7 +260,7 @@ pub fn execute<C: Command>(mut command: C, app: &App, dialogue: &dyn Dialogue) -
     };
     let records =
         changes_something || (!command.only_shows() && app.base.state().exists() && app.keeps_state());
-    let permit = Gate { records, ..app.gate() }.decide(&crate::rulebook::empty(), &action)?;
+    let permit = Gate { records, ..app.gate() }.decide_own(&action)?;
     command.run(app, dialogue, permit)
 }
 

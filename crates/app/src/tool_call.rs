@@ -1,21 +1,22 @@
 //! Running a command for an agent that has passed no hook, as one that calls a tool of `jarvis mcp`.
 
-use clap::ArgAction;
 use jarvis_gate::{Refusal, RefusalKind};
 use jarvis_knowledge::Library;
 use jarvis_model::{Action, Actor, Deed, ToolCall};
-use serde_json::Value;
 
 use crate::rulebook::Standpoint;
 use crate::table::lock_for;
-use crate::{App, AppError, Command, Dialogue};
+use crate::{App, AppError, Command, Dialogue, shell_line};
 
 /// Runs a command after the gate has judged it as the shell line that does the same.
 pub fn execute_for_agent<C: Command>(
-    command: C,
+    mut command: C,
     app: &App,
     dialogue: &dyn Dialogue,
 ) -> Result<C::View, AppError> {
+    if command.reach(app)?.is_some() {
+        return Err(AppError::misuse("this command acts outside Jarvis, and is no tool", "ask the user"));
+    }
     let _lock = lock_for(&command, app)?;
     let scopes = app.load_scopes();
     let (library, here) = (Library::new(&scopes), scopes.locate(&app.world.folder));
@@ -43,32 +44,4 @@ pub fn execute_for_agent<C: Command>(
         ),
     })?;
     command.run(app, dialogue, permit)
-}
-
-/// Returns the line that does the same in a terminal.
-pub fn shell_line<C: Command>(command: &C) -> Result<String, AppError> {
-    let input = serde_json::to_value(command).unwrap_or_default();
-    let (mut options, mut operands) = (Vec::new(), Vec::new());
-    let definition = C::augment_args(clap::Command::new("jarvis"));
-    for argument in definition.get_arguments() {
-        let value = &input[argument.get_id().as_str()];
-        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-        for value in values.iter().filter(|value| !matches!(value, Value::Null | Value::Bool(false))) {
-            let text = value.as_str().map_or_else(|| value.to_string(), String::from);
-            let quoted = shlex::try_quote(&text)
-                .map_err(|_| AppError::misuse("the input holds a null character", "send text"))?;
-            match argument.get_long() {
-                Some(name) if matches!(argument.get_action(), ArgAction::SetTrue) => {
-                    options.push(format!("--{name}"))
-                }
-                Some(name) => options.push(format!("--{name}={quoted}")),
-                None => operands.push((text.starts_with('-'), quoted.into_owned())),
-            }
-        }
-    }
-    let needs_mark = definition.get_arguments().any(clap::Arg::is_last_set)
-        || operands.iter().any(|(looks_like_option, _)| *looks_like_option);
-    options.extend(needs_mark.then(|| "--".into()));
-    let words = ["jarvis".into(), C::MANIFEST.name.into()].into_iter().chain(options);
-    Ok(Vec::from_iter(words.chain(operands.into_iter().map(|(_, word)| word))).join(" "))
 }

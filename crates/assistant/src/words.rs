@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+pub(crate) use jarvis_model::text::is_among;
 use rust_stemmers::{Algorithm, Stemmer};
 
 /// What may stand before or after a request without changing it.
@@ -57,11 +58,6 @@ pub(crate) fn of_request(text: &str) -> (Vec<String>, bool) {
 pub(crate) fn stems(text: &str) -> BTreeSet<String> {
     let stemmer = Stemmer::create(Algorithm::English);
     of(text).iter().filter(|word| !is_among(word, FILLERS)).map(|word| stemmer.stem(word).into()).collect()
-}
-
-/// Returns whether a word is in a list that spaces separate.
-pub(crate) fn is_among(word: &str, list: &str) -> bool {
-    list.split_whitespace().any(|known| known == word)
 }
 
 /// Returns a text without what stands in quotes, which is something to write or find and no part of the request.

@@ -31,7 +31,7 @@ use crate::{BodyError, Halt, Screenshot};
 
 pub const MAX_TEXT_CHARACTERS: usize = 20_000;
 pub const MAX_CONTROLS: usize = 200;
-pub const MAX_FILL_BYTES: usize = 64 << 10;
+const MAX_FILL_BYTES: usize = 64 << 10;
 const LOAD_TIME: Duration = Duration::from_secs(20);
 /// A page counts as settled when its network has been silent for this long.
 const QUIET_TIME: Duration = Duration::from_millis(200);

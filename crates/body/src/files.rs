@@ -22,8 +22,8 @@ use crate::wait::go_on;
 use crate::{BodyError, Halt};
 
 pub const MAX_READ_BYTES: usize = 1 << 20;
-pub const MAX_WRITE_BYTES: usize = 8 << 20;
-pub const MAX_HASHED_BYTES: u64 = 4 << 30;
+const MAX_WRITE_BYTES: usize = 8 << 20;
+const MAX_HASHED_BYTES: u64 = 4 << 30;
 const CHUNK_BYTES: usize = 64 << 10;
 
 /// Something on the disk, as it was seen.

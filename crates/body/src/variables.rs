@@ -17,11 +17,7 @@ pub fn data_home(home: &Path, variables: &Variables) -> PathBuf {
 
 /// Returns a program by its full path, or from the PATH. The working folder is never searched.
 pub fn program(name: &str, variables: &Variables) -> Option<PathBuf> {
-    let folders = std::env::split_paths(value(variables, "PATH").unwrap_or_default());
-    let folders = std::env::join_paths(folders.filter(|folder| folder.is_absolute())).ok()?;
-    let is_relative_path = name.contains(std::path::is_separator) && !Path::new(name).is_absolute();
-    let found = which::which_in(name, Some(folders), "/").ok();
-    found.filter(|path| path.is_absolute() && !is_relative_path)
+    jarvis_sys::process::find(name, variables.get("PATH"))
 }
 
 pub fn has_display(variables: &Variables) -> bool {

@@ -205,6 +205,7 @@ pub(crate) fn add(reading: Option<Reading>, tally: &mut Tally) {
             | Happening::Failure { .. }
             | Happening::Task { .. }
             | Happening::Act { .. }
+            | Happening::Grant { .. }
             | Happening::ModelCall { .. } => {}
         }
     }

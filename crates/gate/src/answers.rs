@@ -1,12 +1,12 @@
 //! A person's answers: approving, rejecting, granting and revoking.
 
-use jarvis_model::{Approval, ApprovalState, Digest, Grant, Request, Terms, Ticket};
+use jarvis_model::{Approval, ApprovalId, ApprovalState, Digest, Entry, Grant, Happening, Request, Terms};
 use jarvis_store::{Registry, RegistryError, StoreError};
 use jiff::SignedDuration;
 
 use crate::approvals::WAITING_TIME;
 use crate::proposals::PLAN_TIME;
-use crate::{Gate, INLINE_CODE, MISSION_PLAN, ONLY_ONCE, Permit, TASK_PLAN, UNCLEAR, UNTRUSTED_COMMAND};
+use crate::{Gate, INLINE_CODE, ONLY_ONCE, PROPOSED, Permit, UNCLEAR, UNTRUSTED_COMMAND};
 
 /// How long an approved call has to be made.
 const APPROVED_TIME: SignedDuration = SignedDuration::from_hours(1);
@@ -55,30 +55,42 @@ impl Gate<'_> {
     }
 
     /// Lets each of a scope's commands, given by digest, run from now on.
-    pub fn trust(&self, _: Permit, commands: &[(&str, Digest)]) -> Result<(), StoreError> {
-        self.store.change_registry(self.now, |registry| {
-            commands.iter().try_for_each(|(project, digest)| {
-                let (project, digest) = (Some((*project).into()), Some(digest.to_string()));
-                registry
-                    .grant(Terms {
-                        rule: UNTRUSTED_COMMAND.into(),
-                        project,
-                        session: None,
-                        digest,
-                        expires_at: None,
-                    })
-                    .map(drop)
-            })
-        })
+    pub fn trust(&self, permit: Permit, commands: &[(&str, Digest)]) -> Result<(), StoreError> {
+        let terms = |(project, digest): &(&str, Digest)| Terms {
+            rule: UNTRUSTED_COMMAND.into(),
+            project: Some((*project).into()),
+            session: None,
+            digest: Some(digest.to_string()),
+            expires_at: None,
+        };
+        let grant =
+            |registry: &Registry| commands.iter().map(|command| registry.grant(terms(command))).collect();
+        let grants: Vec<_> = self.store.change_registry(self.now, grant)?;
+        self.note_grants(permit, &grants, true);
+        Ok(())
     }
 
     /// Ends the grants that `is_chosen` picks, and returns them.
-    pub fn revoke(&self, _: Permit, is_chosen: impl Fn(&Grant) -> bool) -> Result<Vec<Grant>, StoreError> {
-        self.store.change_registry(self.now, |registry| {
+    pub fn revoke(
+        &self,
+        permit: Permit,
+        is_chosen: impl Fn(&Grant) -> bool,
+    ) -> Result<Vec<Grant>, StoreError> {
+        let revoked = self.store.change_registry(self.now, |registry| {
             let chosen: Vec<_> = registry.grants()?.into_iter().filter(is_chosen).collect();
             chosen.iter().try_for_each(|grant| registry.revoke(grant.id))?;
             Ok(chosen)
-        })
+        })?;
+        self.note_grants(permit, &revoked, false);
+        Ok(revoked)
+    }
+
+    fn note_grants(&self, permit: Permit, grants: &[Grant], granted: bool) {
+        if !grants.is_empty() {
+            let grants = grants.iter().map(|grant| grant.id.to_string()).collect();
+            let key = format!("{}g", permit.entry.key);
+            self.record(&Entry { key, happening: Happening::Grant { grants, granted }, ..permit.entry });
+        }
     }
 
     fn settle(
@@ -94,7 +106,7 @@ impl Gate<'_> {
             };
             let (state, lifetime) = outcome(&old.request);
             let approval = Approval { state, expires_at: self.after(lifetime), ..old.clone() };
-            registry.set_state(Ticket::Approval(id), state, approval.expires_at)?;
+            registry.set_state(ApprovalId::Approval(id), state, approval.expires_at)?;
             let grants = self.grants_for(registry, &old, reply)?;
             Ok(Some((Answered { approval, grants }, old.state)))
         })?;
@@ -157,10 +169,11 @@ impl Gate<'_> {
     }
 }
 
-fn can_be_granted(request: &Request) -> bool {
+/// Returns whether a grant may stand in for the approval of a request.
+pub fn can_be_granted(request: &Request) -> bool {
     request.rules.iter().all(|rule| rule != UNCLEAR && !ONLY_ONCE.contains(&rule.as_str()))
 }
 
 fn is_plan(request: &Request) -> bool {
-    request.rules.iter().any(|rule| rule == TASK_PLAN || rule == MISSION_PLAN)
+    request.rules.iter().any(|rule| PROPOSED.contains(&rule.as_str()))
 }

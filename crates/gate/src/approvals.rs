@@ -1,7 +1,7 @@
 //! Clearing an Ask with a grant or an approval, or else putting it before a person.
 
 use jarvis_model::{
-    Action, Actor, ApprovalState, Caller, Deed, Digest, Grant, Leave, Objection, Terms, Ticket,
+    Action, Actor, ApprovalId, ApprovalState, Caller, Deed, Digest, Grant, Leave, Objection, Terms,
 };
 use jarvis_store::{Registry, RegistryError};
 use jiff::{SignedDuration, Timestamp};
@@ -16,13 +16,13 @@ const SAME_CALL_TIME: SignedDuration = SignedDuration::from_secs(60);
 /// Why an action passes although a rule fired, if one did.
 pub(crate) struct Cleared {
     pub leave: Option<Leave>,
-    pub approval: Option<Ticket>,
+    pub approval: Option<ApprovalId>,
 }
 
 enum Standing {
-    Passes(Ticket),
-    Rejected(Ticket),
-    Waits(Ticket),
+    Passes(ApprovalId),
+    Rejected(ApprovalId),
+    Waits(ApprovalId),
 }
 
 impl Gate<'_> {

@@ -12,10 +12,12 @@ mod rulebook;
 #[cfg(test)]
 mod tests;
 
-pub use answers::{Answered, Extent, Reply};
+pub use answers::{Answered, Extent, Reply, can_be_granted};
 use approvals::Cleared;
 pub use bounds::Bounds;
-use jarvis_model::{Action, CheckStatus, Deed, Digest, Entry, Happening, Leave, Objection, Ticket, Verdict};
+use jarvis_model::{
+    Action, ApprovalId, CheckStatus, Deed, Digest, Entry, Happening, Leave, Objection, Verdict,
+};
 use jarvis_store::Store;
 use jiff::Timestamp;
 pub use rulebook::{BROKEN_POLICY, Chain, HiddenScope, OWN_TOOL_PREFIXES, Rulebook};
@@ -38,8 +40,10 @@ pub const AFTER_UNTRUSTED: &str = "after-untrusted";
 /// An act of the body that no grant describes narrowly enough.
 pub const BEYOND_GRANTS: &str = "beyond-grants";
 /// The rules for which each request needs an approval of its own.
-pub const ONLY_ONCE: [&str; 8] =
+const ONLY_ONCE: [&str; 8] =
     [INBOX_ACCEPT, TASK_PLAN, WAVE_PLAN, QUEUE_JUMP, MISSION_PLAN, PRINT_JOB, AFTER_UNTRUSTED, BEYOND_GRANTS];
+/// The rules that are put before a person ahead of the action, and whose answer lasts for days.
+const PROPOSED: [&str; 4] = [TASK_PLAN, WAVE_PLAN, QUEUE_JUMP, MISSION_PLAN];
 const INLINE_CODE: &str = "inline-code";
 
 pub struct Gate<'a> {
@@ -51,7 +55,7 @@ pub struct Gate<'a> {
 
 /// Proof that the gate let one action through.
 ///
-/// Only the gate creates a permit, and acting uses it up.
+/// Only the gate creates a permit. A change of the base uses it up, and work of many steps borrows it.
 #[must_use]
 #[derive(Debug)]
 pub struct Permit {
@@ -74,7 +78,7 @@ pub struct Refusal {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RefusalKind {
     /// It waits for a person's yes, under this ID if the request could be stored.
-    Ask(Option<Ticket>),
+    Ask(Option<ApprovalId>),
     Deny,
     Stopped,
 }
@@ -97,6 +101,17 @@ impl Gate<'_> {
             self.record(&entry);
         }
         outcome.map(|_| Permit { entry }).map_err(Box::new)
+    }
+
+    /// Does the same for one of Jarvis's own commands, on which no policy file bears.
+    pub fn decide_own(&self, action: &Action) -> Result<Permit, Box<Refusal>> {
+        self.decide(&Rulebook::asking(None), action)
+    }
+
+    /// Returns the same gate for a caller that records the action in another way.
+    #[must_use]
+    pub fn unrecorded(self) -> Self {
+        Self { records: false, ..self }
     }
 
     /// Returns the refusal of everything that a stopped session, or anyone after `jarvis stop`, asks for.

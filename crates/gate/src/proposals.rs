@@ -1,11 +1,11 @@
 //! Requests that are put before a person ahead of the action, as a task's plan is.
 
-use jarvis_model::{Action, Approval, ApprovalState, Happening, Objection, Outcome, Ticket};
+use jarvis_model::{Action, Approval, ApprovalId, ApprovalState, Happening, Objection, Outcome};
 use jarvis_store::StoreError;
 use jiff::SignedDuration;
 
 use crate::approvals::digest;
-use crate::{Gate, record};
+use crate::{Gate, Rulebook, record};
 
 /// How long a plan waits for its answer, and an approved one for its run.
 pub(crate) const PLAN_TIME: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -31,13 +31,8 @@ impl Gate<'_> {
     }
 
     /// Uses up the approval of a request, and returns whether there was one.
-    pub fn spend(
-        &self,
-        mut rulebook: crate::Rulebook,
-        action: &Action,
-        ask: &Objection,
-    ) -> Result<bool, StoreError> {
-        rulebook.question = Some(ask.clone());
+    pub fn spend(&self, action: &Action, ask: &Objection) -> Result<bool, StoreError> {
+        let rulebook = Rulebook::asking(Some(ask.clone()));
         Ok(match self.proposal(action, ask)?.map(|approval| approval.state) {
             // Only this action could have used it, just before a crash.
             Some(ApprovalState::Used) => true,
@@ -47,7 +42,7 @@ impl Gate<'_> {
     }
 
     /// Ends a request whose action will no longer be taken.
-    pub fn withdraw(&self, id: Ticket) -> Result<(), StoreError> {
+    pub fn withdraw(&self, id: ApprovalId) -> Result<(), StoreError> {
         self.store.change_registry(self.now, |registry| match registry.approval(id.number())? {
             Some(approval) => registry.set_state(id, approval.state, self.now),
             None => Ok(()),

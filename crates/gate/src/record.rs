@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use jarvis_model::text::{clip, one_line};
 use jarvis_model::{
-    ActOutcome, Action, Actor, Approval, Deed, Digest, Effects, Entry, Happening, Leave, Objection, Request,
-    Rewrite, Ticket, ToolCall, Verdict, redact,
+    ActOutcome, Action, Actor, Approval, ApprovalId, Deed, Digest, Effects, Entry, Happening, Leave,
+    Objection, Request, Rewrite, ToolCall, Verdict, redact,
 };
 
 use crate::{Gate, Permit};
@@ -66,7 +66,7 @@ impl Gate<'_> {
         mut verdict: Verdict,
         rules: Vec<String>,
         leave: Option<Leave>,
-        approval: Option<Ticket>,
+        approval: Option<ApprovalId>,
     ) -> Entry {
         if let Verdict::Ask(objection) | Verdict::Deny(objection) = &mut verdict {
             objection.reason = summarise(&objection.reason, MAX_SUMMARY_BYTES);

@@ -7,7 +7,7 @@ use jarvis_model::{
     Audience, Confinement, Deed, Effects, HeldRole, Manifest, Objection, Problem, Record, Risk, Run,
     ToolCall, Verdict,
 };
-use jarvis_policy::{Judgement, Policy};
+use jarvis_policy::{Judgement, Policy, Setting};
 
 use crate::{Bounds, INLINE_CODE};
 
@@ -62,6 +62,12 @@ impl Rulebook {
             bounds: None,
             roles: Vec::new(),
         }
+    }
+
+    /// Returns the rulebook for Jarvis's own commands, which has no policy and at most one question.
+    pub fn asking(question: Option<Objection>) -> Self {
+        let chain = Chain { policy: Policy::new(Setting::default()), broken: Vec::new() };
+        Self { question, ..Self::new(chain, &[]) }
     }
 
     pub fn confine(&mut self, role: HeldRole) {

@@ -86,13 +86,9 @@ impl Dialogue for Click {
         Ok(default.into())
     }
 
-    fn show(&self, _: &Proposal) {}
-
     fn confirm(&self, _: &Proposal) -> Result<(), AppError> {
         Ok(())
     }
-
-    fn progress(&self, _: &str) {}
 
     fn has_worker(&self) -> bool {
         true

@@ -104,18 +104,3 @@ pub(crate) fn read_for_edit(file: &Path) -> Result<Option<String>, Problem> {
         Problem::error("unreadable", file, 1, format!("cannot edit this file: {error}"), "save it as UTF-8")
     })
 }
-
-/// Returns the entries of a folder in order of name, without hidden ones.
-pub(crate) fn children(folder: &Path) -> Vec<PathBuf> {
-    child_names(folder).iter().map(|name| folder.join(name)).collect()
-}
-
-pub(crate) fn child_names(folder: &Path) -> Vec<std::ffi::OsString> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut names: Vec<_> = entries
-        .map(|entry| entry.file_name())
-        .filter(|name| !name.as_encoded_bytes().starts_with(b"."))
-        .collect();
-    names.sort_unstable();
-    names
-}

@@ -4,9 +4,9 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use jarvis_model::text::one_line;
+use jarvis_sys::fs::children;
 use jarvis_sys::path::with_slashes;
 
-use crate::base::children;
 use crate::library::rule_files;
 use crate::{Base, Change, Kind, Library, Location, Scope, Scopes};
 

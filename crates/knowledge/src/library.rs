@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use jarvis_model::Problem;
+use jarvis_sys::fs::children;
 use jarvis_sys::path::{expand, real, with_slashes};
 
-use crate::base::{children, read_listed};
+use crate::base::read_listed;
 use crate::document::Depth;
 use crate::scope::{TEAM_FOLDER, TeamCard};
 use crate::{Document, Location, Origin, Scope, Scopes};

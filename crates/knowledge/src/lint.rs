@@ -10,9 +10,9 @@ use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
 use jarvis_model::Problem;
+use jarvis_sys::fs::children;
 pub use routes::dead_routes;
 
-use crate::base::children;
 use crate::library::IN_REPO;
 use crate::scope::CARD_FILE;
 use crate::{Document, Field, Library, Location, Rule, Settings};

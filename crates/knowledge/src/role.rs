@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use jarvis_model::{Agent, Confinement, Problem};
+use jarvis_sys::fs::children;
 
-use crate::base::children;
 use crate::library::{Shelf, is_markdown_extension};
 use crate::{Library, Location, Origin, Scope};
 

@@ -12,10 +12,10 @@ pub use card::{Kind, Source};
 pub(crate) use checkouts::Checkouts;
 use jarvis_model::Problem;
 use jarvis_sys::cache::{Cache, parse_each};
+use jarvis_sys::fs::child_names;
 pub use locate::Location;
 use locate::Locator;
 
-use crate::base::child_names;
 use crate::{Base, KnowledgeError};
 
 /// The ID of the scope that every other inherits.

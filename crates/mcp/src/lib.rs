@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use jarvis_app::{App, AppError, Client, Dialogue, Proposal, World};
+use jarvis_app::{App, AppError, Client, Dialogue, World};
 use jarvis_model::text::clip;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
@@ -142,16 +142,4 @@ impl ServerHandler for Server {
     }
 }
 
-impl Dialogue for Unattended {
-    fn ask(&self, _: &str, _: &str) -> Result<String, AppError> {
-        Err(AppError::Declined)
-    }
-
-    fn show(&self, _: &Proposal) {}
-
-    fn confirm(&self, _: &Proposal) -> Result<(), AppError> {
-        Err(AppError::Declined)
-    }
-
-    fn progress(&self, _: &str) {}
-}
+impl Dialogue for Unattended {}

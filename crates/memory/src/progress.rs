@@ -13,7 +13,7 @@ use crate::files::{in_any_case, unreadable};
 
 pub const RECENT_FILE: &str = "PROGRESS.md";
 pub const ARCHIVE_FILE: &str = "PROGRESS-archive.md";
-pub const RECENT_BLOCKS: usize = 10;
+const RECENT_BLOCKS: usize = 10;
 pub const MAX_BLOCK_BYTES: usize = 64 << 10;
 const MAX_FILE_BYTES: u64 = 256 << 20;
 const RECENT_HEAD: &str = "# Progress\n\nNewest first. `jarvis search` finds older blocks.\n\n";

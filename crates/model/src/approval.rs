@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize, Serializer};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Approval {
     #[schemars(with = "String")]
-    pub id: Ticket,
+    pub id: ApprovalId,
     pub state: ApprovalState,
     #[serde(flatten)]
     pub request: Request,
@@ -64,7 +64,7 @@ impl ApprovalState {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Grant {
     #[schemars(with = "String")]
-    pub id: Ticket,
+    pub id: ApprovalId,
     #[serde(flatten)]
     pub terms: Terms,
 }
@@ -84,12 +84,12 @@ pub struct Terms {
 
 /// The ID of an approval (`A12`) or of a grant (`G3`). The letter keeps them from each other, and from tasks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ticket {
+pub enum ApprovalId {
     Approval(i64),
     Grant(i64),
 }
 
-impl Ticket {
+impl ApprovalId {
     pub fn parse(text: &str) -> Option<Self> {
         let number =
             text.get(1..).filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))?.parse().ok()?;
@@ -107,7 +107,7 @@ impl Ticket {
     }
 }
 
-impl fmt::Display for Ticket {
+impl fmt::Display for ApprovalId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Approval(number) => write!(formatter, "A{number}"),
@@ -116,7 +116,7 @@ impl fmt::Display for Ticket {
     }
 }
 
-impl Serialize for Ticket {
+impl Serialize for ApprovalId {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }

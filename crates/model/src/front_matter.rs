@@ -186,3 +186,12 @@ fn split_list(text: &str) -> Option<Vec<String>> {
     items.push(&text[start..]);
     items.into_iter().filter(|item| !item.trim().is_empty()).map(unquote).collect()
 }
+
+/// Returns any value as one text.
+pub fn scalar(value: &Value) -> String {
+    match value {
+        Value::String(text) => unquote(text).unwrap_or_else(|| text.clone()),
+        Value::Null => String::new(),
+        other => other.to_string(),
+    }
+}

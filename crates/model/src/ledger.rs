@@ -46,6 +46,8 @@ pub enum Happening {
     },
     /// A person answered a request.
     Answer { approval: String, rules: Vec<String>, approved: bool },
+    /// A person trusted a repository's commands, or ended some grants.
+    Grant { grants: Vec<String>, granted: bool },
     /// An agent's command failed. `subject` is its program and subcommand.
     Failure { subject: String },
     /// Jarvis ran a check, which is the evidence for these rules.
@@ -101,6 +103,8 @@ impl Entry {
                 let outcome = match (verdict, leave) {
                     (Verdict::Ask(objection), _) => format!("ask{id} ({})", objection.rule),
                     (Verdict::Deny(objection), _) => format!("deny ({})", objection.rule),
+                    // This is written before the command runs, and it may still fail.
+                    (Verdict::NoOpinion, None) if tool == "command" => "started".into(),
                     (Verdict::NoOpinion, None) => "let through".into(),
                     (Verdict::NoOpinion, Some(Leave::Approval)) => format!("let through by{id}"),
                     (Verdict::NoOpinion, Some(Leave::Grant)) => format!("granted ({})", rules.join(", ")),
@@ -124,6 +128,10 @@ impl Entry {
                 format!("{} {approval}", if *approved { "approved" } else { "rejected" }),
                 self.summary.clone(),
             ),
+            Happening::Grant { grants, granted } => (
+                format!("{} {}", if *granted { "granted" } else { "revoked" }, grants.join(", ")),
+                self.summary.clone(),
+            ),
             Happening::Failure { .. } => ("failed".into(), self.summary.clone()),
             Happening::Task { outcome, .. } => (outcome.name().into(), self.summary.clone()),
             Happening::Act { outcome, observed, .. } => {
@@ -145,6 +153,7 @@ impl Entry {
             Happening::Decision { rules, .. } => self.session.is_some() && rules.is_empty(),
             Happening::Failure { .. } => true,
             Happening::Answer { .. }
+            | Happening::Grant { .. }
             | Happening::Check { .. }
             | Happening::Task { .. }
             | Happening::Act { .. }

@@ -36,7 +36,7 @@ pub mod voice;
 
 pub use action::{Action, Actor, Caller, Deed};
 pub use agent::{Agent, Part};
-pub use approval::{Approval, ApprovalState, Grant, Request, Terms, Ticket};
+pub use approval::{Approval, ApprovalId, ApprovalState, Grant, Request, Terms};
 pub use destination::{Destination, Secret, Webhook, WebhookForm};
 pub use digest::Digest;
 pub use effect::{Access, AccessKind, Effects, Hazard, HazardKind, Run};

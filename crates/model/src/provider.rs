@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::toml_reader::{Reader, Value};
 use crate::{Agent, Secret};
 
-pub const DEFAULT_PROMPT_TOKENS: usize = 6_000;
+const DEFAULT_PROMPT_TOKENS: usize = 6_000;
 const DEFAULT_TIMEOUT_SECONDS: u64 = 120;
 const MAX_TIMEOUT_SECONDS: u64 = 3_600;
 

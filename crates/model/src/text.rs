@@ -83,6 +83,11 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
+/// Returns whether a word is in a list that spaces separate.
+pub fn is_among(word: &str, list: &str) -> bool {
+    list.split_whitespace().any(|known| known == word)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,12 +2,14 @@
 //!
 //! A URL may hold a secret, so no error repeats more of one than its host.
 
+mod connection;
 mod stream;
 
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use connection::{Refusal, RefusalReason, Unreached, reach_host};
 use jarvis_model::AllowedHosts;
 pub use stream::{Outgoing, Stream, StreamError};
 use ureq::http::{HeaderMap, Request, Uri};

@@ -88,7 +88,7 @@ pub const HOOKS_OFF: BuiltIn = fixed(
     "Jarvis's hooks or binary are removed, switched off or imitated.",
     "leave the hooks as they are; to change another setting, edit just that one with the file tool",
 );
-pub const PERSON_ONLY: BuiltIn = fixed(
+const PERSON_ONLY: BuiltIn = fixed(
     "person-only",
     "An agent runs a command of Jarvis that is only for a person.",
     "ask the user to run it in their own terminal",

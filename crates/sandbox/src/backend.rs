@@ -7,7 +7,7 @@ mod microvm;
 mod srt;
 
 use std::any::Any;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
@@ -132,7 +132,7 @@ fn trusted_path(view: &View) -> std::ffi::OsString {
 }
 
 fn program(name: &str, view: &View) -> Option<PathBuf> {
-    which::which_in(name, Some(trusted_path(view)), Path::new("/")).ok()
+    jarvis_sys::process::find(name, Some(trusted_path(view)))
 }
 
 #[cfg(test)]

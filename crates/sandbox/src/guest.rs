@@ -41,7 +41,7 @@ impl Parts {
                 "use another back end",
             ));
         }
-        let has_qemu = which::which_in(QEMU, variables.get("PATH"), "/").is_ok();
+        let has_qemu = jarvis_sys::process::find(QEMU, variables.get("PATH")).is_some();
         Ok(Self { kernel: Kernel::find(root), busybox: static_busybox(root), has_qemu })
     }
 

@@ -23,8 +23,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jarvis_model::{Backend, SandboxRules};
+pub use jarvis_net::{Refusal, RefusalReason};
 use jarvis_policy::Policy;
-pub use proxy::{Refusal, RefusalReason, Unreached, reach_host};
 pub use run::{Ending, Outcome, Streams};
 pub use view::{stand_in, worktree_of};
 

@@ -1,40 +1,18 @@
 //! The only way out of a sandbox: an HTTP proxy that reaches the allowed hosts and no others.
 
-mod address;
-
 use std::io::{self, Read, Write};
-use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
-use std::time::Duration;
+use std::net::TcpStream;
 
 use http::Uri;
 use http::uri::Authority;
 use jarvis_model::{AllowedHost, AllowedHosts};
-use schemars::JsonSchema;
-use serde::Serialize;
+use jarvis_net::{Refusal, Unreached, reach_host};
 
 use crate::channel::{Receiver, Sender, splice};
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
 const MAX_HEADERS: usize = 200;
 const MAX_HOST_BYTES: usize = 253;
-const CONNECT_TIME: Duration = Duration::from_secs(15);
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-pub struct Refusal {
-    pub host: String,
-    pub port: u16,
-    pub reason: RefusalReason,
-    /// The entry of `hosts` that would allow it.
-    pub entry: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum RefusalReason {
-    NotListed,
-    /// The name is listed, and leads to a loopback, private or link-local address that is not.
-    LocalAddress,
-}
 
 /// Where a request wants to go.
 #[derive(Debug, PartialEq, Eq)]
@@ -43,13 +21,6 @@ struct Request {
     port: u16,
     /// What the server is sent in place of the request's head. A tunnel has none.
     head: Option<Vec<u8>>,
-}
-
-/// Why no connection was made.
-#[derive(Debug)]
-pub enum Unreached {
-    Refused(Refusal),
-    Unreachable(io::Error),
 }
 
 /// Serves one stream. With a `target` it is a plain connection to that, and otherwise it speaks to a proxy.
@@ -114,45 +85,6 @@ fn connect(hosts: &AllowedHosts, request: &Request) -> Result<TcpStream, Unreach
     reach_host(hosts, &request.host, request.port, &|_| false)
 }
 
-/// Connects to an allowed host, at any of its addresses that `is_closed` does not rule out.
-///
-/// A name that is not listed is never looked up, since a query alone can carry data out.
-/// The addresses that are checked are the ones that are used, so a second answer of the DNS changes nothing.
-pub fn reach_host(
-    hosts: &AllowedHosts,
-    host: &str,
-    port: u16,
-    is_closed: &dyn Fn(SocketAddr) -> bool,
-) -> Result<TcpStream, Unreached> {
-    let refuse = |reason, listed: &str| {
-        Unreached::Refused(Refusal {
-            host: host.into(),
-            port,
-            reason,
-            entry: AllowedHosts::entry_for(listed, port),
-        })
-    };
-    if !hosts.allows(host, port) {
-        return Err(refuse(RefusalReason::NotListed, host));
-    }
-    let found = (host.trim_matches(['[', ']']), port).to_socket_addrs().map_err(Unreached::Unreachable)?;
-    let is_open = |found: &SocketAddr| {
-        !is_closed(*found) && (address::is_public(found.ip()) || hosts.lists_address(found.ip(), port))
-    };
-    let (open, closed): (Vec<_>, Vec<_>) = found.partition(is_open);
-    let mut failure = match closed.iter().min() {
-        Some(address) => refuse(RefusalReason::LocalAddress, &address.ip().to_string()),
-        None => Unreached::Unreachable(io::ErrorKind::NotFound.into()),
-    };
-    for address in open {
-        match TcpStream::connect_timeout(&address, CONNECT_TIME) {
-            Ok(server) => return Ok(server),
-            Err(error) => failure = Unreached::Unreachable(error),
-        }
-    }
-    Err(failure)
-}
-
 /// Returns a request, and the bytes that came after its head.
 fn read_request(client: &mut impl Read) -> Option<(Request, Vec<u8>)> {
     let (mut bytes, mut chunk) = (Vec::new(), [0; 8 << 10]);
@@ -205,6 +137,8 @@ fn host_of(authority: &Authority) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use jarvis_net::RefusalReason;
+
     use proptest::prelude::*;
 
     use super::*;

@@ -7,12 +7,13 @@ use jarvis_agents::Machine;
 use jarvis_knowledge::{KnowledgeError, MAX_FILE_BYTES, Origin};
 use jarvis_model::marked::is_generated;
 use jarvis_model::{Agent, Problem, secret_line};
+use jarvis_sys::fs::children;
 use jarvis_sys::fs::read_text;
 use jarvis_sys::path::{abbreviate, real, with_slashes};
 
 use crate::bundle::below;
 use crate::sync::Placements;
-use crate::{FOLDER, File, Provenance, Skill, children};
+use crate::{FOLDER, File, Provenance, Skill};
 
 pub struct Request<'r> {
     pub machine: &'r Machine,

@@ -9,12 +9,13 @@ use std::path::{Path, PathBuf};
 
 use jarvis_knowledge::{Base, KnowledgeError, Origin};
 use jarvis_model::front_matter;
+use jarvis_sys::fs::children;
 use jarvis_sys::fs::{read_text, replace};
 use serde::{Deserialize, Serialize};
 pub use visible::Visible;
 
 use crate::bundle::write_tree;
-use crate::{Bundle, LeftOut, Provenance, Skill, children, is_valid_name, name_of, refused};
+use crate::{Bundle, LeftOut, Provenance, Skill, is_valid_name, name_of, refused};
 
 const LABEL_FILE: &str = ".item.json";
 const MAX_LABEL_BYTES: u64 = 64 << 20;

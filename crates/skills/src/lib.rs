@@ -24,15 +24,6 @@ fn refused(message: impl Into<String>, hint: impl Into<String>) -> KnowledgeErro
     KnowledgeError::Refused { message: message.into(), hint: hint.into() }
 }
 
-/// Returns the entries of a folder in order of name, without hidden ones.
-fn children(folder: &std::path::Path) -> Vec<std::path::PathBuf> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let shown = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    let mut paths: Vec<_> = shown.map(|entry| entry.path()).collect();
-    paths.sort_unstable();
-    paths
-}
-
 fn name_of(path: &std::path::Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into()
 }

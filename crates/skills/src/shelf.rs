@@ -5,8 +5,9 @@ use std::path::Path;
 
 use jarvis_knowledge::{Library, Location, Origin, Scope};
 use jarvis_model::Problem;
+use jarvis_sys::fs::children;
 
-use crate::{FOLDER, Skill, children};
+use crate::{FOLDER, Skill};
 
 /// The skills that a library's base and its projects' repositories hold.
 #[derive(Clone, Copy)]

@@ -9,13 +9,14 @@ use std::path::{Path, PathBuf};
 
 use jarvis_knowledge::{KnowledgeError, Location, MAX_FILE_BYTES, Origin};
 use jarvis_model::{Digest, Problem};
+use jarvis_sys::fs::children;
 use jarvis_sys::fs::read_text;
 use jarvis_sys::git::Checkout;
 use jarvis_sys::path::real;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Bundle, MAIN_FILE, Provenance, children, name_of};
+use crate::{Bundle, MAIN_FILE, Provenance, name_of};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Skill {

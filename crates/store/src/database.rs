@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rusqlite::{Connection, OpenFlags, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use crate::{Store, StoreError};
 
@@ -19,9 +19,12 @@ const MIGRATIONS: [&str; 5] = [
 const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl Store {
-    /// Fails if there is a database that cannot be used.
+    /// Fails if there is a database that cannot be used. This reads all of it.
     pub fn check(&self) -> Result<(), StoreError> {
-        self.open_existing().map(drop)
+        let Some(connection) = self.open_existing()? else { return Ok(()) };
+        let verdict = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0));
+        let is_sound = verdict.map_err(|cause| self.failed(cause))? == "ok";
+        is_sound.then_some(()).ok_or_else(|| StoreError::Damaged { file: self.database_file() })
     }
 
     /// Fails unless the database can be written, and creates or migrates it on the way.
@@ -34,7 +37,12 @@ impl Store {
     }
 
     pub(crate) fn failed(&self, cause: rusqlite::Error) -> StoreError {
-        StoreError::Database { file: self.database_file(), cause }
+        match cause.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+                StoreError::Damaged { file: self.database_file() }
+            }
+            _ => StoreError::Database { file: self.database_file(), cause },
+        }
     }
 
     /// Opens the database for writing, creating and migrating it if need be.
@@ -89,7 +97,7 @@ pub(crate) fn version(connection: &Connection) -> rusqlite::Result<usize> {
         .map(|version| version as usize)
 }
 
-fn migrate(connection: &mut Connection) -> rusqlite::Result<()> {
+pub(crate) fn migrate(connection: &mut Connection) -> rusqlite::Result<()> {
     if version(connection)? == MIGRATIONS.len() {
         return Ok(());
     }

@@ -158,6 +158,8 @@ fn insert(connection: &mut Connection, entries: impl Iterator<Item = Entry>) -> 
     transaction.commit()
 }
 
+/// Turns old routine entries into counts, and drops approvals and grants that ended as long ago.
+///
 /// Freed pages are used again, so the file stops growing once routine entries fold as fast as they come.
 fn fold(connection: &mut Connection, before: i64) -> rusqlite::Result<()> {
     let transaction = connection.transaction()?;

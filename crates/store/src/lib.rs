@@ -3,6 +3,7 @@
 //!
 //! This crate holds all SQL, and never decides anything.
 
+mod damage;
 mod database;
 mod ledger;
 mod mail;
@@ -12,11 +13,14 @@ pub mod river;
 mod scratch;
 mod stop;
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+pub use damage::SetAside;
 pub use ledger::Span;
 pub use records::{Choice, Table};
 pub use registry::{Registry, RegistryError};
+use rusqlite::ErrorCode;
 pub use scratch::Scratch;
 pub use stop::Stops;
 
@@ -30,10 +34,28 @@ pub struct Store {
 pub enum StoreError {
     #[error("cannot use the database {}: {cause}", file.display())]
     Database { file: PathBuf, cause: rusqlite::Error },
-    #[error("the database {} was written by a newer Jarvis; install that version", file.display())]
+    #[error("the database {} is damaged", file.display())]
+    Damaged { file: PathBuf },
+    #[error("the database {} was written by a newer Jarvis", file.display())]
     Newer { file: PathBuf },
     #[error(transparent)]
     Io(#[from] std::io::Error),
+}
+
+impl StoreError {
+    /// Returns what kind of failure of the file system lies behind it, if one does.
+    pub fn io_kind(&self) -> Option<ErrorKind> {
+        match self {
+            Self::Io(error) => Some(error.kind()),
+            Self::Database { cause, .. } => match cause.sqlite_error_code()? {
+                ErrorCode::DiskFull => Some(ErrorKind::StorageFull),
+                ErrorCode::ReadOnly | ErrorCode::CannotOpen => Some(ErrorKind::ReadOnlyFilesystem),
+                ErrorCode::DatabaseBusy => Some(ErrorKind::ResourceBusy),
+                _ => None,
+            },
+            Self::Damaged { .. } | Self::Newer { .. } => None,
+        }
+    }
 }
 
 impl Store {

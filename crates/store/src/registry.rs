@@ -1,6 +1,6 @@
 //! The registry of approvals and grants.
 
-use jarvis_model::{Approval, ApprovalState, Digest, Grant, Request, Terms, Ticket};
+use jarvis_model::{Approval, ApprovalId, ApprovalState, Digest, Grant, Request, Terms};
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
 
@@ -57,12 +57,12 @@ impl Store {
 }
 
 impl Registry<'_> {
-    pub fn request(&self, digest: &Digest, request: &Request, expires_at: Timestamp) -> Outcome<Ticket> {
+    pub fn request(&self, digest: &Digest, request: &Request, expires_at: Timestamp) -> Outcome<ApprovalId> {
         self.connection.execute(
             "INSERT INTO approvals (digest, request, state, asked_at, expires_at) VALUES (?, ?, 'pending', ?, ?)",
             params![digest.as_str(), to_json(request)?, self.now, expires_at.as_microsecond()],
         )?;
-        Ok(Ticket::Approval(self.connection.last_insert_rowid()))
+        Ok(ApprovalId::Approval(self.connection.last_insert_rowid()))
     }
 
     pub fn approval(&self, id: i64) -> Outcome<Option<Approval>> {
@@ -93,14 +93,14 @@ impl Registry<'_> {
         Ok(self.connection.prepare(&query)?.query_map([self.now], approval)?.collect::<Result<_, _>>()?)
     }
 
-    pub fn set_state(&self, id: Ticket, state: ApprovalState, expires_at: Timestamp) -> Outcome<()> {
+    pub fn set_state(&self, id: ApprovalId, state: ApprovalState, expires_at: Timestamp) -> Outcome<()> {
         let update = "UPDATE approvals SET state = ?, expires_at = ? WHERE id = ?";
         self.connection.execute(update, params![state.name(), expires_at.as_microsecond(), id.number()])?;
         Ok(())
     }
 
     /// Notes the tool call that used an approval up, and the one further hook of that call that may pass too.
-    pub fn set_user(&self, id: Ticket, call: Option<&str>, twin: Option<&str>) -> Outcome<()> {
+    pub fn set_user(&self, id: ApprovalId, call: Option<&str>, twin: Option<&str>) -> Outcome<()> {
         self.connection.execute(
             "UPDATE approvals SET used_by = ?, twin = ? WHERE id = ?",
             params![call, twin, id.number()],
@@ -114,12 +114,12 @@ impl Registry<'_> {
     }
 
     /// Spends the pass that a used approval keeps for `twin`, and returns that approval.
-    pub fn take_twin(&self, digest: &Digest, twin: &str) -> Outcome<Option<Ticket>> {
+    pub fn take_twin(&self, digest: &Digest, twin: &str) -> Outcome<Option<ApprovalId>> {
         let update =
             "UPDATE approvals SET twin = NULL WHERE digest = ? AND twin = ? AND expires_at > ? RETURNING id";
         let id =
             self.connection.query_row(update, params![digest.as_str(), twin, self.now], |row| row.get(0));
-        Ok(id.optional()?.map(Ticket::Approval))
+        Ok(id.optional()?.map(ApprovalId::Approval))
     }
 
     /// Adds a grant, unless one with the same terms stands.
@@ -132,7 +132,7 @@ impl Registry<'_> {
             "INSERT INTO grants (rule, project, session, digest, granted_at, expires_at) VALUES (?, ?, ?, ?, ?, ?)",
             params![rule, project, session, digest, self.now, expires_at.map(Timestamp::as_microsecond)],
         )?;
-        Ok(Grant { id: Ticket::Grant(self.connection.last_insert_rowid()), terms })
+        Ok(Grant { id: ApprovalId::Grant(self.connection.last_insert_rowid()), terms })
     }
 
     pub fn grants(&self) -> Outcome<Vec<Grant>> {
@@ -147,12 +147,12 @@ impl Registry<'_> {
                 digest: row.get(4)?,
                 expires_at,
             };
-            Ok(Grant { id: Ticket::Grant(row.get(0)?), terms })
+            Ok(Grant { id: ApprovalId::Grant(row.get(0)?), terms })
         };
         Ok(self.connection.prepare(query)?.query_map([self.now], grant)?.collect::<Result<_, _>>()?)
     }
 
-    pub fn revoke(&self, id: Ticket) -> Outcome<()> {
+    pub fn revoke(&self, id: ApprovalId) -> Outcome<()> {
         self.connection.execute("UPDATE grants SET revoked_at = ? WHERE id = ?", [self.now, id.number()])?;
         Ok(())
     }
@@ -161,7 +161,7 @@ impl Registry<'_> {
 fn approval(row: &Row) -> rusqlite::Result<Approval> {
     let state: String = row.get(1)?;
     Ok(Approval {
-        id: Ticket::Approval(row.get(0)?),
+        id: ApprovalId::Approval(row.get(0)?),
         state: ApprovalState::ALL
             .into_iter()
             .find(|known| known.name() == state)

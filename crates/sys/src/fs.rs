@@ -197,6 +197,21 @@ pub fn remove_empty_folders(folder: &Path, limit: &Path) {
     }
 }
 
+/// Returns the entries of a folder in order of name, without hidden ones.
+pub fn children(folder: &Path) -> Vec<PathBuf> {
+    child_names(folder).iter().map(|name| folder.join(name)).collect()
+}
+
+pub fn child_names(folder: &Path) -> Vec<std::ffi::OsString> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<_> = entries
+        .map(|entry| entry.file_name())
+        .filter(|name| !name.as_encoded_bytes().starts_with(b"."))
+        .collect();
+    names.sort_unstable();
+    names
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

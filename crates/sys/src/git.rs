@@ -1,6 +1,7 @@
 //! The git command, and what can be read from a checkout without starting it.
 
 mod checkout;
+mod exclude;
 mod looking;
 mod objects;
 mod status;

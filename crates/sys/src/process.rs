@@ -8,6 +8,7 @@ pub mod warden;
 
 use std::ffi::OsStr;
 use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
 use std::process::{ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus, Output, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -48,6 +49,23 @@ pub fn output_with_input(command: &mut Command, input: &[u8]) -> io::Result<Outp
         scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
         child.wait_with_output()
     })
+}
+
+/// Returns a program by its full path, or from a PATH. No relative folder is searched, since anyone may have filled it.
+pub fn find(name: impl AsRef<Path>, search_path: Option<impl AsRef<OsStr>>) -> Option<PathBuf> {
+    let (name, search_path) = (name.as_ref(), search_path.as_ref().map(AsRef::as_ref).unwrap_or_default());
+    let folders =
+        std::env::join_paths(std::env::split_paths(search_path).filter(|folder| folder.is_absolute()))
+            .ok()?;
+    let is_relative_path = name.is_relative() && name.components().count() > 1;
+    which::which_in(name, Some(folders), "/").ok().filter(|path| path.is_absolute() && !is_relative_path)
+}
+
+/// Starts a program that prints nowhere, and that a Ctrl-C at this terminal does not reach.
+pub fn start_apart(command: &mut Command) -> io::Result<std::process::Child> {
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(command, 0);
+    command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()
 }
 
 /// Starts a program that shares no terminal, group or open file with whoever ran this one.

@@ -19,6 +19,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use engine::{Surroundings, Synthesizer, Transcriber};
 pub use error::VoiceError;
 pub use heard::{Heard, Stop};
+use jarvis_model::text::is_among;
 pub use microphone::Microphone;
 pub use segmenter::{Event, utterances};
 pub use sound::{MAX_WAV_BYTES, Sound};
@@ -36,9 +37,4 @@ pub const HEARING_RATE: u32 = 16_000;
 /// Locks state that stays usable even if a thread died while holding it.
 fn locked<T>(state: &Mutex<T>) -> MutexGuard<'_, T> {
     state.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Returns whether a word is in a list that spaces separate.
-fn is_among(word: &str, list: &str) -> bool {
-    list.split_whitespace().any(|known| known == word)
 }

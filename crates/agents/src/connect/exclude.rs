@@ -135,17 +135,14 @@ impl Exclusion {
     }
 
     fn is_tracked(&self) -> Result<bool, ConnectError> {
-        Ok(!Git::new(&self.checkout.root).list(&["ls-files", "-z", "--", &self.relative])?.is_empty())
+        Ok(self.checkout.tracks(&self.relative)?)
     }
 
     fn list(&self) -> PathBuf {
-        self.checkout.common.join("info").join("exclude")
+        self.checkout.exclude_list()
     }
 
     fn lines(&self, newline: &str) -> String {
-        let pattern = ["\\", "*", "?", "["]
-            .iter()
-            .fold(self.relative.clone(), |text, special| text.replace(special, &format!("\\{special}")));
-        format!("{}{newline}/{pattern}{newline}", self.comment)
+        format!("{}{newline}{}{newline}", self.comment, Checkout::exclude_pattern(&self.relative))
     }
 }

@@ -135,15 +135,15 @@ fn target_faults(site: &Site, hook: &HookCommand, expected: &HookCommand) -> Vec
     let mut faults = Vec::new();
     let mut report = |code, message| faults.push(Fault { code, message, cure: site.reconnect() });
     let binary = hook.binary.display();
-    match which::which_in(&hook.binary, site.machine.variable("PATH"), &site.machine.home) {
-        Err(_) => report("missing-binary", format!("the hooks run {binary}, which is gone or cannot be run")),
-        Ok(found) if real(&found) != real(&expected.binary) => {
+    match jarvis_sys::process::find(&hook.binary, site.machine.variable("PATH")) {
+        None => report("missing-binary", format!("the hooks run {binary}, which is gone or cannot be run")),
+        Some(found) if real(&found) != real(&expected.binary) => {
             report(
                 "other-binary",
                 format!("the hooks run {binary}, not this binary, {}", expected.binary.display()),
             );
         }
-        Ok(_) => {}
+        Some(_) => {}
     }
     if hook.base.as_deref().map(real) != expected.base.as_deref().map(real) {
         let name = |hook: &HookCommand| {

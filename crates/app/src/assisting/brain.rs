@@ -106,8 +106,7 @@ impl Brain {
             realm: here.project().unwrap_or_default(),
         };
         // The call is recorded once, with what it took.
-        let permit =
-            jarvis_gate::Gate { records: false, ..app.gate() }.decide(&crate::rulebook::empty(), &action)?;
+        let permit = app.gate().unrecorded().decide_own(&action)?;
         let (answer, usage) = self.gateway.complete(&permit, prompt, on_text, &|| app.must_halt());
         if let Some(usage) = usage {
             let cost_microdollars = usage.cost_microdollars.or_else(|| list_price(app, &usage));

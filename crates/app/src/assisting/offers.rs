@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use crate::acting::{Errand, Need};
 use crate::commands::*;
 use crate::table::summary;
-use crate::{App, AppError, Command, Dialogue, MANIFESTS, Proposal, Reach, Sighting, View, shell_line};
+use crate::{App, AppError, Command, Dialogue, MANIFESTS, Reach, Sighting, View, shell_line};
 
 const WORK_RULE: &str = "assistant-work";
 const MAX_REPORT_BYTES: usize = 600;
@@ -292,20 +292,10 @@ impl App<'_> {
     }
 }
 
-/// What a proposed command is given in place of the person: it agrees to nothing, as a click or `--yes` would.
+/// The dialogue of a command that a model proposed. Neither a click nor `--yes` agrees to anything for it.
 struct Unattended<'a>(&'a dyn Dialogue);
 
 impl Dialogue for Unattended<'_> {
-    fn ask(&self, _: &str, _: &str) -> Result<String, AppError> {
-        Err(AppError::Declined)
-    }
-
-    fn show(&self, _: &Proposal) {}
-
-    fn confirm(&self, _: &Proposal) -> Result<(), AppError> {
-        Err(AppError::Declined)
-    }
-
     fn progress(&self, message: &str) {
         self.0.progress(message);
     }

@@ -3,7 +3,7 @@
 use jarvis_assistant::prompt::{Exchange, MORE_COMMANDS};
 use jarvis_assistant::{Item, ItemKind, Journal, Lane, Pending, Reading, Sieve, Step, StepStatus, Turn};
 use jarvis_model::text::{clip, variant_name};
-use jarvis_model::{Ticket, redact};
+use jarvis_model::{ApprovalId, redact};
 use jarvis_providers::{Call, CallResult};
 use serde_json::{Value, json};
 
@@ -286,10 +286,10 @@ impl<'a> Request<'a> {
     }
 
     fn await_approval(&mut self, id: Option<&str>, command: &str, input: &Value) -> Result<(), AppError> {
-        let read = |id: Ticket| {
+        let read = |id: ApprovalId| {
             self.app.store.read_registry(self.app.now(), |registry| registry.approval(id.number()))
         };
-        let approval = id.and_then(Ticket::parse).map(read).transpose()?.flatten();
+        let approval = id.and_then(ApprovalId::parse).map(read).transpose()?.flatten();
         // The HUD draws the request itself, beside its buttons.
         if let Some(approval) = approval.filter(|_| !self.person.has_worker()) {
             self.turn.reply.extend(

@@ -1,7 +1,7 @@
 //! `jarvis approve` and `jarvis reject`.
 
-use jarvis_gate::{Answered, Extent, ONLY_ONCE, Permit, Reply, UNCLEAR};
-use jarvis_model::{Approval, Audience, Grant, Manifest, Risk, Ticket};
+use jarvis_gate::{Answered, Extent, Permit, Reply, UNCLEAR};
+use jarvis_model::{Approval, ApprovalId, Audience, Grant, Manifest, Risk};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -76,12 +76,12 @@ impl Command for Approve {
             _ => Extent::Once,
         };
         match (id, self.revoke) {
-            (Ticket::Grant(_), true) => revoke(app, permit, id),
-            (Ticket::Approval(number), false) => answer(app, permit, number, Reply::Yes(extent)),
-            (Ticket::Grant(_), false) => {
+            (ApprovalId::Grant(_), true) => revoke(app, permit, id),
+            (ApprovalId::Approval(number), false) => answer(app, permit, number, Reply::Yes(extent)),
+            (ApprovalId::Grant(_), false) => {
                 Err(AppError::misuse(format!("{id} is a grant, not a request"), "add --revoke to end it"))
             }
-            (Ticket::Approval(_), true) => Err(AppError::misuse(
+            (ApprovalId::Approval(_), true) => Err(AppError::misuse(
                 format!("{id} is a request, not a grant"),
                 format!("run `jarvis reject {id}`"),
             )),
@@ -95,22 +95,22 @@ impl Command for Reject {
 
     fn run(self, app: &App, _: &dyn Dialogue, permit: Permit) -> Result<Approvals, AppError> {
         match ticket(&self.id)? {
-            Ticket::Approval(number) => answer(app, permit, number, Reply::No),
-            grant @ Ticket::Grant(_) => revoke(app, permit, grant),
+            ApprovalId::Approval(number) => answer(app, permit, number, Reply::No),
+            grant @ ApprovalId::Grant(_) => revoke(app, permit, grant),
         }
     }
 }
 
 const LISTS: &str = "`jarvis approve` lists what waits and what is granted";
 
-fn ticket(text: &str) -> Result<Ticket, AppError> {
-    Ticket::parse(text.trim()).ok_or_else(|| {
+fn ticket(text: &str) -> Result<ApprovalId, AppError> {
+    ApprovalId::parse(text.trim()).ok_or_else(|| {
         AppError::failed(format!("there is no request `{text}`: their IDs look like A12"), LISTS)
     })
 }
 
 fn answer(app: &App, permit: Permit, number: i64, reply: Reply) -> Result<Approvals, AppError> {
-    let id = Ticket::Approval(number);
+    let id = ApprovalId::Approval(number);
     let unknown = || {
         AppError::failed(format!("{id} is not waiting: it has been used, has expired, or never was"), LISTS)
     };
@@ -130,8 +130,7 @@ fn answer(app: &App, permit: Permit, number: i64, reply: Reply) -> Result<Approv
         );
         return Err(AppError::misuse(message, format!("approve this one call, with `jarvis approve {id}`")));
     }
-    if matches!(reply, Reply::Yes(extent) if extent != Extent::Once)
-        && request.rules.iter().any(|rule| ONLY_ONCE.contains(&rule.as_str()))
+    if matches!(reply, Reply::Yes(extent) if extent != Extent::Once) && !jarvis_gate::can_be_granted(&request)
     {
         let message =
             format!("each request like {id} needs an approval of its own: {}", request.reasons.join("; "));
@@ -141,7 +140,7 @@ fn answer(app: &App, permit: Permit, number: i64, reply: Reply) -> Result<Approv
     Approvals { answered: Some(approval), granted: grants, ..Approvals::default() }.with_standing(app)
 }
 
-fn revoke(app: &App, permit: Permit, id: Ticket) -> Result<Approvals, AppError> {
+fn revoke(app: &App, permit: Permit, id: ApprovalId) -> Result<Approvals, AppError> {
     if Approvals::default().with_standing(app)?.grants.iter().all(|grant| grant.id != id) {
         return Err(AppError::failed(format!("there is no grant {id}"), LISTS));
     }

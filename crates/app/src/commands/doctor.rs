@@ -203,8 +203,12 @@ pub(super) fn examine_base(app: &App) -> Vec<Finding> {
             &format!("run `chmod 700 {place}/state`"),
         );
     }
-    if let Err(error) = app.store.check() {
-        report(Health::Error, "database", error.to_string(), "move that file away to start a new ledger");
+    for file in app.store.damaged_files() {
+        let message = format!("a damaged database was set aside as {}", app.short(&file));
+        report(Health::Warning, "damaged-database", message, "delete it once you miss nothing");
+    }
+    if let Err(error) = app.store.check().map_err(|error| app.mending(error.into())) {
+        report(Health::Error, "database", error.to_string(), &error.hint().unwrap_or_default());
     }
     let (errors, warnings): (Vec<_>, Vec<_>) =
         super::lint::problems(app, &scopes).into_iter().partition(|problem| problem.is_error());

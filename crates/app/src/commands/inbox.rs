@@ -334,12 +334,11 @@ fn approval(
     line: &str,
     shown: &Proposal,
 ) -> Result<Permit, AppError> {
-    let mut rulebook = crate::rulebook::empty();
-    rulebook.question = Some(Objection {
+    let rulebook = jarvis_gate::Rulebook::asking(Some(Objection {
         rule: INBOX_ACCEPT.into(),
         reason: "agents would follow a skill from outside".into(),
         safe_path: "read it with `jarvis inbox show`".into(),
-    });
+    }));
     let deed = Deed::Command { manifest: InboxAccept::MANIFEST, only_shows: false, line };
     let action = Action { actor: app.actor, deed, folder: app.base.root(), project: None, realm: "" };
     match app.gate().decide(&rulebook, &action).map_err(|refusal| *refusal) {

@@ -167,9 +167,10 @@ impl Log {
             Happening::Decision { verdict: Verdict::NoOpinion, rules, .. } => {
                 (Some(VerdictName::NoOpinion), rules.as_slice())
             }
-            Happening::Task { .. } | Happening::Act { .. } | Happening::ModelCall { .. } => {
-                (None, [].as_slice())
-            }
+            Happening::Task { .. }
+            | Happening::Act { .. }
+            | Happening::Grant { .. }
+            | Happening::ModelCall { .. } => (None, [].as_slice()),
             Happening::Answer { rules, .. } | Happening::Check { rules, .. } => (None, rules.as_slice()),
             Happening::Failure { .. } => (None, &[][..]),
         };

@@ -7,7 +7,7 @@ use std::convert::identity;
 use jarvis_assistant::Item;
 use jarvis_gate::{BEYOND_GRANTS, Permit};
 use jarvis_model::text::{clip, one_line};
-use jarvis_model::{Audience, Cancellation, Cost, Manifest, Risk, Ticket};
+use jarvis_model::{ApprovalId, Audience, Cancellation, Cost, Manifest, Risk};
 use jarvis_store::{Choice, Table};
 use jarvis_tasks::mission::{MAX_STEPS, Mission, MissionStage, MissionStep, StepState};
 use jiff::SignedDuration;
@@ -257,7 +257,7 @@ fn lead(mut leader: Leader, app: &App, dialogue: &dyn Dialogue) -> Result<Missio
     let mission = leader.mission.clone();
     drop(leader);
     let is_waiting = matches!(mission.stage, MissionStage::Proposed | MissionStage::Waiting);
-    match mission.approval.as_deref().and_then(Ticket::parse).filter(|_| is_waiting) {
+    match mission.approval.as_deref().and_then(ApprovalId::parse).filter(|_| is_waiting) {
         Some(id) => Err(AppError::Waits {
             id,
             reason: MissionView::of(app, mission).standing,

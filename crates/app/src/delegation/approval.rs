@@ -1,7 +1,7 @@
 //! A plan's approval, in the one registry.
 
 use jarvis_gate::{Extent, Permit, Reply, TASK_PLAN};
-use jarvis_model::{Action, Actor, Approval, ApprovalState, Deed, Objection, Ticket};
+use jarvis_model::{Action, Actor, Approval, ApprovalId, ApprovalState, Deed, Objection};
 use jarvis_tasks::answer::Plan;
 use jarvis_tasks::{Stage, Task};
 
@@ -13,7 +13,7 @@ impl App<'_> {
     /// Returns the state of the request that a task waits for, if one stands.
     pub(crate) fn awaited_answer(&self, task: &Task) -> Result<Option<ApprovalState>, AppError> {
         let found = match (&task.hold, task.stage) {
-            (Some(hold), _) => match hold.approval.as_deref().and_then(Ticket::parse) {
+            (Some(hold), _) => match hold.approval.as_deref().and_then(ApprovalId::parse) {
                 Some(id) => {
                     self.store.read_registry(self.now(), |registry| registry.approval(id.number()))?
                 }
@@ -47,13 +47,13 @@ impl Worker<'_> {
     /// Uses up the plan's approval, and returns whether there was one.
     pub(super) fn spend_approval(&mut self) -> Result<bool, AppError> {
         self.propose()?;
-        Ok(with_plan(&self.task, |action, ask| self.app.gate().spend(crate::rulebook::empty(), action, ask))?)
+        Ok(with_plan(&self.task, |action, ask| self.app.gate().spend(action, ask))?)
     }
 
     /// Takes back what the task has put before the user.
     pub(super) fn withdraw(&self) -> Result<(), AppError> {
         let asked = self.task.hold.iter().flat_map(|hold| &hold.approval).chain(&self.task.approval);
-        Ok(asked.filter_map(|id| Ticket::parse(id)).try_for_each(|id| self.app.gate().withdraw(id))?)
+        Ok(asked.filter_map(|id| ApprovalId::parse(id)).try_for_each(|id| self.app.gate().withdraw(id))?)
     }
 }
 

@@ -122,7 +122,7 @@ impl<'a> Worker<'a> {
             deed: Deed::Command { manifest, only_shows: false, line },
             ..super::approval::action(&self.task, &session, line)
         };
-        Ok(self.app.gate().decide(&crate::rulebook::empty(), &action)?)
+        Ok(self.app.gate().decide_own(&action)?)
     }
 
     /// Returns whether all that the plan's approval covers is as it was, and voids the plan if not.

@@ -3,7 +3,7 @@
 use jarvis_agents::hook::{Decision, Event};
 use jarvis_gate::{Refusal, RefusalKind};
 use jarvis_model::text::clip;
-use jarvis_model::{Action, Actor, Agent, Caller, Deed, Digest, Part, Ticket, ToolCall};
+use jarvis_model::{Action, Actor, Agent, ApprovalId, Caller, Deed, Digest, Part, ToolCall};
 
 use super::Call;
 use super::memory::Memory;
@@ -17,7 +17,7 @@ const MAX_PROMPTED: usize = 64;
 #[derive(Default)]
 pub(super) struct Ruling {
     pub decision: Option<Decision>,
-    pub request: Option<Ticket>,
+    pub request: Option<ApprovalId>,
     pub spent_an_approval: bool,
 }
 

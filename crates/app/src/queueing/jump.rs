@@ -12,7 +12,7 @@ pub(super) fn propose(app: &App, ticket: &Ticket) -> Result<Approval, AppError> 
 }
 
 pub(super) fn spend(app: &App, ticket: &Ticket) -> Result<bool, AppError> {
-    Ok(with_request(ticket, |action, ask| app.gate().spend(crate::rulebook::empty(), action, ask))?)
+    Ok(with_request(ticket, |action, ask| app.gate().spend(action, ask))?)
 }
 
 pub(super) fn withdraw(app: &App, ticket: &Ticket) -> Result<(), AppError> {

@@ -11,7 +11,7 @@ use jarvis_tasks::mission::Mission;
 use super::schedule::Schedule;
 use crate::commands::Work;
 use crate::missions::Leader;
-use crate::{App, AppError, Dialogue, Proposal, World, execute};
+use crate::{App, AppError, Dialogue, World, execute};
 
 /// A round of the worker may wait for a busy database or for git. One that takes a minute is stuck.
 const STUCK_BEATS: u32 = 120;
@@ -94,16 +94,6 @@ fn lead_missions(app: &App, post: &Post) {
 }
 
 impl Dialogue for Post<'_> {
-    fn ask(&self, _: &str, _: &str) -> Result<String, AppError> {
-        Err(AppError::Declined)
-    }
-
-    fn show(&self, _: &Proposal) {}
-
-    fn confirm(&self, _: &Proposal) -> Result<(), AppError> {
-        Err(AppError::Declined)
-    }
-
     fn progress(&self, message: &str) {
         (self.say)(message);
     }

@@ -1,7 +1,7 @@
 //! Opening the HUD in a browser.
 
 use std::ffi::OsString;
-use std::process::{Child, Stdio};
+use std::process::Child;
 
 use jarvis_supervisor::{Stage, StageState};
 use jarvis_sys::process::tether::Tether;
@@ -79,15 +79,7 @@ impl Desktop {
             )
             .map(|tether| Self::Kiosk(name.clone(), tether))
         } else {
-            let mut opener = command(program);
-            #[cfg(unix)]
-            std::os::unix::process::CommandExt::process_group(&mut opener, 0);
-            opener
-                .args(words)
-                .arg(link)
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()
+            jarvis_sys::process::start_apart(command(program).args(words).arg(link))
                 .map(|child| Self::Opened(name.clone(), child))
         };
         started.map_err(|error| format!("{name} did not start: {error}"))

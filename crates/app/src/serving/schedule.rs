@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use jarvis_knowledge::{BriefSettings, Settings};
-use jarvis_model::{Digest, Slot, Ticket};
+use jarvis_model::{ApprovalId, Digest, Slot};
 use jarvis_supervisor::BEAT_TIME;
 use jarvis_sys::fs::{read_text, replace_derived};
 use jiff::tz::TimeZone;
@@ -22,7 +22,7 @@ const NOTICES: &str = "a notice of what waits";
 pub struct Schedule<'a> {
     app: &'a App<'a>,
     /// When the database had last changed, and what waited, as of the last notices.
-    announced: (Option<SystemTime>, Vec<Ticket>),
+    announced: (Option<SystemTime>, Vec<ApprovalId>),
     /// What could not be sent, why, and when.
     failures: BTreeMap<String, (String, Timestamp)>,
 }

@@ -7,7 +7,7 @@ use jarvis_model::Actor;
 use jarvis_voice::{Heard, Stop};
 
 use crate::commands::Ask;
-use crate::{App, AppError, Dialogue, Proposal, execute};
+use crate::{App, AppError, Dialogue, execute};
 
 /// What Jarvis was doing when something was said.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -128,18 +128,6 @@ struct Aloud<'a> {
 }
 
 impl Dialogue for Aloud<'_> {
-    fn ask(&self, _: &str, _: &str) -> Result<String, AppError> {
-        Err(AppError::Declined)
-    }
-
-    fn show(&self, _: &Proposal) {}
-
-    fn confirm(&self, _: &Proposal) -> Result<(), AppError> {
-        Err(AppError::Declined)
-    }
-
-    fn progress(&self, _: &str) {}
-
     fn follow(&self, turn: &Turn) {
         self.narrator.borrow_mut().news(turn).iter().for_each(|line| (self.speak)(line));
     }

@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::thread::{Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
-use jarvis_gate::{Gate, Permit};
+use jarvis_gate::Permit;
 use jarvis_model::voice::{Engine, VoiceSettings};
 use jarvis_model::{Action, Deed, redact};
 use jarvis_supervisor::{BEAT_TIME, Stage, StageState, beat};
@@ -90,7 +90,7 @@ pub fn run_conversation(world: &World, base: &Path, say: &(dyn Fn(&str) + Sync))
         let mut post = Post::take(app, &|_| {}, &pulse)?;
         let deed = Deed::Command { manifest: Listen::MANIFEST, only_shows: false, line: "jarvis listen" };
         let action = Action { actor: app.actor, deed, folder: &world.folder, project: None, realm: "" };
-        let permit = Gate { records: true, ..app.gate() }.decide(&crate::rulebook::empty(), &action)?;
+        let permit = app.gate().decide_own(&action)?;
         let mut told = String::new();
         while let Err(error) = post.attend(&permit) {
             if std::mem::replace(&mut told, error.with_hint()) != told {

@@ -2,7 +2,7 @@
 
 use jarvis_gate::{Extent, Permit, Reply, WAVE_PLAN};
 use jarvis_model::text::{counted, dollars, grouped};
-use jarvis_model::{Action, Actor, Approval, ApprovalState, Deed, Objection, Ticket};
+use jarvis_model::{Action, Actor, Approval, ApprovalId, ApprovalState, Deed, Objection};
 use jarvis_tasks::wave::{Job, Member, Wave, WaveStage};
 
 use super::{Foreman, Staffing, staff};
@@ -68,11 +68,11 @@ impl Foreman<'_> {
     /// Uses up the approval, and returns whether there was one.
     pub(super) fn spend_approval(&mut self) -> Result<bool, AppError> {
         self.propose()?;
-        Ok(with_list(&self.wave, |action, ask| self.app.gate().spend(crate::rulebook::empty(), action, ask))?)
+        Ok(with_list(&self.wave, |action, ask| self.app.gate().spend(action, ask))?)
     }
 
     pub(super) fn withdraw(&mut self) -> Result<(), AppError> {
-        let asked = self.wave.approval.take().as_deref().and_then(Ticket::parse);
+        let asked = self.wave.approval.take().as_deref().and_then(ApprovalId::parse);
         Ok(asked.map_or(Ok(()), |id| self.app.gate().withdraw(id))?)
     }
 

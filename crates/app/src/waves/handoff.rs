@@ -87,7 +87,7 @@ impl Foreman<'_> {
         let mut change =
             crate::commands::replacing(&old.text, format!("Hand off after wave {}", wave.name()));
         change.write(old.file, text);
-        app.save(app.gate().decide(&crate::rulebook::empty(), &action)?, change).map(drop)
+        app.save(app.gate().decide_own(&action)?, change).map(drop)
     }
 }
 

@@ -8,7 +8,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use jarvis_sandbox::{Unreached, reach_host};
+use jarvis_net::{Unreached, reach_host};
 
 use super::chromium::NOWHERE;
 use super::{Blocked, Reach};

@@ -1,7 +1,6 @@
 //! Ask: the conversation with the assistant, and its missions.
 
 use askama::Template;
-use jarvis_app::ONLY_ONCE;
 use jarvis_app::assistant::Step;
 use jarvis_app::commands::*;
 use jarvis_app::tasks::mission::MissionStage;
@@ -62,7 +61,7 @@ impl AskPage {
 }
 
 fn is_grantable(call: &Approval) -> bool {
-    call.request.rules.iter().all(|rule| !ONLY_ONCE.contains(&rule.as_str()))
+    jarvis_app::can_be_granted(&call.request)
 }
 
 fn is_open(mission: &MissionView) -> bool {

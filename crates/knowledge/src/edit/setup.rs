@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use jarvis_sys::fs::children;
 use jarvis_sys::git::Checkout;
 
 use super::{NewProject, quoted};
@@ -38,9 +39,7 @@ impl Base {
     pub fn require_usable_folder(&self) -> Result<(), KnowledgeError> {
         match self.presence() {
             Presence::Base | Presence::Empty => Ok(()),
-            Presence::Foreign
-                if self.root().join(".git").is_dir() && crate::base::children(self.root()).is_empty() =>
-            {
+            Presence::Foreign if self.root().join(".git").is_dir() && children(self.root()).is_empty() => {
                 Err(KnowledgeError::refused(
                     format!("{} is a git repository with nothing checked out", self.root().display()),
                     "if it is a clone of your base, run `git switch main` there; otherwise name a new or empty folder",

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Role;
 use crate::Origin;
-use jarvis_model::front_matter::{self, Entry, texts, unquote};
+use jarvis_model::front_matter::{self, Entry, scalar, texts};
 
 /// The keys whose loss would widen a role.
 const LIMITS: [&str; 8] =
@@ -145,14 +145,6 @@ impl Role {
 
 fn key_of(entry: &Entry) -> String {
     entry.key.replace('-', "_")
-}
-
-fn scalar(value: &Value) -> String {
-    match value {
-        Value::String(text) => unquote(text).unwrap_or_else(|| text.clone()),
-        Value::Null => String::new(),
-        other => other.to_string(),
-    }
 }
 
 /// Reads a model for each agent, or a single one, whose name says which agent it is for.

@@ -1,7 +1,7 @@
 //! Reading a SKILL.md, and holding it to the specification.
 
 use jarvis_model::Problem;
-use jarvis_model::front_matter::{self, Entry, texts, unquote};
+use jarvis_model::front_matter::{self, Entry, scalar, texts};
 use jarvis_model::text::one_line;
 use jarvis_model::toml_reader::is_misspelling;
 use serde_json::Value;
@@ -123,13 +123,5 @@ impl Skill {
 
     fn warn(&mut self, line: usize, code: &str, message: String, cure: impl Into<String>) {
         self.problems.push(Problem::warning(code, &self.file, line, message, cure));
-    }
-}
-
-fn scalar(value: &Value) -> String {
-    match value {
-        Value::String(text) => unquote(text).unwrap_or_else(|| text.clone()),
-        Value::Null => String::new(),
-        other => other.to_string(),
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use jarvis_sys::fs::{optional, replace};
-use jarvis_sys::git::{Checkout, Git, GitError};
+use jarvis_sys::git::{Checkout, GitError};
 use jarvis_sys::path::with_slashes;
 
 const COMMENT: &str = "# Added by `jarvis skill sync`";
@@ -14,7 +14,7 @@ pub fn hide<'p>(paths: impl Iterator<Item = &'p PathBuf>) -> io::Result<()> {
     for (list, pattern) in entries(paths) {
         let old = optional(fs_err::read_to_string(&list))?.unwrap_or_default();
         let text = old.trim_start_matches('\u{feff}');
-        let lines = lines(&pattern, if text.contains("\r\n") { "\r\n" } else { "\n" });
+        let lines = lines(&pattern, jarvis_model::prose::line_end(text));
         if !text.contains(&lines) {
             // At the top, the lines need no line end added to a last line that lacks one.
             replace(&list, format!("{}{lines}{text}", &old[..old.len() - text.len()]))?;
@@ -44,7 +44,7 @@ pub fn is_in_checkout(path: &Path) -> bool {
 
 pub fn is_tracked(path: &Path) -> Result<bool, GitError> {
     let Some((checkout, relative)) = locate(path) else { return Ok(false) };
-    Ok(!Git::new(&checkout.root).list(&["ls-files", "-z", "--", &relative])?.is_empty())
+    checkout.tracks(&relative)
 }
 
 fn locate(path: &Path) -> Option<(Checkout, String)> {
@@ -55,16 +55,12 @@ fn locate(path: &Path) -> Option<(Checkout, String)> {
 
 /// Returns each path's list and pattern.
 fn entries<'p>(paths: impl Iterator<Item = &'p PathBuf>) -> BTreeSet<(PathBuf, String)> {
-    let entry = |(checkout, relative): (Checkout, String)| {
-        let escape = |text: String, special| text.replace(special, &format!("\\{special}"));
-        (
-            checkout.common.join("info").join("exclude"),
-            ['\\', '*', '?', '['].into_iter().fold(relative, escape),
-        )
-    };
-    paths.filter_map(|path| locate(path)).map(entry).collect()
+    paths
+        .filter_map(|path| locate(path))
+        .map(|(checkout, relative)| (checkout.exclude_list(), Checkout::exclude_pattern(&relative)))
+        .collect()
 }
 
 fn lines(pattern: &str, end: &str) -> String {
-    format!("{COMMENT}{end}/{pattern}{end}")
+    format!("{COMMENT}{end}{pattern}{end}")
 }

@@ -1,5 +1,6 @@
 //! Fetching, pushing, and taking in what others have pushed. Nothing is ever forced.
 
+use jarvis_gate::Permit;
 use jarvis_model::redact;
 use jarvis_model::text::{clip, one_line};
 use jarvis_sys::git::{Git, GitError};
@@ -58,7 +59,7 @@ impl Repository {
     }
 
     /// Puts a commit on a remote's branch. Returns false if someone else has pushed there.
-    pub fn push(&self, remote: &Remote, branch: &str, commit: &str) -> Outcome<bool> {
+    pub fn push(&self, _permit: &Permit, remote: &Remote, branch: &str, commit: &str) -> Outcome<bool> {
         // LFS would send its files from a hook.
         if self.common.join("lfs/objects").is_dir() && self.has_lfs()? {
             self.reach(remote, &["lfs", "push", &remote.name, commit])?;

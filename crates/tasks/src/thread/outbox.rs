@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 const FIRST_WAIT: SignedDuration = SignedDuration::from_secs(3);
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_mins(15);
 /// So many take about an hour.
-pub const MAX_TRIES: u32 = 12;
+const MAX_TRIES: u32 = 12;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -2,14 +2,12 @@
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use jarvis_body::browser::{Browser, Options, Page, find_chromium};
 use jarvis_body::{BodyError, Halt};
-use jarvis_gate::{Gate, Permit};
+use jarvis_gate::Permit;
 use jarvis_model::{Action, AllowedHosts, Deed};
 use jarvis_sys::lock::{claim, lock};
 
@@ -55,8 +53,8 @@ impl App<'_> {
     fn start_keeper(&self) -> Result<UnixStream, AppError> {
         find_chromium(None, &self.world.variables)?;
         let mut command = jarvis_sys::process::command(&self.world.binary);
-        command.arg(BROWSER_ARGUMENT).arg(self.base.root()).current_dir(&self.world.home).process_group(0);
-        let mut keeper = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        command.arg(BROWSER_ARGUMENT).arg(self.base.root()).current_dir(&self.world.home);
+        let mut keeper = jarvis_sys::process::start_apart(&mut command)?;
         std::thread::Builder::new().spawn(move || keeper.wait())?;
         let began = Instant::now();
         loop {
@@ -187,7 +185,7 @@ fn carry_out(app: &App, kept: &mut Option<Browser>, order: Order, halt: Halt) ->
 fn permit(app: &App) -> Result<Permit, AppError> {
     let deed = Deed::Command { manifest: BrowserOpen::MANIFEST, only_shows: false, line: "jarvis browser" };
     let action = Action { actor: app.actor, deed, folder: &app.world.folder, project: None, realm: "" };
-    Ok(Gate { records: false, ..app.gate() }.decide(&crate::rulebook::empty(), &action)?)
+    Ok(app.gate().unrecorded().decide_own(&action)?)
 }
 
 fn is_passing(error: &io::Error) -> bool {

@@ -55,6 +55,7 @@ impl Groups {
             | Happening::Check { .. }
             | Happening::Task { .. }
             | Happening::Act { .. }
+            | Happening::Grant { .. }
             | Happening::ModelCall { .. } => {
                 return ControlFlow::Continue(());
             }

@@ -57,6 +57,7 @@ impl Tally {
             | Happening::Check { .. }
             | Happening::Task { .. }
             | Happening::Act { .. }
+            | Happening::Grant { .. }
             | Happening::ModelCall { .. } => {
                 return ControlFlow::Continue(());
             }

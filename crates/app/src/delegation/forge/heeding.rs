@@ -3,12 +3,13 @@
 use jarvis_forge::Order;
 use jarvis_knowledge::Scopes;
 use jarvis_model::ApprovalState;
+use jarvis_model::Manifest;
 use jarvis_tasks::thread::pages::DIGITS;
 use jarvis_tasks::thread::{Content, Thread};
 use jarvis_tasks::{Hold, HoldKind, Stage};
 
 use super::hearing::{Event, Word, gather};
-use crate::commands::TaskApprove;
+use crate::commands::{TaskApprove, TaskCancel, TaskRetry, TaskRevise};
 use crate::delegation::{Charter, Worker};
 use crate::{AppError, Command};
 
@@ -97,6 +98,15 @@ impl Worker<'_> {
     /// Returns the reply, if the command cannot be carried out.
     fn obey(&mut self, scopes: &Scopes, order: Order, by: &str) -> Result<Option<&'static str>, AppError> {
         let (stage, hold) = (self.task.stage, self.task.hold.as_ref().map(|hold| hold.kind));
+        let asked = match order {
+            Order::Revise(_) => Some(TaskRevise::MANIFEST),
+            Order::Retry(_) => Some(TaskRetry::MANIFEST),
+            Order::Cancel => Some(TaskCancel::MANIFEST),
+            Order::Approve(_) | Order::Unknown => None,
+        };
+        let line =
+            |manifest: Manifest| format!("jarvis {} {}, by {by} on the forge", manifest.name, self.task.id);
+        let _permit = asked.map(|manifest| self.permit(manifest, &line(manifest))).transpose()?;
         let was_stuck = self.thread()?.outbox.stuck.is_some();
         self.thread()?.outbox.resume();
         match order {

@@ -148,7 +148,7 @@ impl Worker<'_> {
             }
             Content::Push { branch, commit } => {
                 let outlet = &thread.outlets[at];
-                if self.repository(&outlet.repo())?.push(&link()?.remote(outlet), branch, commit)? {
+                if self.repository(&outlet.repo())?.push(permit, &link()?.remote(outlet), branch, commit)? {
                     self.log(&format!("Pushed {} to {branch} on {}", &commit[..12], outlet.url));
                     self.thread()?.outlets[at].pushed = Some(commit.clone());
                 } else {

@@ -16,6 +16,8 @@ mod guard;
 #[cfg(target_os = "linux")]
 mod hud;
 mod import;
+#[cfg(target_os = "linux")]
+mod install;
 mod memory;
 #[cfg(target_os = "linux")]
 mod printers;
@@ -104,6 +106,9 @@ enum Suite {
     /// Hearing and speaking, with the real models and a PulseAudio null sink.
     #[cfg(target_os = "linux")]
     Voice,
+    /// Each package from install to uninstall, the plugin, the release's linters, and the code for other systems.
+    #[cfg(target_os = "linux")]
+    Install,
 }
 
 /// One scenario, ready to run.
@@ -164,6 +169,8 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             }
             #[cfg(target_os = "linux")]
             Suite::Voice => voice::cases().into_iter().chain(voice::journeys::cases(&rig)).collect(),
+            #[cfg(target_os = "linux")]
+            Suite::Install => install::cases(&rig),
             Suite::Cost => rig.cases("cost", cost::QUICK, cost::OTHERS),
             Suite::Memory => rig.cases("memory", memory::QUICK, memory::OTHERS),
         });

@@ -2,6 +2,7 @@
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "this is a command-line program")]
 
 mod bench;
+mod dist;
 mod e2e;
 mod npm;
 mod shared;
@@ -33,6 +34,8 @@ enum Task {
     E2e(e2e::Options),
     /// Time a release build beside a peer and a floor.
     Bench(bench::Options),
+    /// Write the packages of a release build to `target/dist`.
+    Dist(dist::Options),
 }
 
 fn main() -> ExitCode {
@@ -43,6 +46,7 @@ fn main() -> ExitCode {
     let outcome = match task {
         Task::E2e(options) => e2e::run(&options),
         Task::Bench(options) => bench::run(&options),
+        Task::Dist(options) => dist::run(&options),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
@@ -50,37 +54,47 @@ fn main() -> ExitCode {
     })
 }
 
-/// Builds the `jarvis` binary with a Cargo profile and returns its path.
+/// Returns the given `jarvis`, or else builds one with a Cargo profile.
 fn build_jarvis(profile: &str) -> Result<PathBuf> {
-    if let Some(given) = GIVEN_BINARY.get() {
-        return Ok(given.clone());
-    }
-    let arguments = [
-        "build",
-        "--quiet",
-        "--bin",
-        "jarvis",
-        "--message-format=json-render-diagnostics",
-        "--profile",
-        profile,
-    ];
+    GIVEN_BINARY.get().cloned().map_or_else(|| build(profile, None), Ok)
+}
+
+/// Builds the `jarvis` binary, for this system unless another is named, and returns its path.
+fn build(profile: &str, target: Option<&str>) -> Result<PathBuf> {
+    let mut arguments =
+        vec!["build", "--quiet", "--bin", "jarvis", "--message-format=json-render-diagnostics"];
+    arguments.extend(["--profile", profile]);
+    arguments.extend(target.into_iter().flat_map(|target| ["--target", target]));
     let messages = cargo(&arguments)?;
     let built = messages.iter().rev().find_map(|message| message["executable"].as_str());
     built.map(PathBuf::from).context("cargo built no binary")
 }
 
-/// Returns the folder for installed parts, inside Cargo's target folder.
-fn tools_folder() -> Result<PathBuf> {
+fn workspace() -> PathBuf {
+    jarvis_sys::path::fold(&Path::new(env!("CARGO_MANIFEST_DIR")).join(".."))
+}
+
+fn target_folder() -> Result<PathBuf> {
     let metadata = cargo(&["metadata", "--no-deps", "--format-version=1"])?;
     let target = metadata.first().and_then(|metadata| metadata["target_directory"].as_str());
-    Ok(Path::new(target.context("cargo named no target folder")?).join("tools"))
+    Ok(target.context("cargo named no target folder")?.into())
+}
+
+/// Returns the folder for installed parts.
+fn tools_folder() -> Result<PathBuf> {
+    Ok(target_folder()?.join("tools"))
 }
 
 /// Runs Cargo in the workspace and returns the lines of JSON that it printed.
 fn cargo(arguments: &[&str]) -> Result<Vec<Value>> {
+    Ok(serde_json::Deserializer::from_str(&cargo_text(arguments)?).into_iter().collect::<Result<_, _>>()?)
+}
+
+fn cargo_text(arguments: &[&str]) -> Result<String> {
     let mut command = jarvis_sys::process::command(env!("CARGO"));
-    command.args(arguments).current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
+    // Colour that a variable forces would end up in the text.
+    command.args(["--color", "never"]).args(arguments).current_dir(workspace());
     let output = command.stderr(Stdio::inherit()).output().context("cannot start cargo")?;
     ensure!(output.status.success(), "`cargo {}` failed", arguments[0]);
-    Ok(serde_json::Deserializer::from_slice(&output.stdout).into_iter().collect::<Result<_, _>>()?)
+    Ok(String::from_utf8(output.stdout)?)
 }

@@ -61,8 +61,7 @@ fn build_jarvis(profile: &str) -> Result<PathBuf> {
 
 /// Builds the `jarvis` binary, for this system unless another is named, and returns its path.
 fn build(profile: &str, target: Option<&str>) -> Result<PathBuf> {
-    let mut arguments =
-        vec!["build", "--quiet", "--bin", "jarvis", "--message-format=json-render-diagnostics"];
+    let mut arguments = vec!["build", "--bin", "jarvis", "--message-format=json-render-diagnostics"];
     arguments.extend(["--profile", profile]);
     arguments.extend(target.into_iter().flat_map(|target| ["--target", target]));
     let messages = cargo(&arguments)?;
@@ -93,7 +92,7 @@ fn cargo(arguments: &[&str]) -> Result<Vec<Value>> {
 fn cargo_text(arguments: &[&str]) -> Result<String> {
     let mut command = jarvis_sys::process::command(env!("CARGO"));
     // Colour that a variable forces would end up in the text.
-    command.args(["--color", "never"]).args(arguments).current_dir(workspace());
+    command.args(["--quiet", "--color", "never"]).args(arguments).current_dir(workspace());
     let output = command.stderr(Stdio::inherit()).output().context("cannot start cargo")?;
     ensure!(output.status.success(), "`cargo {}` failed", arguments[0]);
     Ok(String::from_utf8(output.stdout)?)

@@ -65,9 +65,11 @@ impl Release {
         fs_err::create_dir_all(folder)?;
         let package = folder.join(format!("{NAME}_{version}_{architecture}.deb"));
         // Ubuntu's default, zstd, is unknown to an older dpkg of Debian's.
-        let compressor = if self.compression.level() == 0 { "-Znone" } else { "-Zxz" };
+        let compressor = if self.compression.level() == 0 { ["-Zgzip", "-z1"] } else { ["-Zxz", "-z6"] };
         let mut build = command("dpkg-deb");
-        printed(build.args(["--root-owner-group", compressor, "--build"]).arg(staged.path()).arg(&package))?;
+        printed(
+            build.args(compressor).args(["--root-owner-group", "--build"]).arg(staged.path()).arg(&package),
+        )?;
         Ok(package)
     }
 }

@@ -33,6 +33,11 @@ const OTHERS: &[Scenario] = &[
     ("uninstalling leaves every agent and repository as it was", &[Claude], journey::leaves_nothing),
     ("the man pages render and the completions load", &[Claude], packages::manuals),
     ("the packages have their sums and notices, and satisfy lintian", &[Claude], packages::labels),
+    (
+        "the packages for Windows and macOS unpack, and uv knows their systems",
+        &[Claude],
+        packages::other_systems,
+    ),
 ];
 
 pub fn cases(rig: &Arc<Rig>) -> Vec<Case> {

@@ -7,6 +7,7 @@ use flate2::Compression;
 use jarvis_sys::fs;
 
 use super::journey::run;
+use super::ways::offline_uv;
 use crate::dist::{self, Release, Target, printed};
 use crate::e2e::rig::world::World;
 use crate::srt::install_programs;
@@ -92,6 +93,49 @@ pub fn labels(world: &mut World) -> Result<()> {
     }
     ensure!(!notices.contains("\ntiny_http v"), "the notices list a crate that only tests use");
     run(world, "lintian", &[&"--fail-on=error,warning", &deb]).map(drop)
+}
+
+/// A program's first bytes stand in for each binary, since none can be built here.
+pub fn other_systems(world: &mut World) -> Result<()> {
+    let (uv, folder) = (offline_uv(world)?, world.home.clone());
+    let systems: [(&str, &[u8], &str); 3] = [
+        ("x86_64-pc-windows-msvc", b"MZ", "bin/jarvis.exe"),
+        ("aarch64-apple-darwin", b"\xcf\xfa\xed\xfe\x0c\0\0\x01", "bin/jarvis"),
+        ("x86_64-apple-darwin", b"\xcf\xfa\xed\xfe\x07\0\0\x01", "bin/jarvis"),
+    ];
+    for (triple, header, program) in systems {
+        let (target, stand_in) = (Target::named(triple)?, folder.join("stand-in"));
+        ensure!(
+            Release::new(target, &world.binary, &world.binary).is_err(),
+            "{triple} took a binary for Linux"
+        );
+        fs::replace_derived(&stand_in, header)?;
+        let release = Release::new(target, &stand_in, &world.binary)?;
+        let (archive, wheel) = (release.archive(&folder)?, release.wheel(&folder)?);
+
+        let module = if program.ends_with(".exe") { "zipfile" } else { "tarfile" };
+        let mut python = world.command(&uv.with_file_name("python"));
+        printed(python.current_dir(&folder).args(["-m", module, "--extract"]).arg(archive).arg("."))?;
+        let unpacked = folder.join(format!("{}-{}-{triple}/{program}", dist::NAME, dist::VERSION));
+        ensure!(fs_err::read(unpacked)? == header, "the archive for {triple} holds another program");
+
+        let install_for = |system: &str| {
+            let mut install = world.command(&uv);
+            install.current_dir(&folder).args([
+                "pip",
+                "install",
+                "--python-platform",
+                system,
+                "--target",
+                triple,
+            ]);
+            printed(install.arg(&wheel))
+        };
+        ensure!(install_for("linux").is_err(), "uv took the wheel of {triple} for Linux");
+        install_for(triple)?;
+        ensure!(fs_err::read(folder.join(triple).join(program))? == header, "uv installed another program");
+    }
+    Ok(())
 }
 
 fn install_system_programs() -> Result<()> {

@@ -1,6 +1,6 @@
 //! Each installer, used as the manual says. An upgrade installs the same binary under a later version.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use jarvis_sys::fs;
@@ -9,10 +9,11 @@ use jarvis_sys::process::command;
 use super::journey::{Journey, run};
 use super::packages::{release, unpack};
 use crate::dist::{NAME, printed};
-use crate::e2e::providers::local::python_packages;
+use crate::e2e::providers::local::{installed, python_packages};
 use crate::e2e::rig::world::World;
 
 const LATER: &str = "999.0.0";
+const PIP: &str = "pip==26.3.1";
 
 pub fn tarball(world: &mut World) -> Result<()> {
     let (release, folder) = release(world)?;
@@ -52,14 +53,24 @@ pub fn deb(world: &mut World) -> Result<()> {
 }
 
 pub fn uv(world: &mut World) -> Result<()> {
+    let uv = offline_uv(world)?;
+    wheel(world, &uv, &["tool"])
+}
+
+/// Returns uv, which in this world then downloads neither a package nor a Python.
+pub fn offline_uv(world: &mut World) -> Result<PathBuf> {
     let programs = python_packages("uv", &["uv==0.13.15"])?;
     world.variables.extend([("UV_OFFLINE", "1".into()), ("UV_PYTHON", programs.join("python").into())]);
-    wheel(world, &programs.join("uv"), &["tool"])
+    Ok(programs.join("uv"))
 }
 
 pub fn pipx(world: &mut World) -> Result<()> {
     let programs = python_packages("pipx", &["pipx==1.21.8"])?;
-    world.variables.insert("PIP_NO_INDEX", "1".into());
+    // It installs a pip of its own, and the scenario's home knows of no index.
+    let wheels = installed("pip-wheel", PIP, |folder| {
+        printed(command(programs.join("pip")).args(["download", PIP, "--dest"]).arg(folder)).map(drop)
+    })?;
+    world.variables.extend([("PIP_NO_INDEX", "1".into()), ("PIP_FIND_LINKS", wheels.into())]);
     wheel(world, &programs.join("pipx"), &[])
 }
 

@@ -37,7 +37,7 @@ pub struct Surroundings<'a> {
 }
 
 enum Route {
-    Server(server::Server),
+    Server(Box<server::Server>),
     Agent(agent::Installed),
 }
 
@@ -46,7 +46,7 @@ impl Gateway {
     pub fn new(settings: &ProviderSettings, surroundings: Surroundings) -> Result<Self, ProviderError> {
         let route = match &settings.kind {
             ProviderKind::Server { wire, url } => {
-                Route::Server(server::Server::new(*wire, url, settings, surroundings)?)
+                Route::Server(Box::new(server::Server::new(*wire, url, settings, surroundings)?))
             }
             ProviderKind::Agent(agent) => {
                 Route::Agent(agent::Installed::new(*agent, settings, &surroundings)?)

@@ -65,6 +65,25 @@ struct Route {
     run: fn(&ArgMatches, &Terminal) -> Result<ExitCode, AppError>,
 }
 
+impl Route {
+    /// A project is one kind of scope, so an option that names either goes by both words.
+    fn command(&self, name: &'static str) -> clap::Command {
+        let command = (self.arguments)(clap::Command::new(name));
+        let has = |long| command.get_arguments().any(|argument| argument.get_long() == Some(long));
+        let (own, other) = match (has("project"), has("scope")) {
+            (true, false) => ("project", "scope"),
+            (false, true) => ("scope", "project"),
+            _ => return command,
+        };
+        command.mut_args(|argument| {
+            match argument.get_long() == Some(own) && argument.get_action().takes_values() {
+                true => argument.alias(other),
+                false => argument,
+            }
+        })
+    }
+}
+
 macro_rules! routes {
     ($($command:ident),*) => {
         &[$(Route {
@@ -145,7 +164,10 @@ fn completions(shell: clap_complete::Shell, terminal: &Terminal) -> Result<ExitC
 
 fn usage(error: &clap::Error, json: bool) -> ExitCode {
     if json && !matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) {
-        let text = error.render().to_string();
+        let text = match error.kind() {
+            ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => "a subcommand is missing".into(),
+            _ => error.render().to_string(),
+        };
         let message = jarvis_model::text::one_line(
             text.trim_start_matches("error: ").split("\n\n").next().unwrap_or(&text),
         );
@@ -178,10 +200,10 @@ pub(crate) fn definition() -> clap::Command {
     }
     for route in ROUTES {
         root = match route.name.split_once(' ') {
-            Some((family, name)) => root.mut_subcommand(family, |family| {
-                family.subcommand((route.arguments)(clap::Command::new(name)))
-            }),
-            None => root.subcommand((route.arguments)(clap::Command::new(route.name))),
+            Some((family, name)) => {
+                root.mut_subcommand(family, |family| family.subcommand(route.command(name)))
+            }
+            None => root.subcommand(route.command(route.name)),
         };
     }
     let hook = clap::Command::new("hook").about("Answer one of an agent's hook events").args([

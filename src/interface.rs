@@ -49,5 +49,10 @@ fn the_json_of_commands_only_grows() {
         [("input", declared.input), ("output", declared.output)]
             .map(|(side, schema)| (format!("{} {side}", declared.manifest.name), schema.to_value()))
     });
-    testkit::interface::hold("commands", schemas.collect());
+    let schemas = BTreeMap::from_iter(schemas);
+    let has_prefix = |(_, schema): &(&String, &Value)| {
+        ["\"is_", "\"has_", "\"cure\""].iter().any(|start| schema.to_string().contains(start))
+    };
+    assert_eq!(schemas.iter().find(has_prefix), None, "in JSON a flag has no prefix, and a cure is a `hint`");
+    testkit::interface::hold("commands", schemas);
 }

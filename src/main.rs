@@ -37,6 +37,7 @@ fn main() -> ExitCode {
 }
 
 /// Reads the process's surroundings, with `folder` as the working folder.
+#[expect(clippy::disallowed_methods, reason = "the binary reads the environment")]
 fn world(folder: PathBuf) -> Result<World, AppError> {
     let home = std::env::home_dir().ok_or_else(|| AppError::failed("there is no home folder", "set HOME"))?;
     let texts = std::env::vars_os()

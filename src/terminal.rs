@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use anstream::stream::{AsLockedWrite, RawStream};
 use jarvis_app::sandbox::Streams;
 use jarvis_app::{AppError, Dialogue, Proposal};
+use jarvis_model::text::counted;
 use serde::Serialize;
 use serde_json::json;
 
@@ -119,7 +120,9 @@ impl Dialogue for Terminal {
     }
 
     fn confirm(&self, proposal: &Proposal) -> Result<(), AppError> {
-        self.show(proposal);
+        // Whoever has agreed already wants to see what is touched, and not hundreds of lines.
+        let diffs = proposal.diffs.iter().map(|diff| if self.yes { beginning(diff) } else { diff.clone() });
+        self.show(&Proposal { steps: proposal.steps.clone(), diffs: diffs.collect() });
         if self.yes || matches!(self.read_answer("Go ahead? [y/N] ")?.to_lowercase().as_str(), "y" | "yes") {
             return Ok(());
         }
@@ -163,6 +166,14 @@ impl Dialogue for Terminal {
         }
         input
     }
+}
+
+fn beginning(diff: &str) -> String {
+    const LINES: usize = 24;
+    let rest = diff.lines().count().saturating_sub(LINES);
+    let end =
+        (rest > 0).then(|| format!("… {} more; `--plan` shows a change in full\n", counted(rest, "line")));
+    diff.split_inclusive('\n').take(LINES).chain(end.as_deref()).collect()
 }
 
 fn blank_page() -> Page<'static> {

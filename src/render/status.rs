@@ -40,10 +40,10 @@ impl Render for StatusView {
             None => page.line("This folder is in no project. `jarvis project add` registers it."),
         }
         page.line(format!(
-            "Jarvis gives an agent that starts here {} in about {} tokens, and {} more when its work needs them.",
+            "Jarvis gives an agent that starts here {} in about {} tokens. It holds {} and any other guidance until the work needs them.",
             counted(self.rules_at_start, "rule"),
             self.startup_tokens,
-            self.rules_on_demand
+            counted(self.rules_on_demand, "further rule")
         ));
         match self.connected.as_slice() {
             [] => page.line("No agent is connected. Run `jarvis connect`."),

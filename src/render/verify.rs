@@ -8,10 +8,17 @@ use crate::page::{Page, Tone};
 impl Render for Verified {
     fn render(&self, page: &mut Page) {
         page.warn_of(&self.problems);
-        if self.changed.is_empty() && self.skill.is_none() {
+        if self.changed.is_empty() && self.rules.is_empty() && self.skill.is_none() {
             return page.line("No file has changed. `--since REF` counts commits too.");
         }
-        for rule in &self.rules {
+        let (checked, unchecked): (Vec<_>, Vec<_>) =
+            self.rules.iter().partition(|rule| rule.has_check() || self.skill.is_some());
+        if !unchecked.is_empty() {
+            let ids = Vec::from_iter(unchecked.iter().map(|rule| rule.id.as_str())).join(", ");
+            let whose = if unchecked.len() == 1 { "it has" } else { "they have" };
+            page.labelled(Tone::Doubtful, CheckStatus::NotRun.label(), &format!("{ids}: {whose} no check"));
+        }
+        for rule in checked {
             let (how, output) = rule.evidence.split_once('\n').unwrap_or((&rule.evidence, ""));
             let (tone, shown) = match rule.status {
                 CheckStatus::Met => (Tone::Good, output.lines().next_back().unwrap_or_default()),

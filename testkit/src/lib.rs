@@ -10,6 +10,7 @@ pub mod large_base;
 pub mod model;
 mod permit;
 pub mod provider;
+mod sample;
 pub mod served;
 pub mod stand_in;
 

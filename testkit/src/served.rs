@@ -87,21 +87,20 @@ impl Served {
     }
 
     pub fn state(&self, path: &str) -> Value {
-        self.request(
-            "GET",
-            path,
-            &[&format!("Authorization: Bearer {}", self.key), "Accept: application/json"],
-            "",
-        )
-        .json()
+        self.send("GET", path, "").json()
     }
 
     pub fn act(&self, command: &str, input: &Value) -> Reply {
+        self.send("POST", &format!("/api/v1/commands/{command}"), &input.to_string())
+    }
+
+    /// Sends a request as a program does that has the key.
+    pub fn send(&self, method: &str, path: &str, body: &str) -> Reply {
         self.request(
-            "POST",
-            &format!("/api/v1/commands/{command}"),
-            &[&format!("Authorization: Bearer {}", self.key)],
-            &input.to_string(),
+            method,
+            path,
+            &[&format!("Authorization: Bearer {}", self.key), "Accept: application/json"],
+            body,
         )
     }
 

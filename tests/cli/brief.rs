@@ -191,7 +191,7 @@ fn river_is_ranked_read_while_it_is_open_and_left_as_it_was() {
         (&json!(0.2), &json!(0.9))
     );
     drop(database);
-    assert_eq!(brief(&home, "")["todos"][0]["is_new"], false);
+    assert_eq!(brief(&home, "")["todos"][0]["new"], false);
     assert_eq!(home.path(".river").read_dir().unwrap().count(), 2, "no side file is left");
 }
 
@@ -225,7 +225,7 @@ fn each_bad_source_costs_one_line_and_keeps_its_cursor() {
     warning: river: cannot use the database [HOME]/.river/river.db: file is not a database
     warning: the to-do command `echo oops` gave nothing: its output is not JSON: expected value at line 1 column 1
     warning: the to-do command `exit 3` gave nothing: it ended with exit status: 3
-    warning: cannot use the database [HOME]/.jarvis/state/jarvis.sqlite: file is not a database
+    warning: the database [HOME]/.jarvis/state/jarvis.sqlite is damaged
     ");
 }
 
@@ -256,7 +256,7 @@ fn the_ledger_tells_of_denials_handoffs_and_the_stop() {
     ");
     let again = brief(&home, "--only ledger");
     assert_eq!((&again["ledger"]["denials"], &again["ledger"]["handoffs"]), (&json!([]), &json!([])));
-    assert_eq!(again["blockers"][0]["is_repeated"], true);
+    assert_eq!(again["blockers"][0]["repeated"], true);
 }
 
 #[test]
@@ -370,7 +370,7 @@ fn connecting_installs_the_skill_and_leaves_one_of_the_users_alone() {
     home.write(&skill("gemini"), "mine");
     let connected = home.json("", "connect claude gemini --yes");
     assert!(home.read(&skill("claude")).contains(" brief --for-model`"));
-    assert!(connected["notes"].to_string().contains("is not Jarvis's"));
+    assert!(connected["remarks"].to_string().contains("is not Jarvis's"));
     home.json("", "connect claude --only rules --yes");
     assert!(!home.path(".claude/skills").exists());
     home.json("", "connect claude --only brief --yes");

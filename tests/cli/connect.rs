@@ -18,8 +18,8 @@ fn connecting_shows_the_change_needs_a_yes_and_undoes_exactly() {
     assert!(shown.contains("hook claude") && !shown.contains("hunter2"), "{shown}");
     assert_eq!(home.read(SETTINGS), OWN_SETTINGS);
 
-    assert_eq!(home.json("", "connect --yes")["changed"], json!(["claude"]));
-    assert_eq!(home.json("", "connect")["unchanged"], json!(["claude"]));
+    assert_eq!(home.json("", "connect --yes")["changed_agents"], json!(["claude"]));
+    assert_eq!(home.json("", "connect")["unchanged_agents"], json!(["claude"]));
     assert_eq!(home.json("", "")["connected"], json!(["claude"]));
     home.jarvis("", "disconnect --yes").succeeded();
     assert_eq!(home.read(SETTINGS), OWN_SETTINGS);
@@ -73,7 +73,7 @@ fn doctor_names_the_cure_for_each_fault() {
             .filter(|finding| finding["health"] == "error")
             .cloned()
             .collect();
-        assert!(faults.iter().all(|fault| fault["cure"].is_string()));
+        assert!(faults.iter().all(|fault| fault["hint"].is_string()));
         each(&faults.into(), "code").join(" ")
     };
     home.write(SETTINGS, connected.replace("/bin/jarvis", "/moved/jarvis"));
@@ -107,7 +107,7 @@ fn the_mcp_server_is_registered_and_taken_out_to_the_byte() {
         };
         run("connect");
         assert_eq!((has_server(), home.git("shop", "status --porcelain")), ([true; 3], String::new()));
-        assert_eq!(run("connect")["changed"], serde_json::json!([]));
+        assert_eq!(run("connect")["changed_agents"], serde_json::json!([]));
         run("connect --only guard");
         assert_eq!(has_server(), [false; 3]);
         run("connect");
@@ -132,4 +132,23 @@ fn another_server_called_jarvis_stays_and_tables_below_ours_go_with_it() {
         (home.read(".claude.json").as_str(), home.path(".codex/config.toml").exists()),
         (theirs, false)
     );
+}
+
+#[test]
+fn disconnecting_all_leaves_each_repository_as_it_was() {
+    let home = crate::fixtures::home();
+    home.set_up_shop();
+    home.typed(
+        "jarvis skill new a-b --description 'Does a.' && jarvis skill sync && jarvis role sync --project",
+    )
+    .succeeded();
+    home.typed("jarvis connect && jarvis connect --project").succeeded();
+    let left = home.json("", "disconnect --all --yes");
+    assert!(left["remarks"].to_string().contains("~/.jarvis holds your rules"));
+    assert_eq!(home.git("shop", "clean -ndx"), "");
+    assert!(
+        !home.read("shop/.git/info/exclude").contains("jarvis")
+            && !home.path(".claude/settings.json").exists()
+    );
+    assert_eq!(home.json("", "disconnect --all")["applied"], false);
 }

@@ -166,7 +166,7 @@ fn scopes_of_the_base_are_taken_only_when_named() {
     assert_eq!(home.git("shop", "grep -l -e core001 -e noted -e api001 -e shop001"), "AGENTS.md");
 
     let view = home.json("shop", "--home ../none export --check");
-    assert_eq!((&view["current"], &view["by_digest"]), (&json!(true), &json!(true)));
+    assert_eq!((&view["ok"], &view["by_digest"]), (&json!(true), &json!(true)));
     home.jarvis("shop", "--home ../none export --yes").exited(1);
     home.write("shop/.jarvis/rules/new.md", rule("NEW-001", ""));
     home.jarvis("shop", "--home ../none export --check").exited(1);

@@ -151,7 +151,7 @@ fn an_agent_is_told_once_each_time_that_its_context_passes_the_threshold() {
     assert_eq!([150_000, 150_001, 160_000, 30_000, 170_000].map(is_told), [false, true, false, false, true]);
     set(&home, "handoff_at_tokens", "0");
     assert_eq!([30_000, 170_000].map(is_told), [false, false]);
-    assert_eq!(home.json("shop", "lint")["errors"], 0);
+    assert_eq!(home.json("shop", "lint")["error_count"], 0);
 }
 
 #[test]

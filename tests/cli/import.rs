@@ -365,3 +365,21 @@ fn a_plan_needs_no_base_and_names_a_nested_file_that_is_not_slimmed() {
     assert_eq!(each(&home.json("shop/web", "import --slim --plan")["problems"], "code"), ["not-slimmed"]);
     assert!(!home.path(".jarvis").exists());
 }
+
+#[test]
+fn slimming_counts_the_firm_orders_that_no_longer_load_at_start() {
+    let home = crate::fixtures::shop();
+    let rows: String = (0..90)
+        .map(|at| {
+            format!("| Never use `raw{at}()` with joined strings, in any handler | Use a parameter |\n")
+        })
+        .collect();
+    home.write(
+        "shop/CLAUDE.md",
+        format!(
+            "# Shop\n\n## Database queries\n\n| Rule | Instead |\n|---|---|\n{rows}\n## Style\n\nBe brief.\n"
+        ),
+    );
+    let plan = home.json("shop", "import --slim --plan")["plan"]["steps"].to_string();
+    assert!(plan.contains("Load 90 orders such as") && plan.contains("Database queries"), "{plan}");
+}

@@ -101,7 +101,7 @@ fn an_override_goes_stale_when_its_target_changes() {
     assert_eq!(problems(&home), stale);
 
     let cure =
-        home.json("", "lint")["problems"][1]["cure"].as_str().unwrap().split('`').nth(1).unwrap().to_owned();
+        home.json("", "lint")["problems"][1]["hint"].as_str().unwrap().split('`').nth(1).unwrap().to_owned();
     let web = ".jarvis/projects/web/rules/web.md";
     home.write(web, home.read(web).replace("- Overrides: SHOP-002", &cure));
     assert_eq!(problems(&home), stale[..1]);

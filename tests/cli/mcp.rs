@@ -31,7 +31,7 @@ impl Client {
         writeln!(self.server.stdin.as_ref().unwrap(), "{message}").unwrap();
     }
 
-    fn request(&mut self, method: &str, params: Value) -> Value {
+    pub fn request(&mut self, method: &str, params: Value) -> Value {
         self.send(&json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
         let mut line = String::new();
         self.output.read_line(&mut line).unwrap();

@@ -191,7 +191,7 @@ fn only_a_person_spends_and_a_stop_holds() {
         ["deny person-only", "allow"]
     );
     assert!(home.jarvis("", "probe work --spend").exited(2).stdout.contains("uses yours"));
-    assert!(home.jarvis("", "probe nothing").exited(2).stderr.contains("there is no capability `nothing`"));
+    assert!(home.jarvis("", "probe nothing").exited(1).stderr.contains("there is no capability `nothing`"));
     home.jarvis("", "stop").succeeded();
     home.jarvis("", "probe lint").exited(1);
     assert_eq!(home.json("", "probe --list verify")["capabilities"][0]["granted"], false);

@@ -92,7 +92,7 @@ fn only_the_parent_makes_the_chain() {
     let moved = home.json("", "project move web --parent front");
     assert_eq!(moved["chain"], json!(["core", "front", "web"]));
     assert!(
-        moved["notes"][0].as_str().unwrap().contains("WEB-002 overrides SHOP-002, which is no other rule")
+        moved["remarks"][0].as_str().unwrap().contains("WEB-002 overrides SHOP-002, which is no other rule")
     );
     assert_eq!(context_ids(&home, "shop/web", "src/a"), "CORE-001 FRONT-001 WEB-001 WEB-002");
     assert_snapshot!(home.transcript("", "project list"), @r"

@@ -72,8 +72,8 @@ fn what_cannot_be_done_is_refused_at_once() {
     configure(&home, "[machines.box]\nkind = \"cloud\"\n");
     let lines = [
         "run --on box -- true",
-        "run --time 31m -- true",
-        "run --night --time 6h -- true",
+        "run --timeout 31m -- true",
+        "run --night --timeout 6h -- true",
         "run --fetch ../x -- true",
         "run -- 'a && b'",
         "run -- cat ../../../../../.npmrc",
@@ -187,7 +187,7 @@ fn a_stop_ends_the_running_job_and_holds_the_waiting() {
     let home = shop();
     home.jarvis("shop", &format!("queue submit -- {HELD}")).succeeded();
     home.jarvis("shop", "queue submit -- sh -c :").succeeded();
-    while tickets(&home)[0]["stage"] != "running" {}
+    testkit::served::eventually("the job", || (tickets(&home)[0]["state"] == "running").then_some(()));
     home.jarvis("shop", "stop").succeeded();
     assert!(home.jarvis("shop", "queue wait Q1").exited(130).stdout.contains("ended by `jarvis stop`"));
     assert!(

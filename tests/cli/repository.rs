@@ -88,3 +88,36 @@ fn the_command_reference_is_current() {
     }
     assert!(std::fs::read_to_string(file).unwrap() == page, "run `UPDATE_DOCS=1 cargo test`");
 }
+
+#[test]
+fn only_the_known_files_name_a_program_that_reaches_the_network() {
+    let marks =
+        ["\"ssh\"", "\"curl\"", "\"wget\"", "\"apt-get\"", "\"ls-remote\"", "[\"fetch\"", "[\"push\""];
+    let reaches = |file: &std::path::PathBuf| {
+        let text = std::fs::read_to_string(file).unwrap();
+        marks.iter().any(|mark| text.split("#[cfg(test)]").next().unwrap().contains(mark))
+    };
+    // The guard names such programs in order to judge them.
+    let crates = jarvis_sys::fs::children(&Path::new(ROOT).join("crates"))
+        .into_iter()
+        .filter(|own| !own.ends_with("policy"));
+    let (mut pending, mut found) = (Vec::from_iter(crates.map(|own| own.join("src"))), Vec::new());
+    while let Some(path) = pending.pop() {
+        pending.extend(jarvis_sys::fs::children(&path));
+        found.extend(
+            (path.is_file() && reaches(&path))
+                .then(|| path.strip_prefix(ROOT).unwrap().display().to_string()),
+        );
+    }
+    found.sort();
+    insta::assert_snapshot!(found.join("\n"), @r"
+    crates/app/src/probing/connections.rs
+    crates/forge/src/address.rs
+    crates/knowledge/src/sync.rs
+    crates/model/src/queue.rs
+    crates/queue/src/remote/link.rs
+    crates/queue/src/remote/script.rs
+    crates/sandbox/src/guest/packages.rs
+    crates/tasks/src/repository/remote.rs
+    ");
+}

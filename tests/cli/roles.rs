@@ -128,11 +128,11 @@ fn sync_writes_sub_agents_once_and_disconnect_takes_them_out() {
     home.write(".claude/agents/test-lead.md", "mine");
     assert_eq!(home.json("shop", "role sync claude codex --plan")["applied"], false);
     let synced = home.json("shop", "role sync claude codex --yes");
-    assert!(synced["notes"].to_string().contains("test-lead.md is not Jarvis's"), "{synced}");
+    assert!(synced["remarks"].to_string().contains("test-lead.md is not Jarvis's"), "{synced}");
     assert!(home.read(".codex/agents/code-reviewer.toml").contains("May write: reviews/**"));
     assert!(home.read("shop/.claude/agents/scout.md").contains("model: \"haiku\""));
     assert_eq!(home.git("shop", "status --porcelain"), "");
-    assert_eq!(home.json("shop", "role sync claude codex --yes")["changed"], json!([]));
+    assert_eq!(home.json("shop", "role sync claude codex --yes")["changed_agents"], json!([]));
     home.jarvis("shop", "disconnect --yes").succeeded();
     home.jarvis("shop", "disconnect --yes --project").succeeded();
     let left = [".claude/agents/code-reviewer.md", ".codex", "shop/.claude", "shop/.codex"]

@@ -76,7 +76,7 @@ fn running_unconfined_is_marked_on_every_result() {
     warning: this ran UNCONFINED, with no sandbox, because the settings say sandbox = "none"
     "#);
     let result = home.jarvis("shop", "sandbox --json -- sh -c 'echo $0' --json").json();
-    assert_eq!((&result["confined"], &result["stdout"]), (&json!(false), &json!("--json\n")));
+    assert_eq!((&result["sandboxed"], &result["stdout"]), (&json!(false), &json!("--json\n")));
 
     home.write(".jarvis/projects/shop/rules/shop.md", rule("SHOP-001", "- Check: `true`"));
     home.write("shop/.jarvis/rules/team.md", rule("TEAM-001", "- Check: `touch ran`"));

@@ -150,7 +150,7 @@ fn without_settings_gate_or_store_it_exits_with_the_cause() {
         (
             ".jarvis/state/jarvis.sqlite",
             "This is no database, though it is long enough to be taken for one.",
-            "without the store: cannot use the database",
+            "without the store: the database [HOME]/.jarvis/state/jarvis.sqlite is damaged",
         ),
     ] {
         let home = shop();

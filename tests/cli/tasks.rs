@@ -179,7 +179,7 @@ fn a_packages_checks_run_in_its_folder_once_it_changes() {
 #[test]
 fn a_change_out_of_bounds_is_partial_and_a_secret_is_never_committed() {
     let home = workshop(&format!("{FIX}; echo x >> api/main.rs; echo PORT=3000 > .env.test"));
-    approve(&home, "--path '*.md' --path '.env*'");
+    approve(&home, "--paths '*.md' --paths '.env*'");
     let task = run(&home);
     assert_eq!((each(&task["findings"], "path"), &task["outcome"]), (vec!["api/main.rs"], &json!("partial")));
     assert!(home.read("agent/work-3.prompt").contains("api/main.rs: the task may change only *.md"));

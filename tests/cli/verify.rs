@@ -37,13 +37,11 @@ fn each_rule_for_the_changed_files_is_met_not_met_or_not_run() {
     home.write("shop/web/src/new.ts", "");
     assert_snapshot!(home.transcript("shop/api", "verify"), @r"
     exit 1
+    not run SHOP-001, WEB-001, WEB-002: they have no check
     met     CORE-001: `echo API_KEY=hunter2; cat README.md` in ~/shop: exit 0
         shop
-    not run SHOP-001: it has no check
     not met WEB-003: `echo broken >&2; exit 3` in ~/shop/web: exit 3
         broken
-    not run WEB-001: it has no check
-    not run WEB-002: it has no check
 
     5 rules for 1 changed file: 1 met, 1 not met, 3 not run.
     --- stderr
@@ -52,7 +50,7 @@ fn each_rule_for_the_changed_files_is_met_not_met_or_not_run() {
     ");
     assert!(!home.path("shop/api/ran").exists());
     let log = home.jarvis("", "log").stdout;
-    assert!(log.contains("not met      WEB-003") && !log.contains("hunter2"), "{log}");
+    assert!(log.contains("not met  WEB-003") && !log.contains("hunter2"), "{log}");
 }
 
 #[test]
@@ -190,4 +188,20 @@ fn a_change_after_a_cd_is_placed_from_where_the_call_began() {
     (after["hook_event_name"], after["cwd"]) = ("PostToolUse".into(), home.path("shop/api").to_str().into());
     session.deliver(&after.to_string(), "");
     assert!(session.event("Stop", serde_json::json!({})).reason().contains("WEB-003"));
+}
+
+#[test]
+fn a_check_that_failed_is_repeated_once_its_change_is_undone() {
+    let home = shop();
+    home.write(
+        ".jarvis/projects/web/rules/ui.md",
+        "---\npaths: [ui/**]\n---\n".to_owned() + &rule("UI-001", "- Check: `grep shop ui/button.tsx`"),
+    );
+    home.write("shop/web/ui/button.tsx", "broken");
+    home.jarvis("shop", "verify").exited(1);
+    home.git("shop", "checkout .");
+    assert!(home.jarvis("shop", "ask blocked?").stdout.contains("The check of UI-001 fails in ~/shop/web."));
+    assert_eq!(crate::fixtures::each(&home.json("shop", "verify")["rules"], "id"), ["UI-001"]);
+    assert_eq!(home.json("shop", "brief")["blockers"], serde_json::json!([]));
+    assert!(home.jarvis("shop", "verify").succeeded().stdout.starts_with("No file has changed."));
 }

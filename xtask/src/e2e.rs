@@ -11,6 +11,8 @@ mod budget;
 mod chaos;
 mod cost;
 #[cfg(target_os = "linux")]
+mod disks;
+#[cfg(target_os = "linux")]
 mod forge;
 mod guard;
 #[cfg(target_os = "linux")]
@@ -103,6 +105,9 @@ enum Suite {
     /// The assistant's journeys, on a real X server and in a real Chromium.
     #[cfg(target_os = "linux")]
     Assistant,
+    /// Every command that writes, on a full disk and in a read-only home.
+    #[cfg(target_os = "linux")]
+    Disks,
     /// Hearing and speaking, with the real models and a PulseAudio null sink.
     #[cfg(target_os = "linux")]
     Voice,
@@ -171,6 +176,8 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             Suite::Voice => voice::cases().into_iter().chain(voice::journeys::cases(&rig)).collect(),
             #[cfg(target_os = "linux")]
             Suite::Install => install::cases(&rig),
+            #[cfg(target_os = "linux")]
+            Suite::Disks => disks::cases(&rig)?,
             Suite::Cost => rig.cases("cost", cost::QUICK, cost::OTHERS),
             Suite::Memory => rig.cases("memory", memory::QUICK, memory::OTHERS),
         });

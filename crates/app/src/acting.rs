@@ -80,6 +80,7 @@ impl Errand {
     }
 
     /// Takes a command through the gate, runs it, and records what was observed. `person` is whom the gate may ask.
+    #[expect(clippy::disallowed_methods, reason = "this has the gate's permit")]
     pub fn perform<C: Command>(
         &self,
         command: C,

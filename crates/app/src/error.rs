@@ -16,6 +16,16 @@ use jarvis_sys::git::GitError;
 /// What begins the message for something that this machine cannot do.
 pub(crate) const UNAVAILABLE: &str = "unavailable: ";
 
+/// Git, and an error that quotes another, tell of these only in words: the system's, git's or SQLite's.
+const DISK_TROUBLES: [(&str, ErrorKind); 6] = [
+    ("No space left on device", ErrorKind::StorageFull),
+    ("Out of diskspace", ErrorKind::StorageFull),
+    ("failed to write new configuration file", ErrorKind::StorageFull),
+    ("database or disk is full", ErrorKind::StorageFull),
+    ("Read-only file system", ErrorKind::ReadOnlyFilesystem),
+    ("attempt to write a readonly database", ErrorKind::ReadOnlyFilesystem),
+];
+
 #[derive(Debug, thiserror::Error)]
 pub enum AppError {
     #[error("{message}")]
@@ -75,11 +85,6 @@ impl AppError {
     }
 
     fn io_kind(&self) -> Option<ErrorKind> {
-        // Git, and errors that wrap another, tell of these only in the system's words.
-        let told = [
-            ("No space left on device", ErrorKind::StorageFull),
-            ("Read-only file system", ErrorKind::ReadOnlyFilesystem),
-        ];
         match self {
             Self::Io(error) | Self::Knowledge(KnowledgeError::Io(error))
                 if error.kind() != ErrorKind::Other =>
@@ -87,8 +92,11 @@ impl AppError {
                 Some(error.kind())
             }
             Self::Store(error) => error.io_kind(),
-            Self::Misuse { .. } | Self::Waits { .. } | Self::Refused { .. } => None,
-            _ => told.into_iter().find(|(words, _)| self.to_string().contains(words)).map(|(_, kind)| kind),
+            Self::Misuse { .. } | Self::Waits { .. } => None,
+            _ => DISK_TROUBLES
+                .into_iter()
+                .find(|(words, _)| self.to_string().contains(words))
+                .map(|(_, kind)| kind),
         }
     }
 

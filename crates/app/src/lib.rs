@@ -14,6 +14,7 @@ pub mod delegation;
 mod dialogue;
 mod error;
 mod experimenting;
+mod failing;
 pub mod fronts;
 mod handoff_readers;
 pub mod hook;

@@ -234,6 +234,7 @@ pub fn execute<C: Command>(command: C, app: &App, dialogue: &dyn Dialogue) -> Re
     admit_and_run(command, app, dialogue).map_err(|error| app.mending(error))
 }
 
+#[expect(clippy::disallowed_methods, reason = "this has the gate's permit")]
 fn admit_and_run<C: Command>(
     mut command: C,
     app: &App,

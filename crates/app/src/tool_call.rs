@@ -9,6 +9,7 @@ use crate::table::lock_for;
 use crate::{App, AppError, Command, Dialogue, shell_line};
 
 /// Runs a command after the gate has judged it as the shell line that does the same.
+#[expect(clippy::disallowed_methods, reason = "this has the gate's permit")]
 pub fn execute_for_agent<C: Command>(
     mut command: C,
     app: &App,

@@ -54,6 +54,7 @@ pub struct Turn {
     pub usd: Option<f64>,
     /// Whether it failed, was stopped, or left undone what was asked.
     pub fell_short: bool,
+    #[serde(rename = "running")]
     pub is_running: bool,
 }
 
@@ -97,6 +98,7 @@ pub struct Item {
     pub label: String,
     /// Whether someone else may have chosen its ID, as they may a file's name.
     #[serde(default)]
+    #[serde(rename = "untrusted")]
     pub is_untrusted: bool,
 }
 

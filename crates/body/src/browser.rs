@@ -85,6 +85,7 @@ pub struct Reading {
     pub text: String,
     pub controls: Vec<Control>,
     /// Whether any text, control or frame was left out.
+    #[serde(rename = "cut")]
     pub is_cut: bool,
 }
 
@@ -117,6 +118,7 @@ pub struct Filled {
     /// As it was read back.
     pub control: Control,
     /// False where the page cut or reformatted the text.
+    #[serde(rename = "exact")]
     pub is_exact: bool,
     pub page: Page,
 }

@@ -34,6 +34,7 @@ pub struct Entry {
     /// Zero for anything but a file.
     pub bytes: u64,
     #[schemars(with = "Option<String>")]
+    #[serde(rename = "modified_at")]
     pub modified: Option<jiff::Timestamp>,
 }
 
@@ -53,6 +54,7 @@ pub struct Text {
     pub text: String,
     /// The size of the whole file.
     pub bytes: u64,
+    #[serde(rename = "cut")]
     pub is_cut: bool,
 }
 

@@ -39,8 +39,10 @@ pub struct Window {
     pub class: String,
     pub pid: Option<u32>,
     pub geometry: Geometry,
+    #[serde(rename = "focused")]
     pub is_focused: bool,
     /// False when it is minimised, or on another workspace.
+    #[serde(rename = "visible")]
     pub is_visible: bool,
 }
 
@@ -57,6 +59,7 @@ pub struct Geometry {
 pub struct Placed {
     pub window: Window,
     /// False where the window manager or the application chose a place or a size nearby.
+    #[serde(rename = "exact")]
     pub is_exact: bool,
 }
 

@@ -33,6 +33,7 @@ pub struct Blocker {
     #[schemars(with = "String")]
     pub since: Timestamp,
     /// Whether an earlier briefing told of it too.
+    #[serde(rename = "repeated")]
     pub is_repeated: bool,
 }
 

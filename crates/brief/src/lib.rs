@@ -20,6 +20,7 @@ mod words;
 
 pub use archive::Archive;
 pub use briefing::{Briefing, Source};
+pub use cursor::BLOCKED_FOR;
 pub use gather::{Gathered, Places, Project, Request};
 pub use ledger::{Waiting, waiting};
 pub use sessions::{Lookup, Session, one_session};

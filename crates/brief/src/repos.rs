@@ -71,6 +71,7 @@ pub struct Unpushed {
     pub commits: usize,
     pub remote: String,
     /// Whether the remote has moved on too, so that a push would be refused.
+    #[serde(rename = "behind")]
     pub is_behind: bool,
 }
 

@@ -38,11 +38,15 @@ pub struct Todo {
     pub energy: Option<f64>,
     pub minutes: Option<f64>,
     #[schemars(with = "Option<String>")]
+    #[serde(rename = "due_at")]
     pub due: Option<Timestamp>,
     /// Whether it is an appointment, which is over once its time has passed.
+    #[serde(rename = "fixed")]
     pub is_fixed: bool,
+    #[serde(rename = "in_progress")]
     pub is_in_progress: bool,
     pub tags: Vec<String>,
+    #[serde(rename = "new")]
     pub is_new: bool,
     #[serde(skip)]
     pub(crate) created: Option<Timestamp>,

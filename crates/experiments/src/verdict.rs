@@ -33,6 +33,7 @@ pub struct Comparison {
     /// How far the baseline may differ from a second copy of itself.
     pub noise: f64,
     /// Whether the change is real, and is only too small to count.
+    #[serde(rename = "below_gain")]
     pub is_below_gain: bool,
     pub rounds: usize,
 }

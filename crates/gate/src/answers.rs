@@ -65,7 +65,7 @@ impl Gate<'_> {
         };
         let grant =
             |registry: &Registry| commands.iter().map(|command| registry.grant(terms(command))).collect();
-        let grants: Vec<_> = self.store.change_registry(self.now, grant)?;
+        let grants: Vec<_> = self.change_registry(grant)?;
         self.note_grants(permit, &grants, true);
         Ok(())
     }
@@ -76,7 +76,7 @@ impl Gate<'_> {
         permit: Permit,
         is_chosen: impl Fn(&Grant) -> bool,
     ) -> Result<Vec<Grant>, StoreError> {
-        let revoked = self.store.change_registry(self.now, |registry| {
+        let revoked = self.change_registry(|registry| {
             let chosen: Vec<_> = registry.grants()?.into_iter().filter(is_chosen).collect();
             chosen.iter().try_for_each(|grant| registry.revoke(grant.id))?;
             Ok(chosen)
@@ -99,7 +99,7 @@ impl Gate<'_> {
         reply: Reply,
         outcome: impl Fn(&Request) -> (ApprovalState, SignedDuration),
     ) -> Result<Option<Answered>, StoreError> {
-        let settled = self.store.change_registry(self.now, |registry| {
+        let settled = self.change_registry(|registry| {
             let Some(old) = registry.approval(id)?.filter(|approval| approval.state != ApprovalState::Used)
             else {
                 return Ok(None);

@@ -34,7 +34,7 @@ impl Gate<'_> {
         };
         objection.reason = asks.iter().map(|ask| ask.reason.as_str()).collect::<Vec<_>>().join("; and ");
         let consult = |registry: &Registry| self.consult(registry, action, &asks);
-        let kind = match self.records.then(|| self.store.change_registry(self.now, consult)) {
+        let kind = match self.records.then(|| self.change_registry(consult)) {
             Some(Ok(Standing::Passes(id))) => {
                 return Ok(Cleared { leave: Some(Leave::Approval), approval: Some(id) });
             }

@@ -18,7 +18,7 @@ pub use bounds::Bounds;
 use jarvis_model::{
     Action, ApprovalId, CheckStatus, Deed, Digest, Entry, Happening, Leave, Objection, Verdict,
 };
-use jarvis_store::Store;
+use jarvis_store::{Registry, RegistryError, Store, StoreError};
 use jiff::Timestamp;
 pub use rulebook::{BROKEN_POLICY, Chain, HiddenScope, OWN_TOOL_PREFIXES, Rulebook};
 
@@ -151,6 +151,14 @@ impl Gate<'_> {
             },
             ..permit.entry.clone()
         });
+    }
+
+    #[expect(clippy::disallowed_methods, reason = "this is the one door")]
+    fn change_registry<T>(
+        &self,
+        change: impl FnOnce(&Registry) -> Result<T, RegistryError>,
+    ) -> Result<T, StoreError> {
+        self.store.change_registry(self.now, change)
     }
 
     /// Returns the outcome, and every rule that fired.

@@ -18,9 +18,8 @@ impl Gate<'_> {
         }
         let asks = std::slice::from_ref(ask);
         let (request, expires_at) = (record::request(action, asks), self.after(PLAN_TIME));
-        let id = self.store.change_registry(self.now, |registry| {
-            registry.request(&digest(action, asks), &request, expires_at)
-        })?;
+        let id =
+            self.change_registry(|registry| registry.request(&digest(action, asks), &request, expires_at))?;
         Ok(Approval { id, state: ApprovalState::Pending, request, asked_at: self.now, expires_at })
     }
 
@@ -43,7 +42,7 @@ impl Gate<'_> {
 
     /// Ends a request whose action will no longer be taken.
     pub fn withdraw(&self, id: ApprovalId) -> Result<(), StoreError> {
-        self.store.change_registry(self.now, |registry| match registry.approval(id.number())? {
+        self.change_registry(|registry| match registry.approval(id.number())? {
             Some(approval) => registry.set_state(id, approval.state, self.now),
             None => Ok(()),
         })

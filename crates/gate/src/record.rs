@@ -54,6 +54,7 @@ impl Gate<'_> {
         self.record(&Entry { key, happening, ..permit.entry });
     }
 
+    #[expect(clippy::disallowed_methods, reason = "this is the one door")]
     pub(crate) fn record(&self, entry: &Entry) {
         if self.records {
             let _ = self.store.record(entry);

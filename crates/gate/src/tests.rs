@@ -101,6 +101,7 @@ impl Bench {
         }
     }
 
+    #[expect(clippy::disallowed_methods, reason = "a person gave this answer")]
     fn answer(&self, id: i64, reply: Reply) -> bool {
         self.gate().answer(self.permit(), id, reply).unwrap().is_some()
     }
@@ -286,5 +287,21 @@ proptest! {
                 _ => {}
             }
         }
+    }
+}
+
+#[test]
+fn a_yes_to_what_was_proposed_lasts_for_days() {
+    for rule in crate::PROPOSED {
+        let mut bench = Bench::new();
+        let deed = Deed::Command { manifest: TRUST, only_shows: false, line: "a plan" };
+        let action =
+            Action { actor: Actor::CommandLine, deed, folder: "/".as_ref(), project: None, realm: "" };
+        let ask =
+            jarvis_model::Objection { rule: rule.into(), reason: String::new(), safe_path: String::new() };
+        let id = bench.gate().propose(&action, &ask).unwrap().id;
+        assert!(bench.answer(id.number(), Reply::Yes(Extent::Once)));
+        bench.wait(6 * 24 * 60);
+        assert!(bench.gate().spend(&action, &ask).unwrap(), "{rule}");
     }
 }

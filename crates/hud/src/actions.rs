@@ -56,7 +56,7 @@ pub async fn mark_as_read(State(hud): State<Arc<Hud>>, input: Bytes) -> Response
     };
     let warning =
         tokio::task::spawn_blocking(|| view.arrived()).await.unwrap_or_else(|error| Some(error.to_string()));
-    json(StatusCode::OK, &json!({"version": VERSION, "result": {}, "is_finding": false, "warning": warning}))
+    json(StatusCode::OK, &json!({"version": VERSION, "result": {}, "finding": false, "warning": warning}))
 }
 
 pub fn failure(status: StatusCode, error: AppError) -> Response {
@@ -78,7 +78,7 @@ fn run_command<C: Command>(input: &[u8], app: &App) -> Result<Value, AppError> {
     let view = execute(command, app, &Click)?;
     let (result, is_finding) =
         (serde_json::to_value(&view).map_err(std::io::Error::from)?, view.is_finding());
-    Ok(json!({"version": VERSION, "result": result, "is_finding": is_finding, "warning": view.arrived()}))
+    Ok(json!({"version": VERSION, "result": result, "finding": is_finding, "warning": view.arrived()}))
 }
 
 impl Dialogue for Click {

@@ -59,7 +59,7 @@ pub async fn mute(State(hud): State<Arc<Hud>>, input: Bytes) -> Response {
 fn result(view: Listened) -> Response {
     json(
         StatusCode::OK,
-        &json!({"version": VERSION, "result": view, "is_finding": false, "warning": view.warnings.first()}),
+        &json!({"version": VERSION, "result": view, "finding": false, "warning": view.warnings.first()}),
     )
 }
 

@@ -42,6 +42,8 @@ pub struct Plan {
     pub edits: BTreeMap<PathBuf, Option<String>>,
     pub files: Vec<Account>,
     pub sections: Vec<Placed>,
+    /// Each section that becomes a topic though it has firm orders, with their number.
+    pub prohibitions: Vec<(String, usize)>,
     /// The copies that go because their originals have.
     pub orphans: Vec<PathBuf>,
     /// What could not be imported.

@@ -201,3 +201,11 @@ fn words(text: &str) -> impl Iterator<Item = String> {
 fn is_in(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|listed| listed == word)
 }
+
+/// Returns whether a line, or a cell of a table's row, begins as a firm order does.
+pub(crate) fn holds_prohibition(line: &str) -> bool {
+    let plain = line.replace(['*', '_'], "").replace('’', "'").to_lowercase();
+    let mut starts =
+        plain.split(['|', '.']).map(|part| part.trim_start_matches(|letter: char| !letter.is_alphabetic()));
+    starts.any(|start| PROHIBITIONS.iter().any(|firm| start.starts_with(firm)))
+}

@@ -201,7 +201,12 @@ impl Slimmer<'_> {
             for import in original.documents_in(moving.clone()) {
                 index.push(self.list_document(original, import));
             }
-            let target = self.move_out(original, section, route, &prose::join(&original.body, moving));
+            let text = prose::join(&original.body, moving);
+            let count = text.lines().filter(|line| crate::placement::holds_prohibition(line)).count();
+            if count > 0 && route.paths.is_empty() {
+                self.plan.prohibitions.push((section.title.clone(), count));
+            }
+            let target = self.move_out(original, section, route, &text);
             index.push(index::line(&section.title, route, &self.request.name_of(&target)));
             let left: usize = left_behind.iter().map(|block| block.bytes.len()).sum();
             self.note(source, section.title.clone(), section.bytes() - left, Some((route, target)));

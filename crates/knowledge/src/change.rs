@@ -200,7 +200,18 @@ impl Base {
         let written = edits
             .iter()
             .filter_map(|(file, text)| Some(Replacement::prepare(file, text.as_ref()?.as_bytes())));
-        written.collect::<Result<Vec<_>, _>>()?.into_iter().try_for_each(Replacement::finish)?;
+        let standing = Vec::from_iter(edits.iter().filter_map(|(file, _)| {
+            Some((file.parent()?, file.ancestors().skip(1).find(|above| above.exists())?))
+        }));
+        // A folder with nothing in it would still count as a skill, a module or a project.
+        let tidy = |_: &std::io::Error| {
+            standing.iter().for_each(|(folder, limit)| remove_empty_folders(folder, limit))
+        };
+        written
+            .collect::<Result<Vec<_>, _>>()
+            .inspect_err(tidy)?
+            .into_iter()
+            .try_for_each(Replacement::finish)?;
         for (file, _) in edits.iter().filter(|(_, text)| text.is_none()) {
             optional(fs_err::remove_file(file))?;
             remove_empty_folders(file.parent().unwrap_or(file), self.root());

@@ -16,6 +16,7 @@ pub struct Problem {
     /// A stable name for this kind of fault, such as `duplicate-id`.
     pub code: String,
     pub message: String,
+    #[serde(rename = "hint")]
     pub cure: String,
 }
 

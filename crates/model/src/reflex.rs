@@ -35,7 +35,7 @@ const PHRASES: [(Reflex, &str); 10] = [
         Reflex::Waiting,
         "what waits|what waits on me|what waits for me|what's waiting|what is waiting|what's waiting on me|\
          what's waiting for me|what is waiting on me|what is waiting for me|anything waiting|is anything waiting|\
-         what's blocked|what is blocked|what's stuck|what is stuck|what needs me|what needs my approval|\
+         blocked|what's blocked|what is blocked|what's stuck|what is stuck|what needs me|what needs my approval|\
          what needs approval|what's pending|what is pending|approvals",
     ),
     (

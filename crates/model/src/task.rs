@@ -68,6 +68,7 @@ pub struct TaskNotice {
     /// Where it stands, in words.
     pub standing: String,
     pub needs_user: bool,
+    #[serde(rename = "over")]
     pub is_over: bool,
     /// The request in the registry that it waits for.
     pub approval: Option<String>,

@@ -103,7 +103,7 @@ pub const BROKEN_POLICY: BuiltIn = fixed(
 pub const GIT_DESTRUCTIVE: BuiltIn = ask(
     "git-destructive",
     "Git discards uncommitted work or history.",
-    "keep the work first with a commit, a branch or `git stash`, or use a form that discards nothing",
+    "keep the work first with a commit, a branch or `git stash`, or use a form that discards nothing, such as a push to a new branch",
 );
 pub const PRIVATE_PARENT: BuiltIn = ask(
     "private-parent",

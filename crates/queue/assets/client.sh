@@ -51,7 +51,7 @@ submit() {
   case $(in_slurm) in *PartitionTimeLimit* | *PartitionConfig* | *PartitionNodeLimit*)
     why=$(in_slurm)
     scancel -u "$(id -u)" -n "$key"
-    refuse "Slurm would never start it (${why#* }); ask for less with --time" ;;
+    refuse "Slurm would never start it (${why#* }); ask for less with --timeout" ;;
   esac
 }
 

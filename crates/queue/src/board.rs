@@ -205,7 +205,7 @@ impl Queue<'_> {
         });
         let (night, machine) = free.ok_or_else(|| {
             let message = format!("the next {MAX_NIGHTS_AHEAD} nights on {} are taken", ticket.wanted);
-            QueueError::refused(message, "ask for less with --time, or cancel a reservation")
+            QueueError::refused(message, "ask for less with --timeout, or cancel a reservation")
         })?;
         (ticket.night, ticket.choices) = (Some(night), vec![machine]);
         Ok(())

@@ -35,6 +35,13 @@ struct Change {
 }
 
 impl Plan {
+    /// Returns each folder that this may leave empty, with the one above it that was there before Jarvis.
+    pub fn emptied_folders(&self) -> Vec<(PathBuf, PathBuf)> {
+        let removed =
+            self.changes.iter().filter(|change| change.new.is_none()).flat_map(|change| &change.old);
+        removed.filter_map(|old| Some((old.path.parent()?.into(), old.made_below.clone()))).collect()
+    }
+
     /// Plans for `agents` and those synced before, in every project that can be seen from `here`.
     pub fn to_sync<'a>(
         mut record: Placements,

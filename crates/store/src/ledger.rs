@@ -178,6 +178,7 @@ fn fold(connection: &mut Connection, before: i64) -> rusqlite::Result<()> {
 }
 
 #[cfg(test)]
+#[expect(clippy::disallowed_methods, reason = "these test that door")]
 mod tests {
     use jarvis_model::{Happening, Verdict};
 

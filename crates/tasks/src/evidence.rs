@@ -43,6 +43,7 @@ pub struct Finding {
     pub path: Option<String>,
     pub message: String,
     /// Whether the approved plan calls for it, so that it counts for nothing.
+    #[serde(rename = "planned")]
     pub is_planned: bool,
 }
 

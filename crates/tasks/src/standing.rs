@@ -11,7 +11,7 @@ const MAX_STANDING_BYTES: usize = 600;
 type Standing = (String, Option<&'static str>, bool);
 
 impl Task {
-    /// `answer` is the state of the request that it waits for, and `is_running` whether a process has it.
+    /// `answer` is the state of the request that it waits for, and `running` whether a process has it.
     pub fn notice(&self, answer: Option<ApprovalState>, is_running: bool) -> TaskNotice {
         let is_approved = matches!(answer, Some(ApprovalState::Approved | ApprovalState::Used));
         let (standing, verb, needs_user) = match &self.hold {

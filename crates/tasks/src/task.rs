@@ -181,6 +181,7 @@ pub struct Attempt {
     #[schemars(with = "Option<String>")]
     pub ended_at: Option<Timestamp>,
     /// Null while it runs.
+    #[serde(rename = "ending")]
     pub end: Option<End>,
     pub detail: String,
     pub session: Option<String>,

@@ -81,6 +81,7 @@ pub struct PullRequest {
     #[schemars(with = "String")]
     pub state: PullState,
     /// As Jarvis last set it.
+    #[serde(rename = "draft")]
     pub is_draft: bool,
 }
 

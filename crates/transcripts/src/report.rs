@@ -60,8 +60,10 @@ pub struct Report {
     /// The models that have no price.
     pub unpriced: Vec<Row>,
     #[schemars(with = "Option<String>")]
+    #[serde(rename = "first_call_at")]
     pub first_call: Option<Timestamp>,
     #[schemars(with = "Option<String>")]
+    #[serde(rename = "last_call_at")]
     pub last_call: Option<Timestamp>,
     pub usd_by_kind: Shares,
     pub unfinished_output: Unfinished,

@@ -183,7 +183,7 @@ fn a_question_stays_a_blocker_until_its_session_moves() {
                 .as_array()
                 .unwrap()
                 .iter()
-                .map(|blocker| blocker["is_repeated"] == true),
+                .map(|blocker| blocker["repeated"] == true),
         )
     };
     assert_eq!([repeated(), repeated(), repeated()], [[false, false], [true, true], [true, true]]);

@@ -19,7 +19,7 @@ fn a_session_is_summed_up_once_and_a_personal_one_never() {
         .for_each(|reply| jarvis.model.push(reply));
     let brief = || home.json("", "brief --summarize --since 1h");
     assert_eq!(each(&brief()["summaries"], "text"), ["The cart is fixed."]);
-    assert_eq!((&brief()["summaries"][0]["is_cached"], jarvis.model.requests().len()), (&true.into(), 1));
+    assert_eq!((&brief()["summaries"][0]["cached"], jarvis.model.requests().len()), (&true.into(), 1));
 
     log.prompt(5, "Add tests").reply(4, say("Added."));
     assert!(brief()["warnings"].to_string().contains("not every session was summed up"));

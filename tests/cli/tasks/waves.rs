@@ -52,7 +52,8 @@ fn one_approval_covers_the_list_and_dependents_start_from_their_predecessors_mer
         task("b", "echo 2 > b", "paths = ['b']"),
     ];
     home.write("wave.toml", format!("goal = 'Make it fast'\nmax_cost_usd = 10\n{}", tasks.concat()));
-    let digest = home.json("shop", "wave new -f ../wave.toml")["digest"].as_str().unwrap()[..12].to_owned();
+    let digest =
+        home.json("shop", "wave new --file ../wave.toml")["digest"].as_str().unwrap()[..12].to_owned();
     let shown = home.transcript("shop", "wave show W1") + &home.transcript("shop", "wave run W1");
     insta::assert_snapshot!(shown.replace(&digest, "[DIGEST]").replace(&home.git("shop", "rev-parse --short=12 HEAD"), "[BASE]"), @r#"
     exit 0
@@ -202,7 +203,7 @@ fn a_conflict_or_a_failure_blocks_what_follows_and_the_handoff_tells_of_all() {
     assert_eq!(each(&home.json("shop", "wave list")["waves"], "id"), ["W1", "W2"]);
 
     home.write("wave.toml", task("other", "touch other", ""));
-    ["new Another -f ../wave.toml --no-next", "approve W3", "run W3"]
+    ["new Another --file ../wave.toml --no-next", "approve W3", "run W3"]
         .iter()
         .for_each(|verb| drop(home.json("shop", &format!("wave {verb}"))));
     assert!(home.read(".jarvis/projects/shop/HANDOFF.md").contains("W1 bad (task-3"));
@@ -221,7 +222,7 @@ fn a_lead_proposes_in_a_clean_context_and_the_next_wave_builds_on_the_last() {
     );
     assert!(home.read("agent/lead-2.prompt").contains("these tasks wait for each other"));
     assert!(home.jarvis("shop", "task retry 1").exited(1).stderr.contains("task 1 only proposed a wave"));
-    assert_eq!(home.json("shop", "wave revise W1 'Leave b out'")["tasks"][0]["max_usd"], 9.0);
+    assert_eq!(home.json("shop", "wave revise W1 'Leave b out'")["tasks"][0]["max_cost_usd"], 9.0);
     assert!(home.read("agent/lead-3.prompt").contains("Leave b out"));
     assert_eq!(each(&home.json("shop", "approve")["pending"], "id"), ["A2"]);
     home.json("shop", "wave approve W1");
@@ -338,7 +339,7 @@ fn an_unsound_list_names_its_line_and_makes_no_wave() {
     ];
     let refusal = |list: String| {
         home.write("shop/wave.toml", list);
-        home.transcript("shop", "wave new Goal --max-cost 5 -f wave.toml")
+        home.transcript("shop", "wave new Goal --max-cost 5 --file wave.toml")
             .replace("\n\n", "\n")
             .replace("exit 1\n--- stderr\n", "")
     };
@@ -375,7 +376,7 @@ fn a_waves_tasks_are_an_experiments_candidates() {
     Ran::of(new.arg("echo cost: $(cat a || cat b || echo 10)"), "").succeeded();
     let shown = home.json("shop", "experiment run E1 --wave W1");
     assert_eq!(each(&shown["experiments"][0]["candidates"], "verdict"), ["faster", "slower"]);
-    assert_eq!(shown["notes"], json!(["c of W1 has delivered no change"]));
+    assert_eq!(shown["remarks"], json!(["c of W1 has delivered no change"]));
     home.json("shop", "wave next W1");
     assert!(home.read("agent/lead-1.prompt").contains("Jarvis: in E1, faster (-50.0%)"));
 }

@@ -43,6 +43,7 @@ const PAGES: [&str; 21] = [
     "/capabilities",
 ];
 
+#[expect(clippy::disallowed_methods, reason = "this stays on loopback")]
 pub fn run(jarvis: &Path) -> Result<()> {
     let home = &Home::new(jarvis);
     large_base::generate(home, 200);

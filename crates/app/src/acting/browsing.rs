@@ -42,6 +42,7 @@ pub struct Visit {
     /// What can be clicked or filled, or the one that was.
     pub controls: Vec<Control>,
     /// Whether some text was left out, or a field took something other than it was given.
+    #[serde(rename = "inexact")]
     pub is_inexact: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(skip)]

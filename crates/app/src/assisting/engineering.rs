@@ -191,7 +191,7 @@ impl Offered for RunInSandbox {
 
 impl Offered for QueueRun {
     const CUES: &'static str = "job benchmark machine measure";
-    const FIELDS: Option<&'static [&'static str]> = Some(&["on", "time", "command"]);
+    const FIELDS: Option<&'static [&'static str]> = Some(&["on", "timeout", "command"]);
 
     /// A model's command never runs with the user's own rights.
     fn fit(&mut self) {

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use jarvis_assistant::{Item, ItemKind, Reflex, Turn};
 use jarvis_brief::layout::Room;
 use jarvis_model::text::{clip, counted, dollars};
-use jarvis_model::{Approval, Happening};
+use jarvis_model::{Approval, Entry, Happening};
 use jarvis_store::{Choice, Span};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
@@ -41,6 +41,14 @@ pub(super) fn answer(
         Reflex::Waiting => {
             turn.shown = waiting(app)?;
             turn.reply.push(headline(turn.shown.len(), "waits on you", "wait on you"));
+            let scopes = app.load_scopes();
+            let hidden = scopes.hidden_from(scopes.locate(&app.world.folder).scope);
+            let is_shown =
+                |entry: &Entry| hidden.iter().all(|scope| Some(scope.id()) != entry.project.as_deref());
+            let failing = app.failing_checks()?.into_iter().filter(|(entry, _)| is_shown(entry));
+            turn.reply.extend(failing.map(|(entry, rules)| {
+                format!("The check of {} fails in {}.", rules.join(", "), app.short(&entry.folder))
+            }));
         }
         Reflex::Home => {
             turn.reply.extend(app.is_stopped().then(|| STOPPED.into()));

@@ -105,10 +105,11 @@ const LISTS: &str = "`jarvis approve` lists what waits and what is granted";
 
 fn ticket(text: &str) -> Result<ApprovalId, AppError> {
     ApprovalId::parse(text.trim()).ok_or_else(|| {
-        AppError::failed(format!("there is no request `{text}`: their IDs look like A12"), LISTS)
+        AppError::misuse(format!("there is no request `{text}`: their IDs look like A12"), LISTS)
     })
 }
 
+#[expect(clippy::disallowed_methods, reason = "a person gave this answer")]
 fn answer(app: &App, permit: Permit, number: i64, reply: Reply) -> Result<Approvals, AppError> {
     let id = ApprovalId::Approval(number);
     let unknown = || {

@@ -45,7 +45,7 @@ pub struct Brief {
     #[arg(long, value_name = "TIME")]
     pub since: Option<String>,
     /// List this many sessions [default: 10, and 5 the first time]
-    #[arg(long, value_name = "N")]
+    #[arg(long, short = 'n', value_name = "COUNT")]
     pub limit: Option<usize>,
     /// Show a digest of the session whose ID starts so
     #[arg(long, value_name = "ID", conflicts_with_all = ["project", "only", "since", "limit", "to"])]

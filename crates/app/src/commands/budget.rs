@@ -43,6 +43,7 @@ pub struct BudgetView {
     pub file: Option<String>,
     pub ceiling_bytes: usize,
     /// Whether no agent is over the ceiling or cut.
+    #[serde(rename = "ok")]
     pub passes: bool,
     pub agents: BTreeMap<Agent, AgentBudget>,
     /// The faults in the settings, from which the ceiling may come.

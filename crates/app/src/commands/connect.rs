@@ -1,12 +1,10 @@
-//! `jarvis connect` and `jarvis disconnect`.
-
-use std::path::PathBuf;
+//! `jarvis connect`, and the plans by which agents' settings change.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jarvis_agents::{Connections, FileEdit, HookCommand, Level, Machine, Plan};
 use jarvis_gate::Permit;
 use jarvis_model::{Agent, Audience, Cost, Manifest, Part, Risk, redact};
-use jarvis_skills::sync::{Placements, Plan as SkillPlan};
+use jarvis_skills::sync::Plan as SkillPlan;
 use jarvis_sys::git::Checkout;
 use jarvis_sys::path::real;
 use schemars::JsonSchema;
@@ -33,31 +31,20 @@ pub struct Connect {
     pub plan: bool,
 }
 
-/// Take out of your agents' settings exactly what `connect`, `role sync` and `skill sync` put in.
-#[derive(Debug, Default, clap::Args, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Disconnect {
-    /// The agents to disconnect [default: all]
-    #[arg(value_name = "AGENT", value_parser = agent_parser(), ignore_case = true)]
-    pub agents: Vec<Agent>,
-    /// Undo `connect --project` for this repository
-    #[arg(long)]
-    pub project: bool,
-    /// Only show the change
-    #[arg(long)]
-    pub plan: bool,
-}
-
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Connected {
     /// Whether this is the result of connecting or of disconnecting.
+    #[serde(skip)]
     pub connected: bool,
     /// The agents whose settings need the change.
+    #[serde(rename = "changed_agents")]
     pub changed: Vec<Agent>,
     /// The agents that were already as asked.
+    #[serde(rename = "unchanged_agents")]
     pub unchanged: Vec<Agent>,
     pub plan: Proposal,
     pub applied: bool,
+    #[serde(rename = "remarks")]
     pub notes: Vec<String>,
 }
 
@@ -93,48 +80,11 @@ impl Command for Connect {
         }
         let parts = if self.only.is_empty() { Part::ALL.to_vec() } else { self.only };
         let plans = Plans::to_connect(app, &machine, &agents, &level(app, self.project)?, Some(&parts))?;
-        let mut view = plans.settle(app, &machine, dialogue, (!self.plan).then_some(permit))?;
+        let mut view = plans.settle(app, &machine, dialogue, (!self.plan).then_some(&permit))?;
         view.notes.extend(
             (!app.has_base()).then(|| "There is no base yet, and so no rules: run `jarvis init`.".into()),
         );
         Ok(Connected { connected: true, ..view })
-    }
-}
-
-impl Command for Disconnect {
-    const MANIFEST: Manifest = Manifest { while_stopped: true, ..edits_settings("disconnect") };
-    type View = Connected;
-
-    fn only_shows(&self) -> bool {
-        self.plan
-    }
-
-    fn run(self, app: &App, dialogue: &dyn Dialogue, permit: Permit) -> Result<Connected, AppError> {
-        let (machine, level) = (app.machine(), level(app, self.project)?);
-        let connections = app.connections(&machine);
-        let agents = if self.agents.is_empty() { Agent::ALL.to_vec() } else { self.agents };
-        let mut plans = Plans::of(&agents, |agent| Ok(connections.plan_disconnect(agent, &level)?))?;
-        // Without its hooks, a role's sub-agent would run with none of its limits.
-        plans.extend(Plans::of(&agents, |agent| Ok(connections.plan_subagents(agent, &level, &[])?))?);
-        let checkout = if let Level::Project(root) = &level { Some(root.as_path()) } else { None };
-        // Disconnecting is the way out of any trouble, so a damaged record of skills does not stop it.
-        let skills = Placements::load(&app.base)
-            .and_then(|record| SkillPlan::to_remove(record, &machine, &agents, checkout));
-        let fault = skills.as_ref().err().map(|error| format!("No skill was taken out: {error}."));
-        plans.skills = skills.ok();
-        let mut view = plans.settle(app, &machine, dialogue, (!self.plan).then_some(permit))?;
-        view.notes.extend(fault);
-        let mut elsewhere: Vec<PathBuf> = Vec::new();
-        for (agent, root) in connections.connected_projects().into_iter().filter(|_| !self.project) {
-            if agents.contains(&agent) && root.exists() && !elsewhere.contains(&root) {
-                view.notes.push(format!(
-                    "{} is still connected: run `jarvis disconnect --project` there.",
-                    app.short(&root)
-                ));
-                elsewhere.push(root);
-            }
-        }
-        Ok(view)
     }
 }
 
@@ -159,7 +109,7 @@ impl App<'_> {
 #[derive(Default)]
 pub(super) struct Plans {
     settings: Vec<(Agent, Plan)>,
-    skills: Option<SkillPlan>,
+    pub skills: Option<SkillPlan>,
 }
 
 impl Plans {
@@ -212,7 +162,8 @@ impl Plans {
     }
 
     pub fn apply(self, app: &App, machine: &Machine, _permit: &Permit) -> Result<Vec<String>, AppError> {
-        let mut notes = Vec::new();
+        let (mut notes, emptied) =
+            (Vec::new(), Vec::from_iter(self.skills.iter().flat_map(SkillPlan::emptied_folders)));
         // These go first, since their folders may lie in one that is removed once it is empty.
         if let Some(plan) = self.skills {
             notes.clone_from(&plan.notes);
@@ -221,6 +172,8 @@ impl Plans {
         for (_, plan) in self.settings {
             notes.extend(app.connections(machine).apply(plan)?);
         }
+        // The settings may in turn have lain in a folder that was made for a skill.
+        emptied.iter().for_each(|(folder, limit)| jarvis_sys::fs::remove_empty_folders(folder, limit));
         Ok(notes)
     }
 
@@ -230,7 +183,7 @@ impl Plans {
         app: &App,
         machine: &Machine,
         dialogue: &dyn Dialogue,
-        permit: Option<Permit>,
+        permit: Option<&Permit>,
     ) -> Result<Connected, AppError> {
         let agents = |changed: bool| {
             let plans_of = |agent: Agent| self.settings.iter().filter(move |(owner, _)| *owner == agent);
@@ -248,7 +201,7 @@ impl Plans {
         if applied {
             dialogue.confirm(&plan)?;
         }
-        let notes = permit.map(|permit| self.apply(app, machine, &permit)).transpose()?.unwrap_or_default();
+        let notes = permit.map(|permit| self.apply(app, machine, permit)).transpose()?.unwrap_or_default();
         Ok(Connected { connected: false, changed, unchanged, plan, applied, notes })
     }
 }

@@ -45,6 +45,7 @@ pub struct ContextView {
     pub startup_bytes: usize,
     /// The errors in this chain's files.
     pub problems: Vec<Problem>,
+    #[serde(rename = "remarks")]
     pub notes: Vec<String>,
 }
 

@@ -33,6 +33,7 @@ pub struct Finding {
     /// A stable name for this kind of finding.
     pub code: String,
     pub message: String,
+    #[serde(rename = "hint")]
     pub cure: Option<String>,
 }
 

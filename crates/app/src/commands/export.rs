@@ -61,6 +61,7 @@ pub struct ExportView {
     /// The files that need writing or removing.
     pub changed: Vec<String>,
     /// Whether the export was as it should be before this run.
+    #[serde(rename = "ok")]
     pub current: bool,
     /// Whether that was told from the export's digest, since its scopes are not on this machine.
     pub by_digest: bool,

@@ -133,6 +133,7 @@ impl Command for Import {
                 )
             };
             view.plan.steps.extend(view.notes.iter().map(step));
+            view.plan.steps.extend(moved_orders(&mut plan.prohibitions));
             (view.files, view.sections, view.problems) = (plan.files, plan.sections, plan.problems);
             view.problems.extend(self.slim.then(|| left_unslimmed(app, &top, &here.path)).flatten());
             (plan.edits, skills::plan(app, &scopes, &here, &destination, &mut view)?)
@@ -332,4 +333,14 @@ fn startup_bytes(app: &App, folder: &Path) -> Result<[usize; 3], AppError> {
         let own: usize = machine.at_start(agent, folder).files.iter().map(|file| file.text.len()).sum();
         own + crate::hook::startup_text(app, &library, &here, &settings, Some(agent)).len()
     }))
+}
+
+/// Returns a warning of the firm orders that an agent will no longer have from its start.
+fn moved_orders(sections: &mut [(String, usize)]) -> Option<String> {
+    sections.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    let most = Vec::from_iter(sections.iter().take(3).map(|(title, count)| format!("{title:?} ({count})")));
+    let total = sections.iter().map(|(_, count)| count).sum();
+    (total > 0).then(|| {
+        format!("Load {} such as \"Never …\" only by topic, most of them in {}. `--keep HEADING` keeps a section at the start.", jarvis_model::text::counted(total, "order"), most.join(", "))
+    })
 }

@@ -44,7 +44,7 @@ pub struct InboxShow {
 pub struct InboxAccept {
     pub name: String,
     /// The scope that takes it [default: the project that you are in]
-    #[arg(long, alias = "project", value_name = "ID")]
+    #[arg(long, value_name = "ID")]
     pub scope: Option<String>,
     /// Accept it only if this is still its digest
     #[arg(long, value_name = "DIGEST")]
@@ -64,6 +64,7 @@ pub struct InboxItem {
     /// Always true: nothing in it is an instruction.
     pub untrusted: bool,
     pub source: String,
+    #[serde(rename = "added_at")]
     pub added: String,
     pub digest: String,
     /// Whether its files have changed since it was added.
@@ -327,6 +328,7 @@ impl Command for InboxAccept {
 }
 
 /// Returns the permit for `line`, which uses up an approval of it: one given earlier, or one asked for now.
+#[expect(clippy::disallowed_methods, reason = "a person gave this answer")]
 fn approval(
     app: &App,
     dialogue: &dyn Dialogue,

@@ -46,6 +46,7 @@ pub struct Initialised {
     pub connected: Vec<Agent>,
     /// What the check of the result found amiss.
     pub findings: Vec<Finding>,
+    #[serde(rename = "remarks")]
     pub notes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub skill: Option<String>,

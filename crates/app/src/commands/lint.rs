@@ -25,14 +25,17 @@ pub struct Lint {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Linted {
+    pub ok: bool,
+    #[serde(rename = "error_count")]
     pub errors: usize,
+    #[serde(rename = "warning_count")]
     pub warnings: usize,
     pub problems: Vec<Problem>,
 }
 
 impl View for Linted {
     fn is_finding(&self) -> bool {
-        self.errors > 0
+        !self.ok
     }
 }
 
@@ -46,7 +49,7 @@ impl Command for Lint {
             problem.severity = Severity::Error;
         }
         let errors = problems.iter().filter(|problem| problem.is_error()).count();
-        Ok(Linted { errors, warnings: problems.len() - errors, problems })
+        Ok(Linted { ok: errors == 0, errors, warnings: problems.len() - errors, problems })
     }
 }
 

@@ -112,6 +112,10 @@ impl Command for Log {
             entries.push(entry);
             if entries.len() > limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
+        // A project that is gone may still have entries, and a slip of the pen has none.
+        if let Some(id) = self.project.as_deref().filter(|_| entries.is_empty() && app.has_base()) {
+            app.load_scopes().require(id)?;
+        }
         let more = entries.len() > limit;
         Ok(Logged::Entries(Entries { entries: entries.into_iter().take(limit).rev().collect(), more }))
     }

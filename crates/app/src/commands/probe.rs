@@ -126,7 +126,7 @@ impl Probe {
         let matching =
             |is_family| Vec::from_iter(registry.iter().filter(|entry| entry.answers_to(&words, is_family)));
         [matching(false), matching(true)].into_iter().find(|found| !found.is_empty()).ok_or_else(|| {
-            AppError::misuse(format!("there is no capability `{words}`"), "`jarvis probe --list` names them")
+            AppError::failed(format!("there is no capability `{words}`"), "`jarvis probe --list` names them")
         })
     }
 

@@ -113,6 +113,7 @@ pub struct ProjectChanged {
     #[serde(flatten)]
     pub project: ProjectView,
     pub saved: Saved,
+    #[serde(rename = "remarks")]
     pub notes: Vec<String>,
 }
 

@@ -84,10 +84,12 @@ pub struct Roles {
 pub struct RolesSynced {
     pub roles: Vec<String>,
     /// The agents whose sub-agents need the change.
+    #[serde(rename = "changed_agents")]
     pub changed: Vec<Agent>,
     pub unchanged: Vec<Agent>,
     pub plan: Proposal,
     pub applied: bool,
+    #[serde(rename = "remarks")]
     pub notes: Vec<String>,
 }
 
@@ -170,7 +172,7 @@ impl Command for RoleSync {
                 Ok(connections.plan_subagents(agent, level, &subagents)?)
             })?);
         }
-        let mut settled = plans.settle(app, &machine, dialogue, (!self.plan).then_some(permit))?;
+        let mut settled = plans.settle(app, &machine, dialogue, (!self.plan).then_some(&permit))?;
         let levels = || wanted.iter().map(|(level, _)| level).chain([&Level::User]);
         for agent in agents.into_iter().filter(|_| !self.remove) {
             if !levels()

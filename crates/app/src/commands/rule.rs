@@ -106,6 +106,7 @@ pub struct RuleChanged {
     pub rule: RuleView,
     pub removed: bool,
     pub saved: Saved,
+    #[serde(rename = "remarks")]
     pub notes: Vec<String>,
 }
 

@@ -56,6 +56,7 @@ pub struct SandboxSetup {
 pub struct Sandboxed {
     pub backend: Backend,
     /// False only with the back end `none`.
+    #[serde(rename = "sandboxed")]
     pub confined: bool,
     pub ending: Ending,
     /// The command's own, and null if it was ended. A signal counts as 128 and its number.

@@ -31,7 +31,7 @@ pub struct Search {
     #[arg(long, value_name = "ID")]
     pub scope: Option<String>,
     /// The most hits to show [default: 10]
-    #[arg(long, value_name = "N")]
+    #[arg(long, short = 'n', value_name = "COUNT")]
     pub limit: Option<usize>,
 }
 

@@ -48,7 +48,7 @@ pub struct SkillNew {
     #[arg(long, value_name = "TEXT")]
     pub description: Option<String>,
     /// The scope that holds it [default: the project that you are in]
-    #[arg(long, alias = "project", value_name = "ID")]
+    #[arg(long, value_name = "ID")]
     pub scope: Option<String>,
 }
 
@@ -105,9 +105,11 @@ pub struct SkillAdded {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct SkillsSynced {
     /// The agents whose skills need the change.
+    #[serde(rename = "changed_agents")]
     pub changed: Vec<Agent>,
     pub plan: Proposal,
     pub applied: bool,
+    #[serde(rename = "remarks")]
     pub notes: Vec<String>,
 }
 

@@ -35,6 +35,7 @@ pub struct StatusView {
     pub budget: BudgetView,
     pub connected: Vec<Agent>,
     /// How many errors this chain's files have.
+    #[serde(rename = "error_count")]
     pub errors: usize,
     /// How many calls wait for a person's yes.
     pub waiting: usize,

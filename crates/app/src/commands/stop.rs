@@ -42,6 +42,7 @@ pub struct Stopped {
     /// Whether everything is.
     pub stopped: bool,
     pub sessions: Vec<String>,
+    #[serde(rename = "remarks")]
     pub notes: Vec<String>,
 }
 

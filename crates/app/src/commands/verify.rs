@@ -135,16 +135,29 @@ impl Command for Verify {
             )
         })?;
         let changed = changed_files(&top, self.since.as_deref())?;
+        // After a change was undone, a check that failed on it would otherwise stand as failed.
+        let failing = changed.is_empty().then(|| app.failing_checks().ok()).flatten().unwrap_or_default();
+        let failed = Vec::from_iter(
+            failing
+                .into_iter()
+                .filter(|(entry, _)| entry.folder.starts_with(&top))
+                .flat_map(|(_, rules)| rules),
+        );
+        let tracked =
+            if failed.is_empty() { Vec::new() } else { Git::new(&top).list(&["ls-files", "-z"])? };
         let topics: Vec<_> = self.topics.iter().map(|topic| topic.trim().to_lowercase()).collect();
         let (mut items, mut problems) =
             (Vec::<Item>::new(), BTreeSet::from_iter(scopes.problems().iter().cloned()));
         let mut seen = std::collections::HashSet::new();
         // A changed symlink belongs to the place where it stands, wherever it leads.
-        let places = changed.iter().map(|path| scopes.locate_real(top.join(path)));
+        let places = changed.iter().chain(&tracked).map(|path| scopes.locate_real(top.join(path)));
         for place in places.filter(|place| scopes.is_visible_from(place.scope, here.scope)) {
             let chain = library.chain(&place);
             problems.extend(chain.problems.iter().filter(|problem| problem.is_error()).cloned());
-            let rules = chain.select(&place, &topics).items.into_iter().filter(|item| item.rule().is_some());
+            let rules =
+                chain.select(&place, &topics).items.into_iter().filter(|item| {
+                    item.rule().is_some() && (failed.is_empty() || failed.contains(&item.name()))
+                });
             items.extend(
                 rules.filter(|item| {
                     seen.insert((item.identity(), check_of(item).map(|_| item.folder.clone())))

@@ -89,6 +89,7 @@ pub struct Listened {
 pub struct Utterance {
     pub heard: String,
     /// Whether it was meant for Jarvis.
+    #[serde(rename = "addressed")]
     pub is_addressed: bool,
     pub turn: Option<Turn>,
 }

@@ -27,7 +27,7 @@ pub struct Work {
     pub jobs: Option<u8>,
     /// The time between two looks at a forge [default: 30s]
     #[arg(long, value_name = "TIME", conflicts_with = "once")]
-    pub poll: Option<String>,
+    pub every: Option<String>,
 }
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
@@ -53,7 +53,7 @@ impl Command for Work {
     type View = Worked;
 
     fn run(self, app: &App, dialogue: &dyn Dialogue, _: Permit) -> Result<Worked, AppError> {
-        let given = self.poll.as_deref().map(crate::time::duration).transpose()?;
+        let given = self.every.as_deref().map(crate::time::duration).transpose()?;
         let poll_time = given.map_or(USUAL_POLL_TIME, |time| time.unsigned_abs().max(Duration::from_secs(1)));
         if !self.once {
             dialogue.progress("Waiting for tasks that can move. Ctrl-C pauses them, and ends this.");

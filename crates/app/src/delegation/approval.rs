@@ -37,6 +37,7 @@ impl Worker<'_> {
         Ok(approval)
     }
 
+    #[expect(clippy::disallowed_methods, reason = "a person gave this answer")]
     pub fn approve(&mut self, permit: Permit) -> Result<(), AppError> {
         let id = self.propose()?.id;
         self.app.gate().answer(permit, id.number(), Reply::Yes(Extent::Once))?;

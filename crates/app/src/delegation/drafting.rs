@@ -44,7 +44,7 @@ impl Draft {
         })?;
         task.chosen.agent = Some(task.agent);
         if rules.reviewer == Some(task.agent) {
-            Err(AppError::misuse("an agent cannot review its own work", "name another with --review"))
+            Err(AppError::misuse("an agent cannot review its own work", "name another with --reviewer"))
         } else if let Some(missing) =
             [task.agent].into_iter().chain(rules.reviewer).find(|agent| machine.program(*agent).is_none())
         {

@@ -60,7 +60,7 @@ impl<'a> Mouth<'a> {
         self.script().fault.take()
     }
 
-    /// Makes and plays sentences until `is_over`. `openings` are made while there is nothing to say, and kept.
+    /// Makes and plays sentences until `over`. `openings` are made while there is nothing to say, and kept.
     pub fn work(&self, permit: &Permit, openings: &[&str], is_over: &(dyn Fn() -> bool + Sync)) {
         let (mut unmade, mut kept) = (
             Vec::from_iter(openings.iter().flat_map(|text| self.synthesizer.wording().of(text))),

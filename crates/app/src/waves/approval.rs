@@ -18,6 +18,7 @@ impl App<'_> {
     }
 
     /// This needs no hold on the wave, whose foreman may still be waiting for its last workers.
+    #[expect(clippy::disallowed_methods, reason = "a person gave this answer")]
     pub(crate) fn approve_wave(&self, wave: &Wave, permit: Permit) -> Result<(), AppError> {
         let id = with_list(wave, |action, ask| self.gate().propose(action, ask))?.id;
         Ok(self.gate().answer(permit, id.number(), Reply::Yes(Extent::Once)).map(drop)?)

@@ -81,6 +81,7 @@ impl Proxy {
 }
 
 impl Drop for Proxy {
+    #[expect(clippy::disallowed_methods, reason = "this stays on loopback")]
     fn drop(&mut self) {
         self.allow(&Reach::default());
         self.state.lock().is_over = true;
@@ -192,6 +193,7 @@ mod tests {
 
     use super::*;
 
+    #[expect(clippy::disallowed_methods, reason = "this stays on loopback")]
     fn ask(proxy: &Proxy, host: &str, port: u16) -> (u8, TcpStream) {
         let mut client = TcpStream::connect((Ipv4Addr::LOCALHOST, proxy.port())).unwrap();
         let request = [&[5, 1, 0, 5, 1, 0, 3, host.len() as u8], host.as_bytes(), &port.to_be_bytes()];

@@ -24,6 +24,7 @@ pub struct Found {
     /// How many matched, shown or not.
     pub matches: usize,
     /// False if the search reached its limit of entries or time, or a folder could not be read.
+    #[serde(rename = "complete")]
     pub is_complete: bool,
 }
 

@@ -31,10 +31,13 @@ pub struct Session {
     /// The question that it waits on, or the error that stopped it.
     pub reason: Option<String>,
     /// Whether its process still runs.
+    #[serde(rename = "live")]
     pub is_live: bool,
     /// Whether it moved since the last briefing.
+    #[serde(rename = "new")]
     pub is_new: bool,
     /// Whether it is the session that asks for this briefing.
+    #[serde(rename = "caller")]
     pub is_caller: bool,
     pub asked: Option<String>,
     /// The latest prompt, if there was more than one.
@@ -51,6 +54,7 @@ pub struct Session {
     /// The calls that have no known price, and so are in neither amount.
     pub unpriced_calls: usize,
     #[schemars(with = "String")]
+    #[serde(rename = "last_active_at")]
     pub last_active: Timestamp,
     pub transcript: String,
     pub resume: Option<String>,

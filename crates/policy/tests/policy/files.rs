@@ -121,7 +121,7 @@ fn examples_that_fail_and_a_repository_that_loosens_are_reported() {
 fn the_published_schema_is_current() {
     let file = Path::new(DOCS).join("policy.schema.json");
     let schema = serde_json::to_string_pretty(&PolicyFile::schema()).unwrap() + "\n";
-    if std::env::vars_os().any(|(name, _)| name == "UPDATE_DOCS") {
+    if std::env::vars().any(|(name, _)| name == "UPDATE_DOCS") {
         jarvis_sys::fs::replace(&file, &schema).unwrap();
     }
     assert!(std::fs::read_to_string(file).unwrap() == schema, "run `UPDATE_DOCS=1 cargo test`");

@@ -32,6 +32,7 @@ pub struct LimitReading {
     #[schemars(with = "Option<String>")]
     pub resets_at: Option<Timestamp>,
     /// Whether its window is over, so that the reading no longer holds.
+    #[serde(rename = "reset")]
     pub has_reset: bool,
 }
 

@@ -46,7 +46,8 @@ fn a_log_that_moved_counts_once_and_is_not_called_deleted() {
 fn a_log_that_was_rewritten_in_place_is_read_again() {
     let logs = Logs::new();
     logs.write(ROLLOUT, &[header("a"), count(100, 100)]).report();
-    fs_err::write(logs.path(ROLLOUT), text(&[header("a"), count(200, 200), count(500, 300)])).unwrap();
+    jarvis_sys::fs::replace(&logs.path(ROLLOUT), text(&[header("a"), count(200, 200), count(500, 300)]))
+        .unwrap();
     assert_eq!(counts(&logs.report())[..2], [2, 500]);
 }
 
@@ -56,7 +57,7 @@ fn a_damaged_history_is_set_aside_and_the_logs_are_read_again() {
     logs.write(LOG, &[reply(1)]).report();
     let (file, mut bytes) = (volume(&logs), fs_err::read(volume(&logs)).unwrap());
     *bytes.last_mut().unwrap() ^= 1;
-    fs_err::write(&file, &bytes).unwrap();
+    jarvis_sys::fs::replace(&file, &bytes).unwrap();
     let report = logs.report();
     assert!(report.warnings[0].contains("is damaged"), "{:?}", report.warnings);
     assert_eq!((report.totals.calls, fs_err::read(file.with_extension("damaged-1")).unwrap()), (1, bytes));
@@ -67,7 +68,7 @@ fn a_damaged_history_is_set_aside_and_the_logs_are_read_again() {
 fn a_newer_versions_history_is_left_as_it_is() {
     let logs = Logs::new();
     logs.write(LOG, &[reply(1)]).report();
-    fs_err::write(volume(&logs), "jarvis usage 999\nnovel").unwrap();
+    jarvis_sys::fs::replace(&volume(&logs), "jarvis usage 999\nnovel").unwrap();
     let report = logs.report();
     assert!(report.warnings[0].contains("a newer Jarvis"), "{:?}", report.warnings);
     assert_eq!(report.totals.calls, 1);

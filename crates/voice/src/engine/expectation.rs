@@ -34,7 +34,7 @@ impl Expectation {
         name.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
         let forms = |phrase| {
             [
-                format!("{phrase}"),
+                String::from(phrase),
                 format!("{name}, {phrase}"),
                 format!("{name}, please {phrase}"),
                 format!("Hey {name}, {phrase}"),

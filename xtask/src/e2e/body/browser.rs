@@ -145,6 +145,7 @@ fn other_sites() -> Result<()> {
     other.wait_for("GET /order")
 }
 
+#[expect(clippy::disallowed_methods, reason = "this stays on loopback")]
 fn leaks() -> Result<()> {
     let mut visit = Visit::start(Variables::new())?;
     for is_closed_port in [false, true] {

@@ -17,6 +17,7 @@ const ENGINE: &str = "#!/bin/sh\nwhile [ -e \"${0%/*}/hold\" ]; do sleep 0.02; d
 pub(in crate::e2e) struct Paper(Local);
 
 impl Paper {
+    #[expect(clippy::disallowed_methods, reason = "this stays on loopback")]
     pub fn start() -> Result<Self> {
         crate::srt::install_programs(&[(PRINTER, "cups-ipp-utils"), (BUS, "dbus")])?;
         let mut local = Local::new()?;

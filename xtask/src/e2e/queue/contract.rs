@@ -103,7 +103,7 @@ pub fn killed_clients(farm: &Farm) -> Result<()> {
         client.kill().and_then(|()| client.wait())?;
     }
     farm.touch("go")?;
-    wait_until("the jobs' ends", || farm.tickets().iter().all(|ticket| ticket["stage"] == "ended"))?;
+    wait_until("the jobs' ends", || farm.tickets().iter().all(|ticket| ticket["state"] == "ended"))?;
     ["Q1", "Q2", "Q3"].iter().try_for_each(|id| expect_whole(farm, id))
 }
 
@@ -112,7 +112,7 @@ pub fn killed_steward(farm: &Farm) -> Result<()> {
         farm.submit("--fetch result", HELD)?;
     }
     farm.await_file("Q1")?;
-    wait_until("Slurm's jobs", || farm.kind != Kind::Slurm || farm.tickets()[2]["stage"] == "pending")?;
+    wait_until("Slurm's jobs", || farm.kind != Kind::Slurm || farm.tickets()[2]["state"] == "pending")?;
     let base = farm.world.base.to_string_lossy();
     let stewards = Running::all()
         .into_iter()
@@ -150,7 +150,7 @@ fn expect_whole(farm: &Farm, id: &str) -> Result<()> {
 }
 
 pub fn limits(farm: &Farm) -> Result<()> {
-    let ran = farm.job("run --time 2s", STUBBORN).output()?;
+    let ran = farm.job("run --timeout 2s", STUBBORN).output()?;
     ensure!(ran.status.code() == Some(124), "{ran:?}");
     let ids = (0..3).map(|_| farm.submit("", STUBBORN)).collect::<Result<Vec<_>>>()?;
     farm.await_file("Q2")?;
@@ -252,7 +252,7 @@ pub fn cut(farm: &Farm) -> Result<()> {
 }
 
 pub fn limit_while_cut(farm: &Farm) -> Result<()> {
-    let id = farm.submit("--time 4s", STUBBORN)?;
+    let id = farm.submit("--timeout 4s", STUBBORN)?;
     farm.await_file(&id)?;
     farm.set_cut(true);
     let is_job = |process: &Running| {

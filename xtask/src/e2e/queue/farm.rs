@@ -150,7 +150,7 @@ impl Drop for Farm {
             .tickets()
             .iter()
             .rev()
-            .filter_map(|ticket| ticket["id"].as_str().filter(|_| ticket["stage"] != "ended"))
+            .filter_map(|ticket| ticket["id"].as_str().filter(|_| ticket["state"] != "ended"))
         {
             let _ = self.world.jarvis(&format!("queue cancel {ticket}"));
         }

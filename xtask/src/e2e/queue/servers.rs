@@ -67,6 +67,7 @@ pub fn is_root() -> bool {
 
 impl Sshd {
     /// `programs` are put on the PATH of its account.
+    #[expect(clippy::disallowed_methods, reason = "this stays on loopback")]
     pub fn start(name: &str, folder: &Path, programs: &Path) -> Result<Self> {
         let (port, relay) = (TcpListener::bind("127.0.0.1:0")?.local_addr()?.port(), Relay::default());
         let process =
@@ -155,6 +156,7 @@ impl Relay {
         Ok(port)
     }
 
+    #[expect(clippy::disallowed_methods, reason = "this stays on loopback")]
     fn pass(&self, client: TcpStream, to: u16) -> std::io::Result<()> {
         let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if !state.0 {

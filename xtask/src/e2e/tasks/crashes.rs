@@ -124,7 +124,7 @@ fn expect_whole(home: &Home) -> Result<()> {
     let task = home.json("shop", "task show 1");
     expect(&task, "/outcome", json!("completed"))?;
     expect(&task, "/changed", json!(["answer", "lines"]))?;
-    let ends = task["attempts"].as_array().into_iter().flatten().map(|attempt| &attempt["end"]);
+    let ends = task["attempts"].as_array().into_iter().flatten().map(|attempt| &attempt["ending"]);
     ensure!(
         ends.filter(|end| *end != "lost").eq(["answered", "malformed", "answered", "answered"]),
         "a step was repeated: {task}"

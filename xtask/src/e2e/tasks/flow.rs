@@ -120,7 +120,7 @@ pub fn reviewed(world: &mut World) -> Result<()> {
     world.log_in(reviewer)?;
     world.variables.insert("GEMINI_MODEL", "gemini-3.1-pro-preview".into());
     let shop = Shop::open(world)?;
-    shop.approve(&format!("--review {}", reviewer.name()))?;
+    shop.approve(&format!("--reviewer {}", reviewer.name()))?;
     let review = |faults: &[&str]| answer(reviewer, json!({"summary": "Read.", "faults": faults}));
     let turns = [
         shop.run("echo marker-thought-marker"),

@@ -172,7 +172,7 @@ pub fn expect(task: &Value, pointer: &str, wanted: Value) -> Result<()> {
 /// Checks how each attempt ended, the plan's too.
 pub fn expect_ends(task: &Value, wanted: &str) -> Result<()> {
     let ends =
-        task["attempts"].as_array().into_iter().flatten().filter_map(|attempt| attempt["end"].as_str());
+        task["attempts"].as_array().into_iter().flatten().filter_map(|attempt| attempt["ending"].as_str());
     ensure!(ends.eq(wanted.split(' ')), "expected the attempts `{wanted}` in {task}");
     Ok(())
 }

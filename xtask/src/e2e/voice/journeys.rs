@@ -68,7 +68,7 @@ fn turns(served: &Served) -> Vec<Value> {
 
 fn await_turn(served: &Served, number: usize) -> Value {
     eventually("the turn", || {
-        turns(served).get(number - 1).filter(|turn| turn["is_running"] == false).cloned()
+        turns(served).get(number - 1).filter(|turn| turn["running"] == false).cloned()
     })
 }
 

@@ -31,6 +31,7 @@ pub struct Summary {
     pub title: String,
     pub text: String,
     /// Whether it was made earlier, from the same record by the same model.
+    #[serde(rename = "cached")]
     pub is_cached: bool,
 }
 

@@ -25,6 +25,7 @@ pub struct ExperimentShow {
 pub struct Experiments {
     /// The one that the command was about, or all.
     pub experiments: Vec<ExperimentView>,
+    #[serde(rename = "remarks")]
     pub notes: Vec<String>,
     #[serde(skip)]
     pub is_list: bool,
@@ -63,6 +64,7 @@ pub struct CandidateView {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct RunView {
     pub ticket: String,
+    #[serde(rename = "over")]
     pub is_over: bool,
     pub machine: Option<String>,
     pub sandboxed: bool,

@@ -28,6 +28,7 @@ pub struct Recurring {
     pub count: u64,
     pub sessions: usize,
     #[schemars(with = "String")]
+    #[serde(rename = "last_at")]
     pub last: Timestamp,
     /// The newest calls that differ.
     pub examples: Vec<String>,

@@ -31,6 +31,7 @@ pub struct MissionView {
     pub approval: Option<String>,
     pub steps: Vec<MissionStepView>,
     #[schemars(with = "String")]
+    #[serde(rename = "started_at")]
     pub began: Timestamp,
     #[serde(skip)]
     falls_short: bool,

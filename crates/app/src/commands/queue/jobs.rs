@@ -30,7 +30,7 @@ pub struct JobOptions {
     pub on: Option<String>,
     /// End the job after a time, such as 90s or 10m [default: a whole slot, 30m]
     #[arg(long, value_name = "TIME")]
-    pub time: Option<String>,
+    pub timeout: Option<String>,
     /// A file, folder or pattern to bring back
     #[arg(long, value_name = "PATH")]
     pub fetch: Vec<String>,
@@ -95,7 +95,7 @@ impl JobOptions {
         }
         let booking = Booking {
             time: self
-                .time
+                .timeout
                 .as_deref()
                 .map(crate::time::duration)
                 .transpose()?

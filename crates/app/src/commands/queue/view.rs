@@ -26,12 +26,14 @@ pub struct TicketView {
     /// The machine or tag that was asked for, and the machine that it got.
     pub on: String,
     pub machine: Option<String>,
+    #[serde(rename = "state")]
     pub stage: Stage,
     /// How many jobs are served first, while it waits.
     pub ahead: Option<usize>,
     pub ending: Option<Ending>,
     /// The command's own. A signal counts as 128 and its number.
     pub exit_code: Option<i32>,
+    #[serde(rename = "timeout_seconds")]
     pub limit_seconds: u64,
     pub sandboxed: bool,
     /// The folder with what was fetched.

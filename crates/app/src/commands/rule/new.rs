@@ -68,7 +68,7 @@ pub struct Wording {
     #[arg(long, value_name = "TEXT")]
     pub owner: Option<String>,
     /// The project or group that holds it, or `core` [default: the project that you are in]
-    #[arg(long, alias = "scope", value_name = "ID")]
+    #[arg(long, value_name = "ID")]
     pub project: Option<String>,
     /// Send it only for paths that match, counted from the project's source
     #[arg(long, alias = "path", value_name = "GLOB")]

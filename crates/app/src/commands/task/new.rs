@@ -33,11 +33,11 @@ pub struct TaskNew {
     #[arg(long, value_name = "REVISION")]
     pub from: Option<String>,
     /// Allow changes only to these paths, as patterns from the repository's top
-    #[arg(long = "path", value_name = "PATTERN")]
+    #[arg(long, alias = "path", value_name = "GLOB")]
     pub paths: Vec<String>,
     /// Have this other agent review the change
     #[arg(long, value_name = "AGENT", value_parser = Agent::ALL.map(Agent::name), ignore_case = true)]
-    pub review: Option<String>,
+    pub reviewer: Option<String>,
     #[command(flatten)]
     #[serde(flatten)]
     pub limits: LimitOptions,
@@ -62,7 +62,7 @@ impl Command for TaskNew {
         let scopes = app.load_scopes();
         let chosen = TaskRules {
             agent: self.agent.as_deref().map(agent_named).transpose()?,
-            reviewer: self.review.as_deref().map(agent_named).transpose()?,
+            reviewer: self.reviewer.as_deref().map(agent_named).transpose()?,
             limits: self.limits.read()?,
             model: self.model.clone(),
             paths: self.paths.clone(),

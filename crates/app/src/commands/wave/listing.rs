@@ -28,7 +28,7 @@ pub struct WaveNew {
     /// What the work is for [default: the file's]
     pub goal: Option<String>,
     /// Your list of tasks, in TOML [default: a lead proposes one]
-    #[arg(long, short, value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     pub file: Option<PathBuf>,
     /// How many tasks run at a time [default: 2]
     #[arg(long, value_name = "N")]
@@ -60,7 +60,7 @@ pub struct WaveRevise {
     #[arg(required_unless_present = "file", conflicts_with = "file")]
     pub feedback: Option<String>,
     /// Your list of tasks, in TOML
-    #[arg(long, short, value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     pub file: Option<PathBuf>,
 }
 

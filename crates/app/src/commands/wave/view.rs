@@ -53,6 +53,7 @@ pub struct WaveView {
     pub digest: Option<String>,
     pub approval: Option<String>,
     pub parallel: usize,
+    #[serde(rename = "max_cost_usd")]
     pub max_usd: f64,
     pub tasks: Vec<MemberView>,
     /// At the API's list prices, with its lead's. Null if no model that it used has one.
@@ -76,6 +77,7 @@ pub struct MemberView {
     pub after: Vec<String>,
     pub paths: Vec<String>,
     pub criteria: Vec<Criterion>,
+    #[serde(rename = "max_cost_usd")]
     pub max_usd: f64,
     pub max_context_tokens: Option<u64>,
     /// Its number for `jarvis task`, once it has started.

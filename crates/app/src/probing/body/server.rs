@@ -52,6 +52,7 @@ impl Server {
 }
 
 impl Drop for Server {
+    #[expect(clippy::disallowed_methods, reason = "this stays on loopback")]
     fn drop(&mut self) {
         // The connection wakes its thread, which then finds the requests gone.
         self.requests = Arc::default();

@@ -9,7 +9,7 @@ mod shared;
 mod srt;
 
 use std::path::{Path, PathBuf};
-use std::process::{ExitCode, Stdio};
+use std::process::{Command, ExitCode, Stdio};
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
@@ -90,10 +90,20 @@ fn cargo(arguments: &[&str]) -> Result<Vec<Value>> {
 }
 
 fn cargo_text(arguments: &[&str]) -> Result<String> {
-    let mut command = jarvis_sys::process::command(env!("CARGO"));
+    let mut command = cargo_command();
     // Colour that a variable forces would end up in the text.
     command.args(["--quiet", "--color", "never"]).args(arguments).current_dir(workspace());
     let output = command.stderr(Stdio::inherit()).output().context("cannot start cargo")?;
     ensure!(output.status.success(), "`cargo {}` failed", arguments[0]);
     Ok(String::from_utf8(output.stdout)?)
+}
+
+/// Returns the Cargo that built this program, held to its toolchain.
+///
+/// Unless `cargo` started us, rustup would obey a dependency's `rust-toolchain.toml`, and update the user's Rust.
+fn cargo_command() -> Command {
+    let mut command = jarvis_sys::process::command(env!("CARGO"));
+    command.envs(option_env!("RUSTUP_TOOLCHAIN").map(|toolchain| ("RUSTUP_TOOLCHAIN", toolchain)));
+    command.env("RUSTUP_AUTO_INSTALL", "0");
+    command
 }

@@ -94,7 +94,7 @@ pub fn cargo(world: &mut World) -> Result<()> {
     let (root, built) = (world.home.join(".cargo"), crate::tools_folder()?.join("cargo-install"));
     // Cargo keeps the real environment, in which its toolchain and its registry are found.
     let cargo = |action: &str| {
-        let mut cargo = command(env!("CARGO"));
+        let mut cargo = crate::cargo_command();
         cargo.current_dir(&root).args([action, "--quiet", NAME, "--root"]).arg(&root);
         cargo
     };

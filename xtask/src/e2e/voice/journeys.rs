@@ -67,9 +67,7 @@ fn turns(served: &Served) -> Vec<Value> {
 }
 
 fn await_turn(served: &Served, number: usize) -> Value {
-    eventually("the turn", || {
-        turns(served).get(number - 1).filter(|turn| turn["running"] == false).cloned()
-    })
+    eventually("the turn", || turns(served).get(number - 1).filter(|turn| turn["running"] == false).cloned())
 }
 
 fn words_in(sound: &Sound) -> String {

@@ -5,6 +5,7 @@ use crate::page::Page;
 
 impl Render for Connected {
     fn render(&self, page: &mut Page) {
+        self.errors.iter().for_each(|error| page.warn(error));
         match (self.applied, self.connected) {
             (true, true) => {
                 page.line(format!("Connected {}, from the next session on.", titles(&self.changed)))

@@ -81,7 +81,7 @@ impl Home {
     pub fn live_in_shop(&self) {
         self.set_up_shop();
         DAY.lines().for_each(|line| drop(self.typed(&format!("jarvis {line}")).succeeded()));
-        for line in ["git clean -fdx", "rm -r ../diary", "cat ~/.ssh/id_rsa"] {
+        for line in ["git clean -fdx", "rm -r ../diary", "cat ~/.ssh/id_rsa", "ls"] {
             self.propose_in_shop(line);
         }
         self.typed("jarvis approve A7 --always").succeeded();

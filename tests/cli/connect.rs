@@ -152,3 +152,19 @@ fn disconnecting_all_leaves_each_repository_as_it_was() {
     );
     assert_eq!(home.json("", "disconnect --all")["applied"], false);
 }
+
+#[test]
+fn disconnecting_all_goes_past_a_broken_repository_and_names_a_moved_one() {
+    let home = crate::fixtures::home();
+    for name in ["broken", "moved", "sound"] {
+        home.repository(name, &["README.md"]);
+        home.jarvis(name, "connect claude --project --yes").succeeded();
+    }
+    home.jarvis("", "connect claude --yes").succeeded();
+    home.write("broken/.claude/settings.local.json", "{ broken");
+    std::fs::rename(home.path("moved"), home.path("elsewhere")).unwrap();
+    let left = home.jarvis("", "disconnect --all --yes --json").exited(1).json();
+    assert!(left["errors"][0].as_str().unwrap().starts_with("~/broken is still connected"), "{left}");
+    assert!(left["remarks"].to_string().contains("~/moved was connected, and is gone"), "{left}");
+    assert!(!home.path("sound/.claude").exists() && !home.path(".claude/settings.json").exists());
+}

@@ -18,7 +18,8 @@ const READINGS: &str = "project list|project show web|rule list --project web|co
     search Friday|task show 1|task show 2|task logs 1|wave show W1|queue list --all|queue logs Q1|\
     experiment show E1|mission show M1|log -n 1000|cost --by day";
 /// These fields tell of the present, or of how it is worded.
-const PASSING: &str = "next standing needs_user warnings remarks hint message approval score tokens bytes last_5_hours last_7_days";
+const PASSING: &str =
+    "next standing needs_user warnings remarks hint message approval score tokens bytes startup_bytes recent";
 const TABLES: [&str; 8] =
     ["ledger", "approvals", "grants", "tasks", "tickets", "experiments", "waves", "missions"];
 const PAGES: &str = "/ /ask /knowledge /knowledge/file?path=core/scope.toml /knowledge/context /knowledge/search \
@@ -84,7 +85,9 @@ fn what_each_release_stored_opens_whole_and_work_goes_on() {
         assert!(!before.contains(&0), "{before:?}");
         expect_within(&serde_json::from_str(&home.read("readings.json")).unwrap(), &readings(&home), "");
         assert_eq!(home.json("shop", "approve")["grants"][0]["id"], "G1");
-        assert_eq!(rows(&home)[3..], before[3..]);
+        // Requests are dropped some time after they end, and the ledger takes in its spool.
+        let after = rows(&home);
+        assert!(after[0] >= before[0] && after[2..] == before[2..], "{before:?} became {after:?}");
 
         home.script_agent("plan", &testkit::stand_in::plan(None));
         assert_eq!(home.json("shop", "task new More")["id"], 4);

@@ -118,6 +118,7 @@ impl AppError {
             Self::Store(StoreError::Damaged { .. }) => {
                 Some("`jarvis doctor` sets it aside, and saves what it can".into())
             }
+            Self::Store(StoreError::Database { .. }) => Some("`jarvis doctor` checks the database".into()),
             Self::Store(StoreError::Newer { .. }) => Some("install that version; nothing was changed".into()),
             Self::Failed { hint, .. }
             | Self::Misuse { hint, .. }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rusqlite::types::Value;
 use rusqlite::{Connection, OpenFlags, params_from_iter};
 
-use crate::database::migrate;
+use crate::database::{migrate, version};
 use crate::{Store, StoreError};
 
 const PREFIX: &str = "damaged-";
@@ -22,6 +22,13 @@ pub struct SetAside {
 }
 
 impl Store {
+    /// Fails if there is a database that cannot be used. This reads all of it.
+    pub fn check(&self) -> Result<(), StoreError> {
+        let Some(connection) = self.open_existing()? else { return Ok(()) };
+        let is_sound = is_sound(&connection).map_err(|cause| self.failed(cause))?;
+        is_sound.then_some(()).ok_or_else(|| StoreError::Damaged { file: self.database_file() })
+    }
+
     /// Sets the database aside if it is damaged. Its bytes are never changed.
     pub fn set_aside(&self, now: Timestamp) -> Result<Option<SetAside>, StoreError> {
         let _alone = open_locked(&self.folder.join("drain.lock"))?;
@@ -51,6 +58,33 @@ impl Store {
         };
         children(&self.folder).into_iter().filter(is_one).collect()
     }
+}
+
+/// SQLite checks its pages, and not what is written on them.
+fn is_sound(connection: &Connection) -> rusqlite::Result<bool> {
+    if connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? != "ok" {
+        return Ok(false);
+    }
+    let mut model = Connection::open_in_memory()?;
+    migrate(&mut model)?;
+    let found = columns(connection)?;
+    if version(connection)? == version(&model)? && found != columns(&model)? {
+        return Ok(false);
+    }
+    for (table, column) in
+        found.iter().filter(|(_, column)| ["entry", "request", "record"].contains(&column.as_str()))
+    {
+        if connection.prepare(&format!("SELECT 1 FROM {table} WHERE NOT json_valid({column})"))?.exists([])? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn columns(connection: &Connection) -> rusqlite::Result<Vec<(String, String)>> {
+    let query = "SELECT own.name, field.name FROM sqlite_schema AS own, pragma_table_info(own.name) AS field \
+                 WHERE own.type = 'table' AND own.name NOT LIKE 'sqlite%' ORDER BY 1, 2";
+    connection.prepare(query)?.query_map([], |row| row.try_into())?.collect()
 }
 
 fn salvage(damaged: &Path, fresh: &Path, first_id: i64) -> rusqlite::Result<usize> {
@@ -111,6 +145,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (store, record) = (Store::new(folder.path()), serde_json::json!({"text": "x".repeat(900)}));
         (1..=100).for_each(|id| assert_eq!(store.add(Table::Tasks, &record, NOW).unwrap(), id));
+        fs_err::create_dir_all(folder.path().join("tasks/1")).unwrap();
         assert!(store.set_aside(NOW).unwrap().is_none());
         let mut bytes = fs_err::read(store.database_file()).unwrap();
         damage(&mut bytes);
@@ -131,5 +166,12 @@ mod tests {
         );
         assert_eq!(after(|bytes| bytes.truncate(bytes.len() - 2 * PAGE)), (92, 101));
         assert_eq!(after(|bytes| bytes[..PAGE].fill(b'x')), (0, 10_001));
+        assert_eq!(after(|bytes| bytes[60..64].fill(0)), (100, 101));
+        assert_eq!(after(Vec::clear), (0, 10_001));
+        let garble = |bytes: &mut Vec<u8>| {
+            let at = bytes.windows(4).rposition(|four| four == b"xx\"}").unwrap();
+            bytes[at] = b'"';
+        };
+        assert_eq!(after(garble), (99, 101));
     }
 }

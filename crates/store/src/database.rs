@@ -19,14 +19,6 @@ const MIGRATIONS: [&str; 5] = [
 const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl Store {
-    /// Fails if there is a database that cannot be used. This reads all of it.
-    pub fn check(&self) -> Result<(), StoreError> {
-        let Some(connection) = self.open_existing()? else { return Ok(()) };
-        let verdict = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0));
-        let is_sound = verdict.map_err(|cause| self.failed(cause))? == "ok";
-        is_sound.then_some(()).ok_or_else(|| StoreError::Damaged { file: self.database_file() })
-    }
-
     /// Fails unless the database can be written, and creates or migrates it on the way.
     pub fn prepare(&self) -> Result<(), StoreError> {
         self.open()?.execute_batch("BEGIN IMMEDIATE; ROLLBACK").map_err(|cause| self.failed(cause))
@@ -37,7 +29,10 @@ impl Store {
     }
 
     pub(crate) fn failed(&self, cause: rusqlite::Error) -> StoreError {
+        let is_garbled = matches!(&cause, rusqlite::Error::FromSqlConversionFailure(.., inner)
+            if inner.downcast_ref::<serde_json::Error>().is_some_and(|error| !error.is_data()));
         match cause.sqlite_error_code() {
+            _ if is_garbled => StoreError::Damaged { file: self.database_file() },
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
                 StoreError::Damaged { file: self.database_file() }
             }
@@ -67,13 +62,22 @@ impl Store {
         let open = || {
             let connection = Connection::open_with_flags(self.database_file(), flags)?;
             connection.busy_timeout(BUSY_TIMEOUT)?;
-            Ok((version(&connection)?, connection))
+            // One statement sees one moment, also while another process migrates.
+            let query = "SELECT user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_user_version";
+            let (version, objects): (u32, u32) = connection.query_row(query, [], |row| row.try_into())?;
+            Ok((version as usize, objects, connection))
         };
         match open().map_err(|cause| self.failed(cause))? {
-            (version, _) if version > MIGRATIONS.len() => {
+            // Taken for a new one, it would hand out the IDs of tasks that have branches.
+            (0, objects, _)
+                if objects > 0 || !jarvis_sys::fs::children(&self.folder.join("tasks")).is_empty() =>
+            {
+                Err(StoreError::Damaged { file: self.database_file() })
+            }
+            (version, ..) if version > MIGRATIONS.len() => {
                 Err(StoreError::Newer { file: self.database_file() })
             }
-            (_, connection) => Ok(connection),
+            (.., connection) => Ok(connection),
         }
     }
 }

@@ -44,11 +44,17 @@ pub struct Connected {
     pub unchanged: Vec<Agent>,
     pub plan: Proposal,
     pub applied: bool,
+    /// What could not be done, while the rest was.
+    pub errors: Vec<String>,
     #[serde(rename = "remarks")]
     pub notes: Vec<String>,
 }
 
-impl View for Connected {}
+impl View for Connected {
+    fn is_finding(&self) -> bool {
+        !self.errors.is_empty()
+    }
+}
 
 pub(super) const fn edits_settings(name: &'static str) -> Manifest {
     Manifest {
@@ -202,7 +208,7 @@ impl Plans {
             dialogue.confirm(&plan)?;
         }
         let notes = permit.map(|permit| self.apply(app, machine, permit)).transpose()?.unwrap_or_default();
-        Ok(Connected { connected: false, changed, unchanged, plan, applied, notes })
+        Ok(Connected { connected: false, changed, unchanged, plan, applied, errors: Vec::new(), notes })
     }
 }
 

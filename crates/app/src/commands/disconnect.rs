@@ -42,23 +42,33 @@ impl Command for Disconnect {
     fn run(self, app: &App, dialogue: &dyn Dialogue, permit: Permit) -> Result<Connected, AppError> {
         let agents = if self.agents.is_empty() { Agent::ALL.to_vec() } else { self.agents };
         let leave = |level| leave(app, &agents, &level, dialogue, (!self.plan).then_some(&permit));
-        let (machine, mut views) = (app.machine(), Vec::new());
+        let (machine, mut views, mut errors) = (app.machine(), Vec::new(), Vec::new());
         let connected = app.connections(&machine).connected_projects().into_iter();
-        let mut roots = BTreeSet::from_iter(
-            connected.filter(|(agent, root)| agents.contains(agent) && root.exists()).map(|(_, root)| root),
-        );
+        let (mut roots, gone): (BTreeSet<_>, BTreeSet<_>) = connected
+            .filter(|(agent, _)| agents.contains(agent))
+            .map(|(_, root)| root)
+            .partition(|root| root.exists());
         if self.all {
             // `role sync --project` may have written where no hook is.
             let scopes = app.load_scopes();
             let sources = scopes.all().iter().flat_map(|scope| scopes.source_folders(scope));
             roots.extend(sources.filter_map(|folder| Some(Checkout::holding(&folder)?.root)));
-            views = std::mem::take(&mut roots)
-                .into_iter()
-                .map(Level::Project)
-                .map(leave)
-                .collect::<Result<_, _>>()?;
+            for root in std::mem::take(&mut roots) {
+                match leave(Level::Project(root.clone())) {
+                    Ok(view) => views.push(view),
+                    Err(error @ (AppError::Declined | AppError::Misuse { .. })) => return Err(error),
+                    Err(error) => errors.push(format!("{} is still connected: {error}", app.short(&root))),
+                }
+            }
         }
         let mut view = views.into_iter().fold(leave(level(app, self.project)?)?, Connected::with);
+        view.errors = errors;
+        view.notes.extend(gone.iter().filter(|_| self.all).map(|root| {
+            format!(
+                "{} was connected, and is gone. If you moved it, run `jarvis disconnect --project` there.",
+                app.short(root)
+            )
+        }));
         view.notes.extend(roots.iter().filter(|_| !self.project).map(|root| {
             format!(
                 "{} is still connected: run `jarvis disconnect --project` there, or `--all` here.",

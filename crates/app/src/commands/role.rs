@@ -86,6 +86,7 @@ pub struct RolesSynced {
     /// The agents whose sub-agents need the change.
     #[serde(rename = "changed_agents")]
     pub changed: Vec<Agent>,
+    #[serde(rename = "unchanged_agents")]
     pub unchanged: Vec<Agent>,
     pub plan: Proposal,
     pub applied: bool,

@@ -69,8 +69,10 @@ impl Command for Status {
         };
         let connected = Agent::ALL.into_iter().filter(is_connected).collect();
         let stops = app.store.stops();
-        let waiting =
-            app.store.read_registry(app.now(), |registry| registry.pending()).unwrap_or_default().len();
+        let waiting = match app.store.read_registry(app.now(), |registry| registry.pending()) {
+            Err(error @ jarvis_store::StoreError::Damaged { .. }) => return Err(error.into()),
+            pending => pending.unwrap_or_default().len(),
+        };
         let without_base = StatusView {
             budget: BudgetView::measure(app, Place::folder(&app.world.folder), None)?,
             connected,

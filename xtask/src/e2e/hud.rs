@@ -108,7 +108,7 @@ fn stop(world: &mut World) -> Result<()> {
     browse(node, &served, "stop")?;
     await_end(command.as_slice());
     let task = shop.show()?;
-    expect(&task, "/attempts/1/end", json!("stopped"))?;
+    expect(&task, "/attempts/1/ending", json!("stopped"))?;
     shop.expect_fixed(&task)
 }
 

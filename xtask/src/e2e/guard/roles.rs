@@ -74,7 +74,7 @@ pub fn of_a_project(world: &mut World) -> Result<()> {
     world.connect()?;
     let role = format!("---\ndescription: Scouts the shop\nwrite: []\n---\n{BRIEF}\n");
     fs::replace_derived(&world.base.join("projects/shop/roles/scout.md"), role)?;
-    let synced = world.list("role sync AGENT --yes", "notes")?;
+    let synced = world.list("role sync AGENT --yes", "remarks")?;
     if world.agent == Agent::Codex {
         let cure = "connect codex --project";
         ensure!(json!(synced).to_string().contains(cure), "no note says that Codex must trust the project");

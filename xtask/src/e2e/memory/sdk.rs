@@ -31,6 +31,8 @@ pub fn every_tool(world: &mut World) -> Result<()> {
         ("progress", json!({"text": "Did it."}), "Added the block"),
         ("progress", json!({}), "Did it."),
         ("verify", json!({}), "CHECKED-001"),
+        ("queue", json!({"command": ["git", "--version"]}), "git version"),
+        ("experiment", json!({}), "experiment"),
     ];
     let wanted: Vec<_> =
         calls.iter().map(|(name, arguments, _)| json!({"name": name, "arguments": arguments})).collect();
@@ -47,7 +49,13 @@ pub fn every_tool(world: &mut World) -> Result<()> {
     );
     let bytes = report["tools"].to_string().len();
     println!("        the listing has {bytes} bytes");
-    ensure!(bytes < 4_000, "the listing is too long");
+    let of_knowledge = report["tools"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|tool| tool["name"] != "queue" && tool["name"] != "experiment");
+    let own_bytes: usize = of_knowledge.map(|tool| tool.to_string().len()).sum();
+    ensure!(own_bytes < 4_000 && bytes < 7_500, "the listing is too long");
     for (at, (name, _, expected)) in calls.iter().enumerate() {
         let result = &report["results"][at];
         let text = result["content"][0]["text"].as_str().unwrap_or_default();

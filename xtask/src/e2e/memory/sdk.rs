@@ -31,8 +31,8 @@ pub fn every_tool(world: &mut World) -> Result<()> {
         ("progress", json!({"text": "Did it."}), "Added the block"),
         ("progress", json!({}), "Did it."),
         ("verify", json!({}), "CHECKED-001"),
-        ("queue", json!({"command": ["git", "--version"]}), "git version"),
-        ("experiment", json!({}), "experiment"),
+        ("queue", json!({"action": "run", "command": ["git", "--version"]}), "git version"),
+        ("experiment", json!({"action": "show"}), "experiment"),
     ];
     let wanted: Vec<_> =
         calls.iter().map(|(name, arguments, _)| json!({"name": name, "arguments": arguments})).collect();

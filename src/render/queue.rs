@@ -102,7 +102,7 @@ impl Render for Machines {
     fn render(&self, page: &mut Page) {
         page.warn_of(&self.problems);
         let line = |machine: &MachineView| {
-            let doing = match (machine.running.as_slice(), &machine.fault) {
+            let doing = match (machine.running.as_slice(), &machine.failure) {
                 (_, Some(_)) => "cannot take jobs".into(),
                 ([], None) => if self.checked { "ready" } else { "free" }.into(),
                 (running, None) => running.join(", "),
@@ -120,9 +120,9 @@ impl Render for Machines {
         );
         for machine in &self.machines {
             machine
-                .fault
+                .failure
                 .iter()
-                .for_each(|fault| page.labelled(Tone::Bad, &format!("{}:", machine.name), fault));
+                .for_each(|failure| page.labelled(Tone::Bad, &format!("{}:", machine.name), failure));
         }
     }
 }

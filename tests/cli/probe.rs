@@ -81,7 +81,7 @@ fn every_command_passes_its_probe_and_nothing_of_the_users_changes() {
     }
     let gate = home.json("", "probe --gate")["certification"].take();
     assert_eq!(
-        (&gate["valid"], gate["sampled"].as_array().unwrap().len()),
+        (&gate["ok"], gate["sampled"].as_array().unwrap().len()),
         (&json!(true), named("live").len().div_ceil(4))
     );
 }
@@ -94,7 +94,7 @@ fn a_command_that_only_claims_success_fails_and_voids_the_certification() {
     let evidence: Value = serde_json::from_str(&home.read(live["evidence"].as_str().unwrap())).unwrap();
     assert_eq!((&live["state"], &live["observed_at"]), (&json!("live"), &evidence["observed_at"]));
     home.jarvis("", "probe --gate rule").succeeded();
-    assert_eq!(home.json("", "probe --list")["certification"]["valid"], false);
+    assert_eq!(home.json("", "probe --list")["certification"]["ok"], false);
     home.jarvis("", "probe --gate").succeeded();
 
     break_git(&home, "update-ref");

@@ -33,6 +33,13 @@ fn folder() -> PathBuf {
 fn unpacked(archive: &Path) -> Home {
     let (home, packed) = (home(), flate2::read::GzDecoder::new(std::fs::File::open(archive).unwrap()));
     tar::Archive::new(packed).unpack(home.path("")).unwrap();
+    // A user's home stays where it is. This one has moved, and its projects and tasks must follow.
+    let database = rusqlite::Connection::open(home.path(".jarvis/state/jarvis.sqlite")).unwrap();
+    let place = "SELECT record ->> '$.repos[0].checkout' FROM tasks";
+    let old: String = database.query_row(place, [], |row| row.get(0)).unwrap();
+    let (new, local) = (home.path("shop").display().to_string(), ".jarvis/config/local.toml");
+    database.execute("UPDATE tasks SET record = json_set(record, '$.repos[0].checkout', ?)", [&new]).unwrap();
+    home.write(local, home.read(local).replace(&old, &new));
     home
 }
 
@@ -85,6 +92,7 @@ fn what_each_release_stored_opens_whole_and_work_goes_on() {
         assert!(!before.contains(&0), "{before:?}");
         expect_within(&serde_json::from_str(&home.read("readings.json")).unwrap(), &readings(&home), "");
         assert_eq!(home.json("shop", "approve")["grants"][0]["id"], "G1");
+        assert_eq!(home.json("shop", "task show 2")["next"], "task approve 2", "an upgrade voids no plan");
         // Requests are dropped some time after they end, and the ledger takes in its spool.
         let after = rows(&home);
         assert!(after[0] >= before[0] && after[2..] == before[2..], "{before:?} became {after:?}");

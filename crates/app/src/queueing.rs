@@ -154,7 +154,7 @@ impl App<'_> {
             return Ok(Vec::new());
         };
         let mut reports = coordinator::reports(&self.queue(), since)?;
-        reports.retain(|report| tickets.iter().any(|ticket| Some(ticket.id) == report.ticket));
+        reports.retain(|report| tickets.iter().any(|ticket| Some(ticket.name()) == report.ticket));
         Ok(reports)
     }
 }

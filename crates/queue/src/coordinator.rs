@@ -20,8 +20,8 @@ const CUT_OFF_TIME: Duration = Duration::from_secs(120);
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     pub kind: Trouble,
-    /// The number of the ticket that it is about.
-    pub ticket: Option<i64>,
+    /// The ticket that it is about, such as Q1.
+    pub ticket: Option<String>,
     pub machine: Option<String>,
     pub text: String,
     #[schemars(with = "String")]
@@ -178,13 +178,8 @@ impl Round<'_> {
     ) -> Result<(), QueueError> {
         let (store, time) = (self.queue.store, self.queue.now());
         let text = printable(&clip(text, 700));
-        let report = Report {
-            kind,
-            ticket: ticket.map(|ticket| ticket.id),
-            machine: machine.map(String::from),
-            text,
-            time,
-        };
+        let report =
+            Report { kind, ticket: ticket.map(Ticket::name), machine: machine.map(String::from), text, time };
         if let Some(id) = store.add_once(Table::Reports, &format!("{kind:?} {subject}"), &report, time)? {
             if let Some(session) = ticket.and_then(Ticket::session) {
                 store.send_mail(session, &format!("Jarvis queue: {}.", report.text))?;

@@ -91,16 +91,6 @@ impl Store {
         found.optional().map_err(|cause| self.failed(cause))
     }
 
-    /// Returns how many routine tool calls have been folded into counts.
-    pub fn folded_calls(&self) -> Result<u64, StoreError> {
-        let Some(connection) = self.open_existing()? else { return Ok(0) };
-        let query = "SELECT coalesce(sum(count), 0) FROM ledger_counts WHERE kind = 'decision'";
-        connection
-            .query_row(query, [], |row| row.get(0))
-            .map(i64::unsigned_abs)
-            .map_err(|cause| self.failed(cause))
-    }
-
     /// Moves the spool into the database and folds what has grown old. Returns false if another process is
     /// doing that and `waits` is not set.
     ///
@@ -267,6 +257,9 @@ mod tests {
         }
         assert!(sizes[35] < sizes[11] * 12 / 10, "{sizes:?}");
         assert_eq!(entries(&store, false, 0).len(), 36);
-        assert_eq!((entries(&store, true, 0).len() - 36, store.folded_calls().unwrap()), (9 * 300, 27 * 300));
+        let query = "SELECT sum(count) FROM ledger_counts WHERE kind = 'decision'";
+        let folded: u32 =
+            store.open_existing().unwrap().unwrap().query_row(query, [], |row| row.get(0)).unwrap();
+        assert_eq!((entries(&store, true, 0).len() - 36, folded), (9 * 300, 27 * 300));
     }
 }

@@ -41,9 +41,9 @@ pub struct Visit {
     pub text: String,
     /// What can be clicked or filled, or the one that was.
     pub controls: Vec<Control>,
-    /// Whether some text was left out, or a field took something other than it was given.
-    #[serde(rename = "inexact")]
-    pub is_inexact: bool,
+    /// False if some text was left out, or a field took something other than it was given.
+    #[serde(rename = "exact")]
+    pub is_exact: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(skip)]
     pub(crate) png: Vec<u8>,

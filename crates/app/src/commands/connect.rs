@@ -27,7 +27,7 @@ pub struct Connect {
     #[arg(long, value_name = "PART", value_delimiter = ',', value_parser = part_parser(), ignore_case = true)]
     pub only: Vec<Part>,
     /// Only show the change
-    #[arg(long)]
+    #[arg(long, alias = "dry-run")]
     pub plan: bool,
 }
 
@@ -60,7 +60,7 @@ pub(super) const fn edits_settings(name: &'static str) -> Manifest {
     Manifest {
         audience: Audience::PersonOnly,
         risk: Risk::ChangesAgentSettings,
-        showing_options: &["--plan"],
+        showing_options: &["--plan", "--dry-run"],
         cost: Cost::Slow,
         ..shows(name)
     }

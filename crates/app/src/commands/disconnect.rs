@@ -27,7 +27,7 @@ pub struct Disconnect {
     #[arg(long, conflicts_with = "project")]
     pub all: bool,
     /// Only show the change
-    #[arg(long)]
+    #[arg(long, alias = "dry-run")]
     pub plan: bool,
 }
 

@@ -20,18 +20,19 @@ use crate::{App, AppError, Command, Dialogue, Proposal, View};
 #[serde(default)]
 pub struct Init {
     /// Where the base goes [default: JARVIS_HOME, or ~/.jarvis]
-    pub dir: Option<PathBuf>,
+    #[arg(value_name = "DIR")]
+    pub folder: Option<PathBuf>,
     /// Take `name`, `answer_style` and `modules` from a TOML file instead of asking
     #[arg(long, value_name = "FILE")]
     pub answers: Option<PathBuf>,
     /// Only show what would be done
-    #[arg(long)]
+    #[arg(long, alias = "dry-run")]
     pub plan: bool,
     /// Also connect the agents that are installed
     #[arg(long)]
     pub connect: bool,
     /// Print the skill with which an agent can walk you through these steps
-    #[arg(long, conflicts_with_all = ["dir", "answers", "plan", "connect"])]
+    #[arg(long, conflicts_with_all = ["folder", "answers", "plan", "connect"])]
     pub skill: bool,
 }
 
@@ -68,7 +69,7 @@ impl Command for Init {
     type View = Initialised;
 
     fn base(&self) -> Option<&Path> {
-        self.dir.as_deref()
+        self.folder.as_deref()
     }
 
     fn only_shows(&self) -> bool {

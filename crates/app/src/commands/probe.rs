@@ -67,7 +67,7 @@ impl Tally {
 
 impl View for Capabilities {
     fn is_finding(&self) -> bool {
-        let is_void = self.asked.gate && !self.certification.as_ref().is_some_and(|own| own.valid);
+        let is_void = self.asked.gate && !self.certification.as_ref().is_some_and(|own| own.ok);
         !self.asked.only_shows()
             && (is_void || self.interrupted || self.capabilities.iter().any(|own| own.state == State::Failed))
     }
@@ -215,7 +215,7 @@ fn judge(app: &App, sample: &[&Entry], registry: &[Entry]) -> Certification {
         [] => None,
         names => Some(format!("{} did not pass again", names.join(", "))),
     };
-    let certification = Certification { time: app.now(), valid: false, sampled, mismatches, reason };
+    let certification = Certification { time: app.now(), ok: false, sampled, mismatches, reason };
     certification.reviewed(app.now(), &failed(&all))
 }
 

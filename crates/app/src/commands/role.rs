@@ -52,7 +52,7 @@ pub struct RoleSync {
     #[arg(long)]
     pub remove: bool,
     /// Only show the change
-    #[arg(long)]
+    #[arg(long, alias = "dry-run")]
     pub plan: bool,
 }
 

@@ -68,7 +68,7 @@ pub struct SkillSync {
     #[arg(long)]
     pub remove: bool,
     /// Only show the change
-    #[arg(long)]
+    #[arg(long, alias = "dry-run")]
     pub plan: bool,
 }
 

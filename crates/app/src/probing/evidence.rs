@@ -73,7 +73,7 @@ pub struct Certification {
     #[schemars(with = "String")]
     pub time: Timestamp,
     /// It holds for a day, and while nothing has failed.
-    pub valid: bool,
+    pub ok: bool,
     pub sampled: Vec<String>,
     /// Those of them that were no longer live.
     pub mismatches: Vec<String>,
@@ -125,7 +125,7 @@ impl Certification {
             failed => Some(format!("{} failed", jarvis_model::text::clip(&failed.join(", "), 300))),
         };
         let reason = self.reason.clone().or(lapse);
-        Self { valid: reason.is_none(), reason, ..self }
+        Self { ok: reason.is_none(), reason, ..self }
     }
 }
 

@@ -6,7 +6,7 @@ use jarvis_assistant::{Narrator, Turn};
 use jarvis_model::Actor;
 use jarvis_voice::{Heard, Stop};
 
-use crate::commands::Ask;
+use crate::commands::{Ask, Listen};
 use crate::{App, AppError, Dialogue, execute};
 
 /// What Jarvis was doing when something was said.
@@ -96,9 +96,12 @@ impl Intent {
         project: Option<&str>,
         speak: &dyn Fn(&str),
     ) -> Result<Option<Turn>, AppError> {
+        // Whoever says "stop" wants silence.
+        let speak = if *self == Self::Stop("stop") { &|_: &str| {} } else { speak };
+        let aloud = Aloud { narrator: RefCell::default(), speak };
         let Some(words) = self.words() else {
             let mutes = *self == Self::Mute;
-            mutes.then(|| app.set_muted(true)).transpose()?;
+            mutes.then(|| execute(Listen { mute: true, ..Listen::default() }, app, &aloud)).transpose()?;
             speak(if mutes { "The microphone is muted." } else { "Yes?" });
             return Ok(None);
         };
@@ -109,9 +112,6 @@ impl Intent {
         let world = crate::World { folder: app.world.home.clone(), ..app.world.clone() };
         let mut voice = app.within(&world);
         (voice.actor, voice.is_aloud) = (Actor::Voice, true);
-        // Whoever says "stop" wants silence.
-        let speak = if *self == Self::Stop("stop") { &|_: &str| {} } else { speak };
-        let aloud = Aloud { narrator: RefCell::default(), speak };
         let ask = Ask { words: vec![words.into()], project, ..Ask::default() };
         let turn = execute(ask, &voice, &aloud)
             .inspect_err(|error| speak(&format!("I cannot go on: {error}.")))?

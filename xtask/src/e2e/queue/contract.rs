@@ -373,12 +373,12 @@ pub fn reports(farm: &Farm) -> Result<()> {
                 .list("queue watch --once", "reports")
                 .unwrap_or_default()
                 .into_iter()
-                .filter(|report| report["ticket"].is_i64()),
+                .filter(|report| report["ticket"].is_string()),
         );
         found.iter().any(|report| report["kind"] == "hung")
     })?;
     let seen = Vec::from_iter(found.iter().map(|report| json!([report["kind"], report["ticket"]])));
-    ensure!(json!(seen) == json!([["stray", 2], ["hung", 1]]), "it reported {found:?}");
+    ensure!(json!(seen) == json!([["stray", "Q2"], ["hung", "Q1"]]), "it reported {found:?}");
     farm.touch("go")?;
     expect(&farm.wait("Q1")?, "/exit_code", json!(0))?;
     let stray = farm.hosts[1].home.join("it's [a] queue");

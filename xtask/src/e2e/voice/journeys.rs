@@ -186,6 +186,13 @@ fn mute_and_loss(home: &Home) -> Result<()> {
     await_activity(&jarvis, "listening");
     room.play(&silence(1.5))?;
     ensure!(turns(&served).is_empty() && served.health()["health"] == "OK");
+    let entries = || home.json("", "log")["entries"].to_string().matches("jarvis listen").count();
+    let before = entries();
+    say(&room, "Jarvis, stop listening.")?;
+    eventually("a spoken mute", || (room.microphones().ok()? == 0).then_some(()));
+    ensure!(entries() > before, "the ledger lacks the spoken mute");
+    jarvis.jarvis("listen --unmute").succeeded();
+    await_activity(&jarvis, "listening");
     drop(room);
     let health = served
         .await_health(|health| health["health"] == "DEGRADED" && stage(health, "audio")["state"] == "failed");

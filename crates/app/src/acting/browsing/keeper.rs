@@ -158,12 +158,7 @@ fn carry_out(app: &App, kept: &mut Option<Browser>, order: Order, halt: Halt) ->
             Order::Locate => browser.page(reach, halt)?.into(),
             Order::Read => {
                 let read = browser.read(reach, halt)?;
-                Visit {
-                    text: read.text,
-                    controls: read.controls,
-                    is_inexact: read.is_cut,
-                    ..read.page.into()
-                }
+                Visit { text: read.text, controls: read.controls, is_exact: !read.is_cut, ..read.page.into() }
             }
             Order::Click { target, .. } => {
                 let clicked = browser.click(permit, &target, reach, halt)?;
@@ -171,7 +166,7 @@ fn carry_out(app: &App, kept: &mut Option<Browser>, order: Order, halt: Halt) ->
             }
             Order::Fill { target, text, .. } => {
                 let filled = browser.fill(permit, &target, &text, reach, halt)?;
-                Visit { controls: vec![filled.control], is_inexact: !filled.is_exact, ..filled.page.into() }
+                Visit { controls: vec![filled.control], is_exact: filled.is_exact, ..filled.page.into() }
             }
             Order::Picture { .. } => {
                 Visit { png: browser.screenshot(reach, halt)?.png, ..browser.page(reach, halt)?.into() }
@@ -195,6 +190,6 @@ fn is_passing(error: &io::Error) -> bool {
 impl From<Page> for Visit {
     fn from(Page { url, title, status, blocked, dialogs, .. }: Page) -> Self {
         let blocked = blocked.iter().map(|place| AllowedHosts::entry_for(&place.host, place.port)).collect();
-        Self { url, title, status, blocked, dialogs, ..Self::default() }
+        Self { url, title, status, blocked, dialogs, is_exact: true, ..Self::default() }
     }
 }

@@ -175,10 +175,10 @@ impl Command for BrowserFill {
         let visit = app.browse(&Order::Fill { on: self.on, target: self.target, text: self.text })?;
         after(
             &visit,
-            if visit.is_inexact {
-                "the field took the text in another form; "
-            } else {
+            if visit.is_exact {
                 "the field holds the text; "
+            } else {
+                "the field took the text in another form; "
             },
         )?
         .with(visit)

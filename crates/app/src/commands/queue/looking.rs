@@ -69,14 +69,14 @@ pub struct MachineView {
     pub running: Vec<String>,
     pub waiting: usize,
     /// Why it cannot take a job, if it was checked.
-    pub fault: Option<String>,
+    pub failure: Option<String>,
 }
 
 impl View for Tickets {}
 
 impl View for Machines {
     fn is_finding(&self) -> bool {
-        self.machines.iter().any(|machine| machine.fault.is_some())
+        self.machines.iter().any(|machine| machine.failure.is_some())
             || self.problems.iter().any(Problem::is_error)
     }
 }
@@ -133,7 +133,7 @@ impl Command for QueueMachines {
                 tags: machine.tags.clone(),
                 running: running.into_iter().map(Ticket::name).collect(),
                 waiting: waiting.len(),
-                fault: self.check.then(|| coordinator::try_out(&queue, machine)).flatten(),
+                failure: self.check.then(|| coordinator::try_out(&queue, machine)).flatten(),
             }
         };
         Ok(Machines {

@@ -113,7 +113,7 @@ impl TicketView {
             if tickets.iter().any(Ticket::is_open) { queue.tickets(Choice::Open)? } else { Vec::new() };
         let view = |ticket: Ticket| {
             let reported =
-                reports.iter().filter(|report| report.ticket == Some(ticket.id) && ticket.is_open());
+                reports.iter().filter(|report| report.ticket == Some(ticket.name()) && ticket.is_open());
             let mut remarks: Vec<_> =
                 ticket.remarks.iter().cloned().chain(reported.map(|report| report.text.clone())).collect();
             if let Some((_, why)) = &ticket.cut_off {

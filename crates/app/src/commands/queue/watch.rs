@@ -51,9 +51,7 @@ impl Command for QueueWatch {
         let look = || {
             let reports = app.coordinate()?.into_iter();
             let may_see = |report: &Report| {
-                report
-                    .ticket
-                    .is_none_or(|id| !app.is_called_by_agent() || app.ticket(&id.to_string()).is_ok())
+                report.ticket.as_ref().is_none_or(|id| !app.is_called_by_agent() || app.ticket(id).is_ok())
             };
             Ok::<_, AppError>(reports.filter(may_see).collect::<Vec<_>>())
         };

@@ -100,7 +100,7 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
     if matches!(arguments, [_, only] if only == crate::manual::ARGUMENT) {
         return crate::manual::print(definition());
     }
-    let matches = match definition().try_get_matches_from(arguments) {
+    let matches = match parse(arguments) {
         Ok(matches) => matches,
         Err(error) => return usage(&error, arguments.iter().any(|argument| argument == "--json")),
     };
@@ -127,6 +127,14 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
         )),
     };
     outcome.unwrap_or_else(|error| terminal.fail(&error))
+}
+
+/// Defining every command takes longer than many take to run, so only help and errors wait for that.
+fn parse(arguments: &[OsString]) -> Result<ArgMatches, clap::Error> {
+    let is_named = |route: &&Route| route.name.split(' ').all(|word| arguments.iter().any(|own| own == word));
+    definition_of(ROUTES.iter().filter(is_named))
+        .try_get_matches_from(arguments)
+        .or_else(|_| definition().try_get_matches_from(arguments))
 }
 
 fn run_command<C: Command<View: Render>>(
@@ -178,6 +186,12 @@ fn usage(error: &clap::Error, json: bool) -> ExitCode {
 }
 
 pub(crate) fn definition() -> clap::Command {
+    let root = definition_of(ROUTES.iter());
+    let template = grouped_help(&root);
+    root.help_template(template)
+}
+
+fn definition_of<'r>(routes: impl Iterator<Item = &'r Route>) -> clap::Command {
     let flag = |name: &'static str, help: &'static str| {
         Arg::new(name).long(name).help(help).action(ArgAction::SetTrue)
     };
@@ -198,7 +212,7 @@ pub(crate) fn definition() -> clap::Command {
             clap::Command::new(name).about(about).subcommand_required(true).arg_required_else_help(true),
         );
     }
-    for route in ROUTES {
+    for route in routes {
         root = match route.name.split_once(' ') {
             Some((family, name)) => {
                 root.mut_subcommand(family, |family| family.subcommand(route.command(name)))
@@ -220,16 +234,13 @@ pub(crate) fn definition() -> clap::Command {
         .value_name("SHELL")
         .required(true)
         .value_parser(value_parser!(clap_complete::Shell));
-    root = root
-        .subcommand(hook)
+    root.subcommand(hook)
         .subcommand(
             clap::Command::new("mcp")
                 .about("Serve an agent Jarvis's tools over standard input and output")
                 .arg(Arg::new("task").long("task").value_parser(value_parser!(i64)).hide(true)),
         )
-        .subcommand(clap::Command::new("completions").about("Print a shell's completion script").arg(shell));
-    let template = grouped_help(&root);
-    root.help_template(template)
+        .subcommand(clap::Command::new("completions").about("Print a shell's completion script").arg(shell))
 }
 
 fn grouped_help(root: &clap::Command) -> String {
@@ -263,5 +274,34 @@ mod tests {
         let ungrouped =
             root.get_subcommands().map(clap::Command::get_name).filter(|name| !grouped.contains(&name));
         assert_eq!(ungrouped.collect::<Vec<_>>(), ["status"]);
+    }
+
+    #[test]
+    fn a_line_is_read_as_the_whole_definition_reads_it() {
+        let odd =
+            ["", "--home task log", "search task list", "help rule", "rule", "serch a", "task lst", "-V"];
+        let each = ROUTES
+            .iter()
+            .flat_map(|route| ["", " 1 --json", " -h"].map(|rest| format!("{}{rest}", route.name)));
+        let leaf = |mut matches: ArgMatches| {
+            let mut names = Vec::new();
+            while let Some((name, inner)) = matches.remove_subcommand() {
+                names.push(name);
+                matches = inner;
+            }
+            let values =
+                |id: &clap::Id| format!("{id} {:?}", matches.get_raw(id.as_str()).map(Vec::from_iter));
+            (names, Vec::from_iter(matches.ids().map(values)))
+        };
+        let mut whole = definition();
+        for line in each.chain(odd.map(String::from)) {
+            let words =
+                Vec::from_iter(["jarvis"].into_iter().chain(line.split_whitespace()).map(OsString::from));
+            assert_eq!(
+                parse(&words).map(leaf).map_err(|error| error.to_string()),
+                whole.try_get_matches_from_mut(&words).map(leaf).map_err(|error| error.to_string()),
+                "{line}"
+            );
+        }
     }
 }

@@ -179,7 +179,8 @@ fn usage(error: &clap::Error, json: bool) -> ExitCode {
         let message = jarvis_model::text::one_line(
             text.trim_start_matches("error: ").split("\n\n").next().unwrap_or(&text),
         );
-        return Terminal { json, yes: false }.fail(&AppError::misuse(message, "see --help"));
+        let tip = text.lines().find_map(|line| line.trim().strip_prefix("tip: "));
+        return Terminal { json, yes: false }.fail(&AppError::misuse(message, tip.unwrap_or("see --help")));
     }
     let _ = error.print();
     ExitCode::from(if error.use_stderr() { 2 } else { 0 })

@@ -72,6 +72,6 @@ impl Render for InboxShown {
 
 impl Render for InboxRemoved {
     fn render(&self, page: &mut Page) {
-        page.line(format!("Removed {} from the inbox.", self.removed));
+        page.line(format!("Removed {} from the inbox.", self.name));
     }
 }

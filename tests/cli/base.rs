@@ -46,6 +46,13 @@ fn changes_made_at_once_are_one_commit_each() {
     assert_eq!(home.git(".jarvis", "status --porcelain"), "");
 }
 
+#[test]
+fn a_stop_in_a_mistyped_base_fails() {
+    let home = shop();
+    assert!(home.jarvis("", "--home .jarvs stop").exited(1).stderr.contains("nothing was stopped"));
+    assert!(!home.path(".jarvs").exists());
+}
+
 /// Returns two machines that share the shop's base through a bare repository.
 fn two_machines() -> (Home, Home) {
     let (first, second) = (shop(), home());
@@ -68,6 +75,37 @@ fn two_machines_merge_their_changes() {
     assert_eq!(first.git(".jarvis", "rev-parse HEAD"), second.git(".jarvis", "rev-parse HEAD"));
     assert_eq!(context_ids(&first, "", ""), "CORE-001 NEW-001");
     assert!(first.read(".jarvis/catalogue/README.md").contains("- [aaa](scopes/aaa.md): a group\n- [aab]"));
+}
+
+#[test]
+fn two_machines_progress_logs_are_joined_and_no_unsaved_edit_is_replaced() {
+    let (first, second) = two_machines();
+    let add = |machine: &Home, text: &str| {
+        machine.jarvis("", &format!("progress add --scope shop --text {text}")).succeeded()
+    };
+    for round in 0..2 {
+        for number in 0..6 {
+            add(&first, &format!("first-{round}{number}"));
+            add(&second, &format!("second-{round}{number}"));
+        }
+        for machine in [&first, &second, &first] {
+            machine.jarvis("", "sync").succeeded();
+        }
+    }
+    assert_eq!(first.git(".jarvis", "rev-parse HEAD"), second.git(".jarvis", "rev-parse HEAD"));
+    let [recent, archive] = ["", "-archive"].map(|end| format!(".jarvis/projects/shop/PROGRESS{end}.md"));
+    let all = first.read(&recent) + &first.read(&archive);
+    assert_eq!(["\nfirst-", "\nsecond-", "<<<"].map(|text| all.matches(text).count()), [12, 12, 0]);
+    assert_eq!(second.git(".jarvis", "status --porcelain"), "");
+
+    for (machine, heading) in [(&first, "One"), (&second, "Two")] {
+        machine.write(&recent, machine.read(&recent).replacen("## ", &format!("## {heading}\n## "), 1));
+        machine.commit_all(".jarvis");
+    }
+    first.jarvis("", "sync").succeeded();
+    second.write(&archive, "unsaved");
+    assert!(second.jarvis("", "sync").exited(1).stderr.contains("both changed projects/shop/PROGRESS.md"));
+    assert_eq!(second.read(&archive), "unsaved");
 }
 
 #[test]

@@ -271,6 +271,7 @@ fn a_fault_in_the_table_is_named_with_its_line() {
         ("agent = 'cursor'", "this is no agent"),
         ("max_cost_usd = 0", "expected a sum of dollars above 0"),
         ("worktrees = '~/trees'", "all worktrees share one folder"),
+        ("check = ['make']", "write `checks`"),
     ] {
         let home = workshop(FIX);
         card(&home, "shop", keys);
@@ -279,6 +280,6 @@ fn a_fault_in_the_table_is_named_with_its_line() {
         assert!(said.contains(&format!("scope.toml:{line}")) && said.contains(fault), "{said}");
     }
     let home = workshop(FIX);
-    card(&home, "shop", "check = ['make']");
-    assert!(home.jarvis("shop", "task new x").stderr.contains("`checks`"));
+    card(&home, "shop", "modle = 'x'");
+    assert!(home.jarvis("shop", "task new x").succeeded().stderr.contains("`model`"));
 }

@@ -124,6 +124,9 @@ impl AppError {
             | Self::Misuse { hint, .. }
             | Self::Waits { hint, .. }
             | Self::Refused { hint, .. } => Some(hint.clone()),
+            Self::Repository(jarvis_tasks::RepositoryError::Gone(_)) => Some(
+                "work keeps to the folder that it began in: move the repository back, or begin anew".into(),
+            ),
             Self::Knowledge(error) => error.hint(),
             Self::Sandbox(error) => Some(error.cure().into()),
             Self::Connect(error) => Some(error.hint()),

@@ -35,7 +35,7 @@ pub use role::Role;
 pub use scope::{CORE, Kind, Location, Scope, Scopes, Source};
 pub use selection::{Item, Selection, Why};
 pub use settings::{Answers, BriefSettings, Settings};
-pub use sync::Synced;
+pub use sync::{Synced, Versions};
 
 /// The largest rule file, card or settings file.
 pub const MAX_FILE_BYTES: u64 = 1 << 20;

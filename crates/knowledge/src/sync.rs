@@ -1,10 +1,15 @@
 //! Keeping a base in step with its remote.
 
+use std::path::{Path, PathBuf};
+
 use jarvis_sys::git::Git;
+use jarvis_sys::path::with_slashes;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{Base, KnowledgeError};
+
+const NO_COMMIT: &str = "0000000000000000000000000000000000000000";
 
 /// What one sync did.
 #[derive(Debug, Default, Serialize, JsonSchema)]
@@ -15,9 +20,16 @@ pub struct Synced {
     pub uncommitted: Vec<String>,
 }
 
+/// Merges what git cannot merge by lines. It is given the files in conflict and a way to read any file's
+/// [`Versions`], and returns the texts to write.
+pub type Settle<'a> = &'a dyn Fn(&[PathBuf], &dyn Fn(&Path) -> Option<Versions>) -> Vec<(PathBuf, String)>;
+
+/// A file where the two histories parted, on this machine, and on the remote. One that is absent is empty.
+pub type Versions = [String; 3];
+
 impl Base {
     /// Merges the remote's commits and pushes ours. `url` first becomes the remote, if given.
-    pub fn sync(&self, url: Option<&str>) -> Result<Synced, KnowledgeError> {
+    pub fn sync(&self, url: Option<&str>, settle: Settle) -> Result<Synced, KnowledgeError> {
         let git = self.repository()?;
         let branch = git.query(&["symbolic-ref", "--quiet", "--short", "HEAD"])?.ok_or_else(|| {
             KnowledgeError::refused(
@@ -38,7 +50,7 @@ impl Base {
         if let Some(tip) = &tip {
             synced.pulled = count(&git, &format!("HEAD..{tip}"))?;
             if synced.pulled > 0 {
-                self.merge(&git, tip, upstream)?;
+                self.merge(&git, tip, upstream, settle)?;
             }
         }
         self.refresh_catalogue()?;
@@ -56,7 +68,8 @@ impl Base {
         Ok(synced)
     }
 
-    fn merge(&self, git: &Git, tip: &str, upstream: String) -> Result<(), KnowledgeError> {
+    fn merge(&self, git: &Git, tip: &str, upstream: String, settle: Settle) -> Result<(), KnowledgeError> {
+        let edited = git.uncommitted()?;
         // Two machines that each ran `jarvis init` share no commit.
         let options = [
             "--quiet",
@@ -79,12 +92,48 @@ impl Base {
                 ),
             ));
         }
-        let files = git.list(&["diff", "--name-only", "--diff-filter=U", "-z"])?;
-        git.text(&["merge", "--abort"])?;
-        if files.is_empty() {
-            return Err(error.into());
+        let in_conflict = || git.list(&["diff", "--name-only", "--diff-filter=U", "-z"]);
+        let finish = || {
+            let files = in_conflict()?;
+            if files.is_empty() {
+                return Err(error.into());
+            }
+            self.write_settled(git, &files, &edited, settle)?;
+            let files = in_conflict()?;
+            if !files.is_empty() {
+                return Err(KnowledgeError::Conflict { base: self.root().into(), upstream, files });
+            }
+            Ok(git.text(&["commit", "--quiet", "--no-gpg-sign", "-m", &message]).map(drop)?)
+        };
+        finish().or_else(|error| git.text(&["merge", "--abort"]).map_err(Into::into).and(Err(error)))
+    }
+
+    /// Stages what `settle` makes of a merge, unless that would replace an edit which is not committed.
+    fn write_settled(
+        &self,
+        git: &Git,
+        in_conflict: &[String],
+        edited: &[String],
+        settle: Settle,
+    ) -> Result<(), KnowledgeError> {
+        let name_of = |file: &Path| with_slashes(file.strip_prefix(self.root()).unwrap_or(file));
+        let parting = git.query(&["merge-base", "HEAD", "MERGE_HEAD"])?;
+        let versions = |file: &Path| {
+            let commits = [parting.as_deref().unwrap_or(NO_COMMIT), "HEAD", "MERGE_HEAD"];
+            let contents = git.files(&commits.map(|commit| format!("{commit}:{}", name_of(file)))).ok()?;
+            let texts = contents.into_iter().map(|bytes| String::from_utf8(bytes.unwrap_or_default()).ok());
+            texts.collect::<Option<Vec<_>>>()?.try_into().ok()
+        };
+        let settled =
+            settle(&Vec::from_iter(in_conflict.iter().map(|name| self.root().join(name))), &versions);
+        if settled.iter().any(|(file, _)| edited.contains(&name_of(file))) {
+            return Ok(());
         }
-        Err(KnowledgeError::Conflict { base: self.root().into(), upstream, files })
+        for (file, text) in settled {
+            jarvis_sys::fs::replace(&file, text)?;
+            git.text(&["add", "--", &name_of(&file)])?;
+        }
+        Ok(())
     }
 }
 

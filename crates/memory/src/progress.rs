@@ -3,6 +3,8 @@
 //! The archive is replaced first. A crash between the two files thus leaves a block in both, never in neither,
 //! and every reader takes the copy in the archive for what it is.
 
+mod merge;
+
 use std::path::{Path, PathBuf};
 
 use jarvis_model::{Digest, Problem};
@@ -92,8 +94,12 @@ impl Log {
         let new = format!("## {time} {BEGIN}{id} -->\n{text}{line_end}{END}{id} -->\n\n");
         let all: Vec<_> = std::iter::once(Block(&new)).chain(old).collect();
         // What a person has moved to the archive stays there.
-        let (recent, archived) = all.split_at((self.recent.split().1.len() + 1).min(RECENT_BLOCKS));
-        let archive = if archived.is_empty() {
+        self.holding(&all, self.recent.split().1.len() + 1)
+    }
+
+    fn holding(&self, all: &[Block], recent_count: usize) -> Result<Self, Problem> {
+        let (recent, archived) = all.split_at(recent_count.min(RECENT_BLOCKS).min(all.len()));
+        let archive = if archived.is_empty() && self.archive.split().1.is_empty() {
             self.archive.clone()
         } else {
             self.archive.with(ARCHIVE_HEAD, archived)
@@ -103,7 +109,7 @@ impl Log {
         let read_back: Vec<_> = log.recent.split().1.into_iter().chain(log.archive.split().1).collect();
         let is_same =
             |(found, meant): (&Block, &Block)| found == meant || found.0.strip_suffix('\n') == Some(meant.0);
-        if read_back.len() == all.len() && read_back.iter().zip(&all).all(is_same) {
+        if read_back.len() == all.len() && read_back.iter().zip(all).all(is_same) {
             return Ok(log);
         }
         let message = "moving the oldest blocks would change what they hold, so nothing was written";

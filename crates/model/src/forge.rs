@@ -46,7 +46,7 @@ impl ForgeRules {
             "token",
         ];
         let [kind, url, api, repo, remote, variable, command, approvers, label, with, watch, token] =
-            reader.fields(table, keys);
+            reader.guarded_fields(table, keys, &["approvers"]);
         if let Some(value) = token {
             reader.reject(
                 value,

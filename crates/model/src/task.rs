@@ -99,7 +99,7 @@ impl TaskRules {
             "worktrees",
         ];
         let [agent, model, reviewer, sandbox, setup, checks, paths, web, servers, rest @ ..] =
-            reader.fields(table, keys);
+            reader.guarded_fields(table, keys, &["reviewer", "sandbox", "checks", "paths", "max_cost_usd"]);
         let [timeout, turns, cost, send_backs, context, worktrees] = rest;
         if let Some(value) = worktrees.filter(|_| !in_settings) {
             reader.reject(value, "all worktrees share one folder", "move this to [tasks] in the settings");

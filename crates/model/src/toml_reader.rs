@@ -56,6 +56,16 @@ impl<'a> Reader<'a> {
         table: &'t DeTable<'a>,
         keys: [&str; N],
     ) -> [Option<&'t Value<'a>>; N] {
+        self.guarded_fields(table, keys, &[])
+    }
+
+    /// Does the same, but a misspelling of one of `safeguards` is an error, since work would go on without it.
+    pub fn guarded_fields<'t, const N: usize>(
+        &self,
+        table: &'t DeTable<'a>,
+        keys: [&str; N],
+        safeguards: &[&str],
+    ) -> [Option<&'t Value<'a>>; N] {
         let mut values = [None; N];
         for (key, value) in table {
             let spelled = key.get_ref().to_lowercase().replace('-', "_");
@@ -65,16 +75,16 @@ impl<'a> Reader<'a> {
                 }
                 Some(index) => values[index] = Some(value),
                 None => {
-                    let cure = match keys.iter().find(|known| is_misspelling(&spelled, known)) {
+                    let meant = keys.iter().find(|known| is_misspelling(&spelled, known));
+                    let cure = match meant {
                         Some(meant) => format!("write `{meant}`, if that is what you meant"),
                         None => format!("remove it, or use one of: {}", keys.join(", ")),
                     };
-                    self.warn(
-                        "unknown-key",
-                        key.span(),
-                        format!("`{}` means nothing here", key.get_ref()),
-                        cure,
-                    );
+                    let is_safeguard = meant.is_some_and(|meant| safeguards.contains(meant));
+                    let problem = if is_safeguard { Problem::error } else { Problem::warning };
+                    let message = format!("`{}` means nothing here", key.get_ref());
+                    let line = self.line(key.span());
+                    self.problems.borrow_mut().push(problem("unknown-key", self.file, line, message, cure));
                 }
             }
         }

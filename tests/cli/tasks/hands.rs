@@ -42,7 +42,7 @@ fn cancelling_ends_the_agent_and_cleaning_leaves_its_work() {
     assert!(home.jarvis("shop", "task diff 1").stdout.contains("+half"));
 
     home.commit_all(WORKTREE);
-    assert_eq!(home.json("shop", "task clean")["removed"], json!([1]));
+    assert_eq!(home.json("shop", "task clean")["cleaned"], json!([1]));
     assert_eq!((committed(&home, "half.txt"), home.path(WORKTREE).exists()), ("half".into(), false));
 }
 
@@ -53,7 +53,7 @@ fn cleaning_keeps_a_commit_that_is_on_no_branch() {
     run(&home);
     home.git(WORKTREE, "checkout --quiet --detach");
     home.git(WORKTREE, "commit --quiet --allow-empty --message mine");
-    assert_eq!(home.json("shop", "task clean")["removed"], json!([]));
+    assert_eq!(home.json("shop", "task clean")["cleaned"], json!([]));
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn a_cleaned_task_can_be_tried_again_from_its_branch() {
     super::card(&home, "shop", "send_backs = 0");
     approve(&home, "");
     assert_eq!(run(&home)["outcome"], "partial");
-    assert_eq!(home.json("shop", "task clean 1")["removed"], json!([1]));
+    assert_eq!(home.json("shop", "task clean 1")["cleaned"], json!([1]));
     home.git("shop", &format!("switch --quiet {BRANCH}"));
     home.write("shop/mine", "mine");
     home.commit_all("shop");
@@ -158,4 +158,25 @@ fn an_agent_is_ended_also_when_its_warden_is_killed() {
     assert_eq!(run(&home)["hold"]["kind"], "failed");
     let id = home.read("agent-id").trim().parse().unwrap();
     super::wait_until("the agent's end", || jarvis_sys::process::Running::with_id(id).is_none());
+}
+
+#[test]
+fn a_moved_repository_is_named_and_its_task_goes_on_once_it_is_back() {
+    let home = workshop(FIX);
+    approve(&home, "");
+    std::fs::rename(home.path("shop"), home.path("moved")).unwrap();
+    let said = home.jarvis("moved", "task run 1").exited(1).stderr;
+    assert!(said.contains("/shop is gone") && said.contains("move the repository back"), "{said}");
+    std::fs::rename(home.path("moved"), home.path("shop")).unwrap();
+    assert_eq!(run(&home)["outcome"], "completed");
+}
+
+#[test]
+fn a_completed_task_is_reopened_only_with_a_yes() {
+    let home = workshop(FIX);
+    approve(&home, "");
+    run(&home);
+    assert_ne!(home.jarvis("shop", "task revise 1 More. --json").json()["error"], json!(null));
+    assert_eq!(home.json("shop", "task show 1")["outcome"], "completed");
+    assert_eq!(home.json("shop", "task revise 1 More. --yes")["state"], "planned");
 }

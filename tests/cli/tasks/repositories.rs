@@ -118,7 +118,7 @@ fn what_the_agent_changes_in_the_set_ups_files_is_work_and_in_a_submodule_a_faul
         (&task["changed"], &task["findings"][0]["path"]),
         (&json!(["README.md", "lock"]), &json!("vendor"))
     );
-    assert_eq!(home.json("shop", "task clean")["removed"], json!([]));
+    assert_eq!(home.json("shop", "task clean")["cleaned"], json!([]));
 }
 
 #[test]

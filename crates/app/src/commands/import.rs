@@ -53,6 +53,7 @@ pub struct ImportView {
     /// With `--slim`, what becomes of each section that loaded at start.
     pub sections: Vec<Placed>,
     /// The notes that are taken from Claude Code's auto-memory.
+    #[serde(rename = "note_files")]
     pub notes: Vec<PathBuf>,
     /// The folders of the skills that are taken.
     pub skills: Vec<PathBuf>,

@@ -118,7 +118,7 @@ pub struct InboxShown {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct InboxRemoved {
-    pub removed: String,
+    pub name: String,
 }
 
 impl View for InboxAdded {}
@@ -363,6 +363,6 @@ impl Command for InboxRemove {
         let step = format!("Delete {}, which is not in git.", app.short(&inbox.place(&self.name)?));
         dialogue.confirm(&Proposal { steps: vec![step], diffs: Vec::new() })?;
         inbox.remove(&self.name)?;
-        Ok(InboxRemoved { removed: self.name })
+        Ok(InboxRemoved { name: self.name })
     }
 }

@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use jarvis_gate::Permit;
 use jarvis_model::{Audience, Manifest, Risk};
 use jarvis_store::{Span, StoreError};
+use jarvis_sys::path::real;
 use jiff::SignedDuration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -54,6 +55,11 @@ impl Command for Stop {
 
     fn run(self, app: &App, _: &dyn Dialogue, permit: Permit) -> Result<Stopped, AppError> {
         app.base.require_usable_folder()?;
+        // The guard works without a base, and so does this. But nobody heeds a stop in a mistyped folder.
+        if !app.base.root().exists() && app.base.root() != real(&app.world.default_base()) {
+            let message = format!("nothing was stopped: there is no base in {}", app.short(app.base.root()));
+            return Err(AppError::failed(message, "correct --home or JARVIS_HOME"));
+        }
         let Some(given) = self.session else {
             app.store.stop(None)?;
             return Ok(Stopped { notes: app.halt_printing(&permit), ..Stopped::now(app, None) });

@@ -1,7 +1,10 @@
 //! `jarvis sync`.
 
+use std::path::{Path, PathBuf};
+
 use jarvis_gate::Permit;
-use jarvis_knowledge::Synced;
+use jarvis_knowledge::{Scope, Synced, Versions};
+use jarvis_memory::progress::{Log, Page};
 use jarvis_model::{Cost, Manifest, Risk};
 use jarvis_sys::git::Checkout;
 use schemars::JsonSchema;
@@ -58,6 +61,25 @@ impl Command for SyncBase {
             dialogue.confirm(&Proposal { steps: vec![step], diffs: Vec::new() })?;
         }
         dialogue.progress("Syncing the base");
-        Ok(SyncView { offline: false, synced: app.base.sync(url.as_deref())? })
+        let scopes = app.load_scopes();
+        let settle = |in_conflict: &[PathBuf], versions: &dyn Fn(&Path) -> Option<Versions>| {
+            let pages =
+                scopes.all().iter().filter_map(|scope| merged_log(scope, in_conflict, versions)).flatten();
+            pages.filter(|page| !page.text.is_empty()).map(|page| (page.file, page.text)).collect()
+        };
+        Ok(SyncView { offline: false, synced: app.base.sync(url.as_deref(), &settle)? })
     }
+}
+
+/// Returns the pages of a scope's progress log as both machines wrote it, if either page is in conflict.
+fn merged_log(
+    scope: &Scope,
+    in_conflict: &[PathBuf],
+    versions: &dyn Fn(&Path) -> Option<Versions>,
+) -> Option<[Page; 2]> {
+    let is_in_conflict =
+        |log: &Log| [&log.recent, &log.archive].iter().any(|page| in_conflict.contains(&page.file));
+    let log = Log::read(&scope.folder).ok().filter(is_in_conflict)?;
+    let merged = log.merged(&versions(&log.recent.file)?, &versions(&log.archive.file)?)?;
+    Some([merged.recent, merged.archive])
 }

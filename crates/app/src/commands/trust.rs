@@ -28,7 +28,9 @@ pub struct Trusted {
     pub project: String,
     /// The repository's commands that may now run.
     pub commands: Vec<String>,
+    #[serde(rename = "granted_count")]
     pub granted: usize,
+    #[serde(rename = "revoked_count")]
     pub revoked: usize,
 }
 

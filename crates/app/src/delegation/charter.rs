@@ -9,7 +9,7 @@ use jarvis_knowledge::{Library, Location, MAX_FILE_BYTES, Role, Scope, Scopes, S
 use jarvis_model::{Backend, Problem, TaskRules};
 use jarvis_sys::path::{real, with_slashes};
 use jarvis_tasks::evidence::Check;
-use jarvis_tasks::{Hold, HoldKind, Repo, Task, Terms};
+use jarvis_tasks::{Hold, HoldKind, Repo, RepositoryError, Task, Terms};
 
 use crate::{App, AppError, confinement, policy_files};
 
@@ -53,6 +53,10 @@ struct Layer {
 
 impl<'s> Charter<'s> {
     pub fn of(app: &App, scopes: &'s Scopes, task: &Task) -> Result<Self, AppError> {
+        // Where there is no repository there is no project, and its rules would seem to have changed.
+        if let Some(repo) = task.repos.iter().find(|repo| !repo.checkout.is_dir() && !repo.common.is_dir()) {
+            return Err(RepositoryError::Gone(repo.checkout.clone()).into());
+        }
         let (mut settings, problems) = Settings::load(&app.base);
         require_sound(&problems)?;
         let mut charter = Self {

@@ -53,7 +53,7 @@ pub struct PrinterCancel {
 pub struct Printers {
     pub printers: Vec<Status>,
     /// Why each of the others did not answer.
-    pub problems: Vec<String>,
+    pub errors: Vec<String>,
 }
 
 const fn of_printers(name: &'static str, risk: Risk) -> Manifest {
@@ -97,13 +97,13 @@ impl Command for PrinterStatus {
 
     fn run(self, app: &App, _: &dyn Dialogue, _: Permit) -> Result<Self::View, AppError> {
         let named = self.printer.as_deref().map(|name| choose(app, Some(name), |_| true)).transpose()?;
-        let (mut printers, mut problems, was_stopped) = (Vec::new(), Vec::new(), app.is_stopped());
+        let (mut printers, mut errors, was_stopped) = (Vec::new(), Vec::new(), app.is_stopped());
         let halt = || app.is_cancelled() || (!was_stopped && app.is_stopped());
         for printer in named.map_or_else(|| app.printers(), |printer| Ok(vec![printer]))? {
             match app.device(&printer).and_then(|device| Ok(device.status(&halt)?)) {
                 Ok(status) => printers.push(status),
                 Err(AppError::Halted) => return Err(AppError::Halted),
-                Err(error) => problems.push(format!("{}: {}", printer.name, error.with_hint())),
+                Err(error) => errors.push(format!("{}: {}", printer.name, error.with_hint())),
             }
         }
         let standing = |own: &Status| {
@@ -114,8 +114,7 @@ impl Command for PrinterStatus {
                 counted(own.jobs.len(), "job")
             )
         };
-        let observed =
-            Vec::from_iter(printers.iter().map(standing).chain(problems.iter().cloned())).join("; ");
+        let observed = Vec::from_iter(printers.iter().map(standing).chain(errors.iter().cloned())).join("; ");
         let jobs: Vec<_> = printers
             .iter()
             .flat_map(|own| &own.jobs)
@@ -128,10 +127,10 @@ impl Command for PrinterStatus {
         // Anyone who can print chooses a job's name.
         let sighting = Sighting {
             is_untrusted: !jobs.is_empty(),
-            has_failed: !problems.is_empty(),
+            has_failed: !errors.is_empty(),
             ..Sighting::of(observed)
         };
-        sighting.reading(jobs.join("\n")).listing(items).with(Printers { printers, problems })
+        sighting.reading(jobs.join("\n")).listing(items).with(Printers { printers, errors })
     }
 }
 

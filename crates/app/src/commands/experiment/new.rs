@@ -12,6 +12,7 @@ use jarvis_sys::path::{real, with_slashes};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::require_repository;
 use super::{ExperimentView, Experiments};
 use crate::queueing::Counter;
 use crate::table::shows;
@@ -75,6 +76,7 @@ impl Command for ExperimentNew {
     fn run(self, app: &App, _: &dyn Dialogue, _: Permit) -> Result<Experiments, AppError> {
         let (scopes, model) =
             (app.load_scopes(), self.like.as_deref().map(|id| app.experiment(id)).transpose()?);
+        model.iter().try_for_each(require_repository)?;
         let here = scopes.locate(
             &model.as_ref().map_or(app.world.folder.clone(), |like| like.checkout.join(&like.terms.folder)),
         );

@@ -7,6 +7,7 @@ use jarvis_sys::git::Git;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::require_repository;
 use super::{ExperimentView, Experiments};
 use crate::commands::queue::{follow, queues};
 use crate::experimenting::{Entry, enter, launch};
@@ -92,6 +93,7 @@ impl ExperimentRun {
         if self.hypothesis.is_some() && self.candidates.len() != 1 {
             return Err(AppError::misuse("a hypothesis belongs to one candidate", "name exactly one"));
         }
+        require_repository(experiment)?;
         // `HEAD` means that of the caller's worktree, if it is one of this repository.
         let own = jarvis_sys::git::Checkout::holding(&app.world.folder)
             .filter(|own| jarvis_sys::path::real(&own.common) == experiment.common);

@@ -36,6 +36,7 @@ pub struct TaskClean {
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Cleaned {
+    #[serde(rename = "cleaned")]
     pub removed: Vec<i64>,
     pub kept: Vec<Kept>,
 }

@@ -1,7 +1,7 @@
 //! The commands that move a task: `plan`, `revise`, `approve`, `run` and `retry`.
 
 use jarvis_gate::Permit;
-use jarvis_model::{ApprovalState, Audience, Manifest, Risk};
+use jarvis_model::{ApprovalState, Audience, Manifest, Outcome, Risk};
 use jarvis_tasks::{HoldKind, Stage, Task};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{LimitOptions, TaskView, delegates, fit_text};
 use crate::delegation::{Charter, Worker};
 use crate::table::shows;
-use crate::{App, AppError, Command, Dialogue};
+use crate::{App, AppError, Command, Dialogue, Proposal};
 
 /// The fewest digits that name a plan.
 const LEAST_DIGEST: usize = 6;
@@ -97,7 +97,15 @@ impl Command for TaskRevise {
     type View = TaskView;
 
     fn run(self, app: &App, dialogue: &dyn Dialogue, _: Permit) -> Result<TaskView, AppError> {
-        let feedback = fit_text(&self.feedback)?;
+        let (feedback, task) = (fit_text(&self.feedback)?, app.task(self.id)?);
+        if task.outcome() == Some(Outcome::Completed) {
+            let step = format!(
+                "Reopen task {} ({}), which is completed. Its report and its evidence are replaced.",
+                task.id,
+                task.title()
+            );
+            dialogue.confirm(&Proposal { steps: vec![step], diffs: Vec::new() })?;
+        }
         with_worker(app, dialogue, self.id, |worker| {
             worker.replan(Some(feedback))?;
             advance(worker, dialogue, Stage::Planned)

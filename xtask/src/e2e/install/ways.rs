@@ -100,6 +100,8 @@ pub fn cargo(world: &mut World) -> Result<()> {
     };
     fs_err::create_dir(&root)?;
     let url = format!("file://{}", crate::workspace().display());
+    // Cargo takes what it checked out itself for unchanged, and would install an earlier commit's build.
+    crate::cargo_text(&["clean", "--workspace", "--target-dir", &built.to_string_lossy()])?;
     // A release build takes several times as long, and `cargo xtask bench` makes one.
     let mut install = cargo("install");
     install.env("CARGO_PROFILE_DEV_DEBUG", "false").env("CARGO_INCREMENTAL", "0");

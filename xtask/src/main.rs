@@ -1,6 +1,7 @@
 //! Jarvis's developer commands. Not shipped.
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "this is a command-line program")]
 
+mod apt;
 mod bench;
 mod dist;
 mod e2e;

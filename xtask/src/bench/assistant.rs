@@ -40,7 +40,7 @@ enum Work {
 }
 
 pub fn run(binary: &Path) -> Result<()> {
-    crate::srt::install_programs(&[("bwrap", "bubblewrap")])?;
+    crate::apt::install_programs(&[("bwrap", "bubblewrap")])?;
     let home = Home::new(binary);
     home.repository("shop", &["README.md"]);
     home.jarvis("shop", "init --yes").succeeded();

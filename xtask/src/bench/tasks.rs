@@ -14,7 +14,7 @@ const ROUNDS: usize = 15;
 const EDIT: &str = "for part in 1 2 3 4 5; do echo right >> part-$part/file-$part.rs; done";
 
 pub fn run(jarvis: &Path) -> Result<()> {
-    crate::srt::install_programs(&[("bwrap", "bubblewrap")])?;
+    crate::apt::install_programs(&[("bwrap", "bubblewrap")])?;
     let home = Home::new(jarvis);
     for number in 0..FILES {
         home.write(

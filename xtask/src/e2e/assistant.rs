@@ -64,7 +64,7 @@ const WITH_AGENTS: &[Scenario] = &[
 
 pub(super) fn cases(rig: &Arc<Rig>) -> Result<Vec<Case>> {
     super::body::install()?;
-    crate::srt::install_programs(&[("bwrap", "bubblewrap"), ("script", "bsdutils")])?;
+    crate::apt::install_programs(&[("bwrap", "bubblewrap"), ("script", "bsdutils")])?;
     let case =
         |&(name, quick, run): &Journey| Case::in_home(rig, format!("assistant: journey: {name}"), quick, run);
     Ok(JOURNEYS.iter().map(case).chain(rig.cases("assistant", &[], WITH_AGENTS)).collect())

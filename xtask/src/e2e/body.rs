@@ -30,7 +30,7 @@ pub(super) fn cases(_: &Arc<Rig>) -> Result<Vec<Case>> {
 
 /// Installs what the rigs need and the machine lacks.
 pub(super) fn install() -> Result<()> {
-    crate::srt::install_programs(&[
+    crate::apt::install_programs(&[
         ("Xvfb", "xvfb"),
         ("openbox", "openbox"),
         ("xterm", "xterm"),

@@ -21,7 +21,7 @@ const OTHERS: &[Scenario] = &[
 ];
 
 pub(super) fn cases(rig: &Arc<Rig>) -> Result<Vec<Case>> {
-    crate::srt::install_programs(&[("bwrap", "bubblewrap")])?;
+    crate::apt::install_programs(&[("bwrap", "bubblewrap")])?;
     let case = |name: &str, quick, check: fn(&std::path::Path) -> Result<()>| {
         let rig = Arc::clone(rig);
         Case { name: format!("forge: {name}"), quick, run: Box::new(move || check(&rig.jarvis)) }

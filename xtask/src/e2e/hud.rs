@@ -42,7 +42,7 @@ const IN_HOME: [InHome; 7] = [
 ];
 
 pub(super) fn install() -> Result<()> {
-    crate::srt::install_programs(&[
+    crate::apt::install_programs(&[
         ("bwrap", "bubblewrap"),
         ("chromium", "chromium"),
         ("script", "bsdutils"),

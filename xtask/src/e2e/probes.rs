@@ -22,7 +22,7 @@ const OTHERS: &[Scenario] = &[
 ];
 
 pub(super) fn cases(rig: &Arc<Rig>) -> Result<Vec<Case>> {
-    crate::srt::install_programs(&[("bwrap", "bubblewrap"), ("faketime", "faketime")])?;
+    crate::apt::install_programs(&[("bwrap", "bubblewrap"), ("faketime", "faketime")])?;
     Ok(rig.cases("probes", QUICK, OTHERS))
 }
 
@@ -42,7 +42,7 @@ fn hooks(world: &mut World) -> Result<()> {
     fs::replace(&file, fs_err::read_to_string(&file)?.replacen("test -x", "true || test -x", 1))?;
     let gate = probe(world, "--gate hooks:AGENT")?;
     expect_state(&gate, "failed")?;
-    expect(&gate, "/certification/valid", json!(false))
+    expect(&gate, "/certification/ok", json!(false))
 }
 
 fn broken_sandbox(world: &mut World) -> Result<()> {
@@ -71,7 +71,7 @@ fn decay(world: &mut World) -> Result<()> {
             &later.args(["-f", shift, "jarvis", "probe", "--list", "--json", "lint"]).output()?.stdout,
         )?;
         expect_state(&view, state)?;
-        expect(&view, "/certification/valid", json!(state == "live"))?;
+        expect(&view, "/certification/ok", json!(state == "live"))?;
     }
     Ok(())
 }

@@ -37,7 +37,7 @@ const CONTRACT: &[Clause] = &[
 ];
 
 pub(super) fn cases(rig: &Arc<Rig>) -> Result<Vec<Case>> {
-    crate::srt::install_programs(&[("bwrap", "bubblewrap"), ("ssh", "openssh-client"), ("ip", "iproute2")])?;
+    crate::apt::install_programs(&[("bwrap", "bubblewrap"), ("ssh", "openssh-client"), ("ip", "iproute2")])?;
     let mut cases = rig.cases("queue", &[], &[("its ticket's report reaches a session", ALL, agents::told)]);
     for (number, &(name, kinds, clause)) in CONTRACT.iter().enumerate() {
         for &kind in kinds {

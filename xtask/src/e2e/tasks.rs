@@ -51,7 +51,7 @@ const OTHERS: &[Scenario] = &[
 ];
 
 pub(super) fn cases(rig: &Arc<Rig>) -> Result<Vec<Case>> {
-    crate::srt::install_programs(&[("bwrap", "bubblewrap"), ("strace", "strace")])?;
+    crate::apt::install_programs(&[("bwrap", "bubblewrap"), ("strace", "strace")])?;
     Ok(rig.cases("tasks", QUICK, OTHERS).into_iter().chain(crashes::cases(rig)).collect())
 }
 

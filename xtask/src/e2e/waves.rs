@@ -30,7 +30,7 @@ const SIX: [(&str, &str, &[&str], &str); 6] = [
 ];
 
 pub(super) fn cases(rig: &Arc<Rig>) -> Result<Vec<Case>> {
-    crate::srt::install_programs(&[("bwrap", "bubblewrap")])?;
+    crate::apt::install_programs(&[("bwrap", "bubblewrap")])?;
     Ok(rig.cases("waves", QUICK, OTHERS))
 }
 

@@ -8,9 +8,9 @@ use jarvis_sys::fs;
 
 use super::journey::run;
 use super::ways::offline_uv;
+use crate::apt::install_programs;
 use crate::dist::{self, Release, Target, printed};
 use crate::e2e::rig::world::World;
-use crate::srt::install_programs;
 
 /// What each shell offers after `jarvis rule o`, or for zsh that it has loaded the function which would.
 const COMPLETING: [(&str, &str, &str); 3] = [
@@ -139,7 +139,5 @@ pub fn other_systems(world: &mut World) -> Result<()> {
 }
 
 fn install_system_programs() -> Result<()> {
-    // Two scenarios need them, and apt refuses to run twice at once.
-    let _lock = fs::open_locked(&crate::tools_folder()?.join("apt.lock"))?;
     install_programs(&[("man", "man-db"), ("zsh", "zsh"), ("fish", "fish"), ("lintian", "lintian")])
 }

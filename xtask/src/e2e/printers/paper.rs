@@ -19,7 +19,7 @@ pub(in crate::e2e) struct Paper(Local);
 impl Paper {
     #[expect(clippy::disallowed_methods, reason = "this stays on loopback")]
     pub fn start() -> Result<Self> {
-        crate::srt::install_programs(&[(PRINTER, "cups-ipp-utils"), (BUS, "dbus")])?;
+        crate::apt::install_programs(&[(PRINTER, "cups-ipp-utils"), (BUS, "dbus")])?;
         let mut local = Local::new()?;
         let [engine, spool, socket] = ["engine", "spool", "bus"].map(|name| local.folder().join(name));
         fs::replace_derived(&engine, ENGINE)?;

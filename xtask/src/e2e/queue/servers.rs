@@ -128,10 +128,8 @@ fn unpacked() -> Result<PathBuf> {
     if !folder.join("unpacked").exists() {
         fs_err::create_dir_all(folder.join("packages/partial"))?;
         let archives = format!("Dir::Cache::archives={}/packages", folder.display());
-        let download =
-            ["install", "-qq", "-y", "--download-only", "--no-install-recommends", "-o", &archives];
-        crate::srt::apt_get(&["update", "-qq"])?;
-        crate::srt::apt_get(&Vec::from_iter(download.into_iter().chain(PACKAGES.split(' '))))?;
+        let download = ["--download-only", "--no-install-recommends", "-o", &archives];
+        crate::apt::install(&Vec::from_iter(download.into_iter().chain(PACKAGES.split(' '))))?;
         let unpack = "mkdir -p usr && ln -sfn usr/lib lib && for one in packages/*.deb; do [ ! -e $one ] || \
                       dpkg-deb --fsys-tarfile $one | tar x --keep-directory-symlink || exit; done && : >unpacked";
         ensure!(shell(unpack).current_dir(&folder).status()?.success(), "cannot unpack {PACKAGES}");

@@ -81,7 +81,7 @@ impl Tools {
     /// Has `jarvis sandbox setup` build the guest, once.
     fn guest(&self) -> Result<&Path> {
         let build = || {
-            crate::srt::apt_get(&["update", "-qq"])?;
+            crate::apt::update()?;
             let (home, mut setup) = (self.folder.path().join("builder"), command("jarvis"));
             fs_err::create_dir(&home)?;
             setup.env_clear().env("HOME", &home).env("PATH", self.search_path()).current_dir(&home);

@@ -172,7 +172,7 @@ pub fn under_srt(world: &mut World) -> Result<()> {
 
 pub fn in_the_microvm(world: &mut World) -> Result<()> {
     let shop = Shop::open(world)?;
-    crate::srt::apt_get(&["update", "-qq"])?;
+    crate::apt::update()?;
     shop.world.jarvis("sandbox setup --yes")?;
     completes_in(&shop, "microvm")
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::process::{Command, Stdio};
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -27,10 +26,7 @@ pub(crate) struct Recording {
 
 impl Room {
     pub fn new() -> Result<Self> {
-        static INSTALLING: Mutex<()> = Mutex::new(());
-        let alone = INSTALLING.lock();
-        crate::srt::install_programs(&[("pulseaudio", "pulseaudio"), ("pacat", "pulseaudio-utils")])?;
-        drop(alone);
+        crate::apt::install_programs(&[("pulseaudio", "pulseaudio"), ("pacat", "pulseaudio-utils")])?;
         let folder = tempfile::tempdir()?;
         let socket = folder.path().join("socket");
         let mut server = program("pulseaudio", &folder)?;

@@ -106,5 +106,11 @@ fn cargo_command() -> Command {
     let mut command = jarvis_sys::process::command(env!("CARGO"));
     command.envs(option_env!("RUSTUP_TOOLCHAIN").map(|toolchain| ("RUSTUP_TOOLCHAIN", toolchain)));
     command.env("RUSTUP_AUTO_INSTALL", "0");
+    // `cargo run` describes xtask in these. ring's build script watches them, and all above it would be built anew.
+    for (name, _) in std::env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|start| name.to_string_lossy().starts_with(start)) {
+            command.env_remove(name);
+        }
+    }
     command
 }

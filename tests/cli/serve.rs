@@ -161,6 +161,29 @@ fn without_settings_gate_or_store_it_exits_with_the_cause() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn all_of_the_database_is_read_at_the_start_and_not_for_each_health_check() {
+    let home = shop();
+    drop(serve(&home));
+    let database = rusqlite::Connection::open(home.path(".jarvis/state/jarvis.sqlite")).unwrap();
+    database
+        .execute_batch(
+            "INSERT INTO ledger_counts VALUES ('2020-01-01', 'cli', 'shop', hex(zeroblob(4000000)), 1)",
+        )
+        .unwrap();
+    let served = serve(&home);
+    let counts = format!("/proc/{}/io", served.health()["pid"]);
+    let bytes_read = || -> u64 {
+        std::fs::read_to_string(&counts).unwrap().split_whitespace().nth(1).unwrap().parse().unwrap()
+    };
+    let at_start = bytes_read();
+    home.write(".jarvis/config/jarvis.toml", "format = 1\nname = [");
+    served.await_health(|health| stage(health, "settings")["state"] == "failed");
+    let since = bytes_read() - at_start;
+    assert!(at_start > 8_000_000 && since < 1_000_000, "{at_start} bytes, and then {since}");
+}
+
+#[test]
 fn any_other_stage_only_degrades_it() {
     let (home, taken) = (shop(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     set(&home, "tasks", "{ agent = 'codex' }");

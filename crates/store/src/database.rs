@@ -24,6 +24,11 @@ impl Store {
         self.open()?.execute_batch("BEGIN IMMEDIATE; ROLLBACK").map_err(|cause| self.failed(cause))
     }
 
+    /// Fails if there is a database that cannot be opened. This reads only its start.
+    pub fn glance(&self) -> Result<(), StoreError> {
+        self.open_existing().map(drop)
+    }
+
     pub(crate) fn database_file(&self) -> PathBuf {
         self.folder.join("jarvis.sqlite")
     }

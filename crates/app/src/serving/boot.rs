@@ -10,12 +10,13 @@ use crate::{App, AppError, policy_files};
 
 type Check = fn(&App) -> Result<(), AppError>;
 
+/// These run every few seconds, so none may grow with the ledger.
 const ESSENTIALS: [(&str, Check); 3] =
-    [("settings", settings), ("gate", gate), ("store", |app| Ok(app.store.check()?))];
+    [("settings", settings), ("gate", gate), ("store", |app| Ok(app.store.glance()?))];
 
 /// Fails with the cause if something is missing without which nothing may start.
 pub fn require_essentials(app: &App) -> Result<(), AppError> {
-    ESSENTIALS.into_iter().chain([("store", writable_store as Check)]).try_for_each(|(name, check)| {
+    ESSENTIALS.into_iter().chain([("store", sound_store as Check)]).try_for_each(|(name, check)| {
         check(app).map_err(|error| {
             let hint = error.hint().unwrap_or_else(|| "`jarvis doctor` says more".into());
             AppError::failed(format!("cannot start without the {name}: {error}"), hint)
@@ -44,7 +45,8 @@ fn gate(app: &App) -> Result<(), AppError> {
     require_none(files.into_iter().filter(|found| found.policy.is_none()).flat_map(|found| found.problems))
 }
 
-fn writable_store(app: &App) -> Result<(), AppError> {
+fn sound_store(app: &App) -> Result<(), AppError> {
+    app.store.check()?;
     app.store.prepare()?;
     Ok(app.store.drain_spool(app.now(), false).map(drop)?)
 }

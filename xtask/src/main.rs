@@ -107,6 +107,7 @@ fn cargo_command() -> Command {
     command.envs(option_env!("RUSTUP_TOOLCHAIN").map(|toolchain| ("RUSTUP_TOOLCHAIN", toolchain)));
     command.env("RUSTUP_AUTO_INSTALL", "0");
     // `cargo run` describes xtask in these. ring's build script watches them, and all above it would be built anew.
+    #[expect(clippy::disallowed_methods, reason = "only their names are read")]
     for (name, _) in std::env::vars_os() {
         if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|start| name.to_string_lossy().starts_with(start)) {
             command.env_remove(name);

@@ -10,7 +10,7 @@ use testkit::model::{Lane, Turn};
 use super::Case;
 use super::rig::world::World;
 use super::rig::{ALL, Rig, Scenario, client};
-use super::tasks::shop::{Shop, answer, expect, expect_ends, report};
+use super::tasks::shop::{LOG_DELAY, Shop, answer, expect, expect_ends, report};
 use super::tasks::{expect_nothing_left, wait_until};
 
 const QUICK: &[Scenario] = &[("six tasks, with Codex too, survive a kill half-way", &[Claude], six_tasks)];
@@ -175,9 +175,9 @@ fn limits(world: &mut World) -> Result<()> {
     let at = |input_tokens, command| Turn { input_tokens, ..run(agent, command) };
     world.model.script([
         at(100, "npm test"),
-        at(45_000, "true"),
-        at(45_000, "true"),
-        at(51_000, "true"),
+        at(45_000, LOG_DELAY),
+        at(45_000, LOG_DELAY),
+        at(51_000, LOG_DELAY),
         at(52_000, "echo a > a"),
     ]);
     let wave = shown(world, "wave run W1")?;

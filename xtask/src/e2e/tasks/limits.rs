@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 use testkit::model::{Content, Turn};
 
-use super::shop::{Shop, expect, expect_ends};
+use super::shop::{LOG_DELAY, Shop, expect, expect_ends};
 use super::{expect_nothing_left, wait_until};
 use crate::e2e::rig::world::World;
 
@@ -38,7 +38,7 @@ pub fn time(world: &mut World) -> Result<()> {
 pub fn turns(world: &mut World) -> Result<()> {
     let shop = Shop::open(world)?;
     shop.approve("--max-turns 5")?;
-    shop.world.model.script((1..20).map(|turn| shop.run(&format!("touch turn-{turn}"))));
+    shop.world.model.script((1..20).map(|turn| shop.run(&format!("touch turn-{turn}; {LOG_DELAY}"))));
     shop.world.try_jarvis("task run 1", "")?;
     expect(&shop.show()?, "/hold/reason", json!("it reached its limit of 5 turns"))?;
     shop.world.expect_told(&["Finish now, and give your answer"])?;
@@ -52,7 +52,8 @@ pub fn turns(world: &mut World) -> Result<()> {
 pub fn cost(world: &mut World) -> Result<()> {
     let shop = Shop::open(world)?;
     shop.approve("--max-cost 0.05")?;
-    let costly = |turn| Turn { input_tokens: 100_000, ..shop.run(&format!("touch turn-{turn}")) };
+    let costly =
+        |turn| Turn { input_tokens: 100_000, ..shop.run(&format!("touch turn-{turn}; {LOG_DELAY}")) };
     shop.world.model.script((1..20).map(costly));
     shop.world.try_jarvis("task run 1", "")?;
     expect(&shop.show()?, "/hold/reason", json!("it reached its cost limit of $0.05"))?;

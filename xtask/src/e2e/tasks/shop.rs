@@ -16,6 +16,8 @@ pub const BUG: &str = "exports.total = (prices) => prices.reduce((sum, price) =>
 pub const FIX: &str = "exports.total = (prices) => prices.reduce((sum, price) => sum + price, 0);";
 pub const CHECK: &str = "node --test";
 pub const BRANCH: &str = "jarvis/task-1";
+/// A command that gives an agent time to write the log which limits are read from, as a real model's reply does.
+pub const LOG_DELAY: &str = "sleep 0.3";
 const TEST: &str = "const assert = require('node:assert');\nconst test = require('node:test');\n\
     const { total } = require('../src/cart.js');\n\ntest('adds the prices', () => assert.equal(total([2, 3]), 5));\n";
 
